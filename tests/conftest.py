@@ -1,0 +1,86 @@
+"""Fixtures for all tests, and the guards that keep tests away from the machine's own clusters and data."""
+
+import os
+import tempfile
+import uuid
+from collections.abc import Generator, Iterator
+from pathlib import Path
+
+import hypothesis
+import pytest
+
+from tests.support.postgres import Postgres
+
+hypothesis.settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("repeatable")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    # Done here as well as per test, to cover imports and fixtures of a wider scope.
+    patch = pytest.MonkeyPatch()
+    folder = tempfile.TemporaryDirectory(prefix="whypod-tests-")
+    config.add_cleanup(folder.cleanup)
+    config.add_cleanup(patch.undo)
+    _isolate(patch, Path(folder.name))
+    inherited = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+    for name in ("NO_PROXY", "no_proxy"):
+        patch.setenv(name, "*" if inherited == "*" else ",".join(filter(None, ["127.0.0.1,localhost", inherited])))
+
+
+@pytest.fixture(autouse=True)
+def _isolated_environment(tmp_path_factory: pytest.TempPathFactory) -> Iterator[None]:
+    # Not the `monkeypatch` fixture, which a test may undo.
+    with pytest.MonkeyPatch.context() as patch:
+        _isolate(patch, tmp_path_factory.getbasetemp() / "homes" / uuid.uuid4().hex)
+        yield
+
+
+def _isolate(patch: pytest.MonkeyPatch, home: Path) -> None:
+    for name in list(os.environ):
+        if name.startswith(("WHYPOD_", "KUBERNETES_SERVICE_")) and not name.startswith("WHYPOD_TEST_"):
+            patch.delenv(name)
+    patch.setenv("KUBECONFIG", str(home / "missing-kubeconfig"))
+    for kind in ("DATA", "CONFIG", "STATE"):
+        patch.setenv(f"XDG_{kind}_HOME", str(home / kind.lower()))
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport() -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    _fail_skip_in_ci(report)
+    return report
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_make_collect_report() -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+    report = yield
+    _fail_skip_in_ci(report)
+    return report
+
+
+def _fail_skip_in_ci(report: pytest.TestReport | pytest.CollectReport) -> None:
+    if report.skipped and not hasattr(report, "wasxfail") and os.environ.get("CI", "").lower() in ("true", "1"):
+        reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else report.longrepr
+        report.outcome = "failed"
+        report.longrepr = f"In CI a skip is a failure. {reason}"
+
+
+@pytest.fixture(scope="session")
+def postgres() -> Iterator[Postgres]:
+    """The session's PostgreSQL server."""
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Iterator[str]:
+    """The URL of an empty database; the test runs once for each kind."""
+    if request.param == "sqlite":
+        yield f"sqlite:///{tmp_path_factory.mktemp('sqlite') / 'whypod.db'}"
+        return
+    server: Postgres = request.getfixturevalue("postgres")
+    server.start()  # A test that stopped the server may have left it so.
+    url = server.create_database()
+    yield url
+    server.start()
+    server.drop_database(url)
