@@ -3,13 +3,16 @@
 import os
 import tempfile
 import uuid
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack
 from pathlib import Path
 
 import hypothesis
 import pytest
 
+from tests.support.control_plane import ControlPlane
 from tests.support.postgres import Postgres
+from tests.support.programs import KUBE_VERSION
 
 hypothesis.settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("repeatable")
@@ -84,3 +87,27 @@ def database_url(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPa
     yield url
     server.start()
     server.drop_database(url)
+
+
+@pytest.fixture(scope="session")
+def _shared_control_plane(tmp_path_factory: pytest.TempPathFactory) -> Iterator[ControlPlane]:
+    with ControlPlane(tmp_path_factory.mktemp("control-plane")) as plane:
+        yield plane
+
+
+@pytest.fixture
+def control_plane(_shared_control_plane: ControlPlane) -> Iterator[ControlPlane]:
+    """An empty cluster named "test", with neither scheduler nor controllers running."""
+    yield _shared_control_plane
+    _shared_control_plane.reset()
+
+
+@pytest.fixture
+def start_control_plane(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Callable[..., ControlPlane]]:
+    """Starts further clusters, which end with the test."""
+    with ExitStack() as planes:
+
+        def start(name: str = "other", version: str = KUBE_VERSION) -> ControlPlane:
+            return planes.enter_context(ControlPlane(tmp_path_factory.mktemp("control-plane"), name, version))
+
+        yield start
