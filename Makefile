@@ -1,0 +1,61 @@
+PYTHON ?= python3
+UV_VERSION := 0.13.15
+UV := .tools/bin/uv
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.DEFAULT_GOAL := help
+.DELETE_ON_ERROR:
+.PHONY: help install run test lint format schema lock
+
+help: ## Show this list
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-8s %s\n", $$1, $$2 }' Makefile
+
+install: $(INSTALLED) ## Install whypod and its tools into .venv; the other targets do so when needed
+
+run: $(INSTALLED) ## Serve the kubeconfig's cluster, or a sample fleet if there is none (ARGS="--all-contexts")
+	$(BIN)/whypod serve --or-demo $(ARGS)
+
+test: $(INSTALLED) ## Run the tests (ARGS="-k taint")
+	$(BIN)/pytest -n 2 --dist loadfile -ra $(ARGS)
+
+lint: $(INSTALLED) ## Check style, types and the imports between packages
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(INSTALLED) ## Format the code and apply ruff's safe fixes
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+# Through a second file, so that a failure leaves the old schema whole.
+schema: $(INSTALLED) ## Regenerate schema.graphql
+	$(BIN)/python -m whypod.graphql > .venv/schema.graphql
+	mv .venv/schema.graphql schema.graphql
+
+lock: | $(UV) ## Bring requirements.lock in line with pyproject.toml (ARGS="--upgrade")
+	$(UV) pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --group dev \
+		pyproject.toml -o requirements.lock $(ARGS)
+
+$(INSTALLED): pyproject.toml requirements.lock | $(UV)
+	@echo "Installing whypod into .venv"
+	@test -x $(BIN)/python || $(UV) venv --quiet --allow-existing --python "$$(command -v $(PYTHON))" .venv
+	@$(UV) pip install --quiet --python $(BIN)/python --require-hashes -r requirements.lock
+	@$(UV) pip install --quiet --python $(BIN)/python --no-deps --editable .
+	@touch $@
+
+# Debian and Ubuntu ship Python without ensurepip, so a venv is only the first of three ways to get uv.
+$(UV):
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || { \
+		echo "whypod needs Python 3.11 or newer. To name one: make $(MAKECMDGOALS) PYTHON=python3.12" >&2; exit 1; }
+	@echo "Installing uv into .tools"
+	@if $(PYTHON) -c 'import ensurepip, venv' 2>/dev/null; then \
+		$(PYTHON) -m venv .tools && .tools/bin/python -m pip install --quiet uv==$(UV_VERSION); \
+	elif $(PYTHON) -m pip --version >/dev/null 2>&1; then \
+		$(PYTHON) -m pip install --quiet --upgrade --target .tools uv==$(UV_VERSION); \
+	elif command -v uv >/dev/null; then \
+		mkdir -p .tools/bin && ln -sf "$$(command -v uv)" $@; \
+	else \
+		echo "$(PYTHON) has neither venv nor pip. On Debian or Ubuntu: sudo apt install python3-venv" >&2; exit 1; \
+	fi
