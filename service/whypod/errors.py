@@ -1,0 +1,39 @@
+"""The errors that are meant for people. Any other exception is a defect."""
+
+from typing import ClassVar
+
+
+class WhypodError(Exception):
+    """Its message names the cause and can be shown as it is. Its code is stable."""
+
+    code: ClassVar[str] = "ERROR"
+
+
+class InvalidInputError(WhypodError, ValueError):
+    """A file, argument or setting is malformed."""
+
+    code = "INVALID_INPUT"
+
+
+class NotFoundError(WhypodError):
+    """What was asked for does not exist, or did not at that moment."""
+
+    code = "NOT_FOUND"
+
+
+class OutOfRangeError(WhypodError):
+    """The moment that was asked for lies outside the recorded history."""
+
+    code = "OUT_OF_RANGE"
+
+
+class ConflictError(WhypodError):
+    """The write would contradict the history, or another writer holds the cluster."""
+
+    code = "CONFLICT"
+
+
+class UnavailableError(WhypodError):
+    """A database or a cluster cannot be used at present."""
+
+    code = "UNAVAILABLE"

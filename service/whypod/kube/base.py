@@ -1,0 +1,86 @@
+"""What all facts have in common.
+
+Field names and defaults are part of the stored format: a field may be added with a default, but not renamed.
+The dicts inside facts are shared between many of them and must never be changed.
+"""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+from functools import cache
+from typing import Any, NamedTuple
+
+import msgspec
+
+Millis = int
+"""A moment, in milliseconds since the Unix epoch."""
+
+Labels = dict[str, str]
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+class Part(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", gc=False):
+    """A piece of a fact. Where it mirrors a piece of an API object, it encodes to the same JSON."""
+
+
+class Fact(Part, frozen=True, kw_only=True):
+    """What bears on placement in one API object. Identity is the uid: names come back."""
+
+    uid: str
+    name: str
+    namespace: str = ""
+
+    @property
+    def kind(self) -> str:
+        return type(self).__name__
+
+    @property
+    def key(self) -> "FactKey":
+        return FactKey(self.kind, self.namespace, self.name, self.uid)
+
+
+class FactKey(NamedTuple):
+    kind: str
+    namespace: str
+    name: str
+    uid: str
+
+
+def to_plain(value: Any) -> Any:
+    """Dicts and lists without any field that equals its default, so that equal values look alike.
+
+    msgspec leaves a field out only when it is the default object itself.
+    """
+    if isinstance(value, msgspec.Struct):
+        return {
+            encoded: to_plain(item)
+            for name, encoded, default in _fields(type(value))
+            if (item := getattr(value, name)) != default
+        }
+    if isinstance(value, dict):
+        return {key: to_plain(item) for key, item in value.items()}
+    return [to_plain(item) for item in value] if isinstance(value, tuple | list) else value
+
+
+@cache
+def _fields(struct: type[msgspec.Struct]) -> list[tuple[str, str, object]]:
+    return [
+        (
+            field.name,
+            field.encode_name,
+            field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory(),
+        )
+        for field in msgspec.structs.fields(struct)
+    ]
+
+
+def to_millis(moment: datetime) -> Millis:
+    return (moment - _EPOCH) // timedelta(milliseconds=1)
+
+
+def to_datetime(moment: Millis) -> datetime:
+    return _EPOCH + timedelta(milliseconds=moment)
+
+
+def format_labels(labels: Mapping[str, str]) -> str:
+    return ",".join(f"{key}={value}" for key, value in labels.items())

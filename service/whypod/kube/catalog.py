@@ -1,0 +1,67 @@
+"""Facts, looked up by kind, namespace and name."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TypeVar, cast
+
+from whypod.kube.base import Fact, FactKey
+from whypod.kube.workloads import Workload, WorkloadKey
+
+F = TypeVar("F", bound=Fact)
+_ByNamespace = dict[str, dict[str, Fact]]
+
+
+class Catalog:
+    """Immutable. A changed copy shares all that did not change."""
+
+    def __init__(self, facts: Iterable[Fact] = ()) -> None:
+        self._kinds: dict[str, _ByNamespace] = {}
+        self._apply(facts, ())
+
+    def changed(self, upserts: Iterable[Fact] = (), removals: Iterable[FactKey] = ()) -> "Catalog":
+        copy = Catalog()
+        copy._kinds = dict(self._kinds)
+        copy._apply(upserts, removals)
+        return copy
+
+    def get(self, fact_type: type[F], name: str, namespace: str = "") -> F | None:
+        return cast(F | None, self.find(fact_type.__name__, namespace, name))
+
+    def all(self, fact_type: type[F], namespace: str | None = None) -> Iterator[F]:
+        return cast(Iterator[F], self.of_kind(fact_type.__name__, namespace))
+
+    def workload(self, key: WorkloadKey) -> Workload | None:
+        fact = self.find(*key)
+        return fact if isinstance(fact, Workload) else None
+
+    def workloads(self, kind: str, namespace: str | None = None) -> Iterator[Workload]:
+        return cast(Iterator[Workload], self.of_kind(kind, namespace))
+
+    def find(self, kind: str, namespace: str, name: str) -> Fact | None:
+        return self._kinds.get(kind, {}).get(namespace, {}).get(name)
+
+    def of_kind(self, kind: str, namespace: str | None = None) -> Iterator[Fact]:
+        namespaces = self._kinds.get(kind, {})
+        for facts in namespaces.values() if namespace is None else [namespaces.get(namespace, {})]:
+            yield from facts.values()
+
+    def section(self, kind: str) -> Mapping[str, Mapping[str, Fact]] | None:
+        """The same object for as long as no fact of the kind changes, which makes it a key for derived indexes."""
+        return self._kinds.get(kind)
+
+    def _apply(self, upserts: Iterable[Fact], removals: Iterable[FactKey]) -> None:
+        copied: set[str | tuple[str, str]] = set()
+
+        def writable(kind: str, namespace: str) -> dict[str, Fact]:
+            if kind not in copied:
+                self._kinds[kind] = dict(self._kinds.get(kind, {}))
+            if (kind, namespace) not in copied:
+                self._kinds[kind][namespace] = dict(self._kinds[kind].get(namespace, {}))
+                copied.update((kind, (kind, namespace)))
+            return self._kinds[kind][namespace]
+
+        for kind, namespace, name, uid in removals:
+            present = self.find(kind, namespace, name)
+            if present is not None and present.uid == uid:
+                del writable(kind, namespace)[name]
+        for fact in upserts:
+            writable(fact.kind, fact.namespace)[fact.name] = fact

@@ -1,0 +1,38 @@
+"""What is known about a cluster as a whole."""
+
+import re
+from typing import NamedTuple
+
+from whypod.kube.base import Fact
+
+
+class Release(NamedTuple):
+    major: int
+    minor: int
+    patch: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.major}.{self.minor}.{self.patch}"
+
+
+NEWEST_RELEASE = Release(1, 34, 3)
+"""The newest release that whypod was compared with. It stands in for an unknown one."""
+
+
+def parse_release(version: str) -> Release | None:
+    """Read a version such as v1.31.4-eks-2d5f260."""
+    match = re.match(r"v?(\d{1,4})\.(\d{1,4})(?:\.(\d{1,4}))?", version, re.A)
+    return Release(*(int(part or 0) for part in match.groups())) if match else None
+
+
+class ClusterInfo(Fact, frozen=True, kw_only=True):
+    """The one fact that is no API object. The store derives it from the snapshots, so it has a history too."""
+
+    uid: str = "cluster"
+    name: str = "cluster"
+    version: str = ""
+    """From the version endpoint. Empty for a dump."""
+    known_kinds: tuple[str, ...] = ()
+    """Those that have been listed or imported at some time, sorted."""
+    unreadable: dict[str, str] = {}
+    """Kinds whose facts are missing or out of date, with the reason."""

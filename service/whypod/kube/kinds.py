@@ -1,0 +1,77 @@
+"""The kinds of object that whypod reads. Collection, import and the store all follow this list."""
+
+from dataclasses import dataclass
+
+from whypod.kube import policies, storage
+from whypod.kube.base import Fact
+from whypod.kube.nodes import Node
+from whypod.kube.pods import Pod
+from whypod.kube.workloads import Workload
+
+
+@dataclass(frozen=True, slots=True)
+class Kind:
+    name: str
+    api_version: str
+    plural: str
+    fact_type: type[Fact]
+    namespaced: bool = False
+    essential: bool = False
+    """Without it a cluster has no snapshot at all."""
+    field_selector: str = ""
+
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
+    @property
+    def path(self) -> str:
+        """Where the API server lists it across all namespaces."""
+        return f"/{'apis' if self.group else 'api'}/{self.api_version}/{self.plural}"
+
+
+_STORAGE = "storage.k8s.io/v1"
+_UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
+
+KINDS = {
+    kind.name: kind
+    for kind in (
+        Kind("Node", "v1", "nodes", Node, essential=True),
+        Kind("Pod", "v1", "pods", Pod, namespaced=True, essential=True, field_selector=_UNFINISHED),
+        Kind("Namespace", "v1", "namespaces", policies.Namespace),
+        Kind("Deployment", "apps/v1", "deployments", Workload, namespaced=True),
+        Kind("ReplicaSet", "apps/v1", "replicasets", Workload, namespaced=True),
+        Kind("StatefulSet", "apps/v1", "statefulsets", Workload, namespaced=True),
+        Kind("DaemonSet", "apps/v1", "daemonsets", Workload, namespaced=True),
+        Kind("Job", "batch/v1", "jobs", Workload, namespaced=True),
+        Kind("CronJob", "batch/v1", "cronjobs", Workload, namespaced=True),
+        Kind("ReplicationController", "v1", "replicationcontrollers", Workload, namespaced=True),
+        Kind("DeploymentConfig", "apps.openshift.io/v1", "deploymentconfigs", Workload, namespaced=True),
+        Kind("Rollout", "argoproj.io/v1alpha1", "rollouts", Workload, namespaced=True),
+        Kind("PersistentVolumeClaim", "v1", "persistentvolumeclaims", storage.PersistentVolumeClaim, namespaced=True),
+        Kind("PersistentVolume", "v1", "persistentvolumes", storage.PersistentVolume),
+        Kind("StorageClass", _STORAGE, "storageclasses", storage.StorageClass),
+        Kind("CSINode", _STORAGE, "csinodes", storage.CSINode),
+        Kind("CSIDriver", _STORAGE, "csidrivers", storage.CSIDriver),
+        Kind("CSIStorageCapacity", _STORAGE, "csistoragecapacities", storage.CSIStorageCapacity, namespaced=True),
+        Kind("VolumeAttachment", _STORAGE, "volumeattachments", storage.VolumeAttachment),
+        Kind("PriorityClass", "scheduling.k8s.io/v1", "priorityclasses", policies.PriorityClass),
+        Kind("RuntimeClass", "node.k8s.io/v1", "runtimeclasses", policies.RuntimeClass),
+        Kind("LimitRange", "v1", "limitranges", policies.LimitRange, namespaced=True),
+        Kind("PodDisruptionBudget", "policy/v1", "poddisruptionbudgets", policies.PodDisruptionBudget, namespaced=True),
+        Kind("Service", "v1", "services", policies.Service, namespaced=True),
+    )
+}
+
+# Where these kinds lived in old releases, and still do in old manifests.
+_FORMER_GROUP = "extensions"
+
+
+def find_kind(api_version: str, name: str) -> Kind | None:
+    """The kind of an object, or None if whypod does not read it. Other groups reuse names such as Service."""
+    kind = KINDS.get(name)
+    if kind is None or not api_version:
+        return kind
+    group = api_version.rpartition("/")[0]
+    is_former = (group, kind.group) in ((_FORMER_GROUP, "apps"), ("", "apps.openshift.io"))
+    return kind if group == kind.group or is_former else None

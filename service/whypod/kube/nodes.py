@@ -1,0 +1,53 @@
+"""Nodes."""
+
+import hashlib
+import struct
+from collections.abc import Mapping, Sequence
+
+from whypod.kube.base import Fact, Labels, Millis
+from whypod.kube.quantity import Resources
+from whypod.kube.taints import Taint
+
+HOSTNAME_LABEL = "kubernetes.io/hostname"
+ZONE_LABEL = "topology.kubernetes.io/zone"
+
+POOL_LABELS = (
+    "karpenter.sh/nodepool",
+    "karpenter.sh/provisioner-name",
+    "cloud.google.com/gke-nodepool",
+    "eks.amazonaws.com/nodegroup",
+    "alpha.eksctl.io/nodegroup-name",
+    "kubernetes.azure.com/agentpool",
+    "agentpool",
+    "kops.k8s.io/instancegroup",
+    "doks.digitalocean.com/node-pool",
+    "worker.gardener.cloud/pool",
+    "hypershift.openshift.io/nodePool",
+    "node-pool",
+    "nodepool",
+    "pool",
+)
+
+
+class Node(Fact, frozen=True, kw_only=True):
+    labels: Labels = {}
+    taints: tuple[Taint, ...] = ()
+    unschedulable: bool = False
+    allocatable: Resources = {}
+    ready: bool | None = None
+    """None when the Ready condition is missing or Unknown."""
+    kubelet_version: str = ""
+    created_at: Millis | None = None
+    images: bytes = b""
+    """Pairs of little-endian int64: `image_id` and size. Only their score needs them, so the names are not kept."""
+
+    def pool(self, pool_labels: Sequence[str] = POOL_LABELS) -> str | None:
+        return next((self.labels[key] for key in pool_labels if self.labels.get(key)), None)
+
+
+def image_id(name: str) -> int:
+    return int.from_bytes(hashlib.blake2b(name.encode(), digest_size=8).digest(), "little", signed=True)
+
+
+def pack_images(sizes: Mapping[str, int]) -> bytes:
+    return b"".join(sorted(struct.pack("<qq", image_id(name), size) for name, size in sizes.items()))

@@ -1,0 +1,143 @@
+"""Pods. What differs between the replicas of a workload is on the pod, so that they can share one spec."""
+
+from msgspec.structs import replace
+
+from whypod.kube.base import Fact, Labels, Millis, Part
+from whypod.kube.podspec import PodSpec, Volume
+from whypod.kube.quantity import Resources
+from whypod.kube.selectors import NodeSelector, NodeSelectorTerm, Requirement
+
+NODE_NAME_FIELD = "metadata.name"
+
+
+class Owner(Part, frozen=True):
+    """An object's controller. It is looked up by name: a workload that is created again is still that workload."""
+
+    kind: str
+    name: str
+    api_version: str = ""
+
+
+class ContainerWait(Part, frozen=True):
+    """Why a container of a Pending pod has not started or, for an init container, not finished."""
+
+    container: str
+    reason: str
+    message: str = ""
+    is_init: bool = False
+
+
+class WaitStatus(Part, frozen=True):
+    """What the cluster says about a pod that has not started."""
+
+    reason: str = ""
+    """Of the PodScheduled condition while it is false: Unschedulable, SchedulingGated or SchedulerError."""
+    message: str = ""
+    since: Millis | None = None
+    nominated_node: str = ""
+    containers: tuple[ContainerWait, ...] = ()
+
+
+class Resize(Part, frozen=True):
+    """What the kubelet has granted each container, kept only while that differs from the spec."""
+
+    granted: dict[str, Resources] = {}
+    infeasible: bool = False
+
+
+class Pod(Fact, frozen=True, kw_only=True):
+    """A pod that waits or runs. One that has succeeded or failed takes no room, and is not a fact."""
+
+    spec: PodSpec
+    """Shared with its siblings. See `own_spec`."""
+    labels: Labels = {}
+    owner: Owner | None = None
+    pinned_node: str = ""
+    """The one node that its required node affinity names, as for every pod of a DaemonSet."""
+    node_name: str = ""
+    running: bool = False
+    """It has left the Pending phase."""
+    created_at: Millis | None = None
+    start_time: Millis | None = None
+    """When the kubelet accepted it. Preemption spares the pods that started first."""
+    deletion_time: Millis | None = None
+    """Set while it terminates."""
+    preempted: bool = False
+    """It terminates because the scheduler evicted it."""
+    resize: Resize | None = None
+    status: WaitStatus | None = None
+    handwritten: bool = False
+    """It came without a uid, so whatever it names and the input lacks is really missing."""
+
+    @property
+    def priority(self) -> int:
+        return self.spec.priority or 0
+
+    @property
+    def nominated_node(self) -> str:
+        return self.status.nominated_node if self.status and not self.node_name else ""
+
+    @property
+    def is_static(self) -> bool:
+        """It mirrors a manifest file on its node."""
+        return self.owner is not None and self.owner.kind == "Node"
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+    def claim_name(self, volume: Volume) -> str | None:
+        """The PersistentVolumeClaim behind one of its volumes."""
+        if source := volume.persistent_volume_claim:
+            return source.claim_name + self.name if source.ends_with_pod_name else source.claim_name
+        return f"{self.name}-{volume.name}" if volume.ephemeral else None
+
+    @property
+    def claim_names(self) -> list[str]:
+        return [name for volume in self.spec.volumes if (name := self.claim_name(volume)) is not None]
+
+    @property
+    def own_spec(self) -> PodSpec:
+        """The spec with this pod's node pin and claim names put back."""
+        spec = self.spec
+        if self.pinned_node:
+            spec = with_required_nodes(spec, pin_to(self.pinned_node))
+        if spec.volumes:
+            spec = replace(spec, volumes=tuple(map(self._with_claim_name, spec.volumes)))
+        return spec
+
+    def _with_claim_name(self, volume: Volume) -> Volume:
+        source = volume.persistent_volume_claim
+        if source is None or not source.ends_with_pod_name:
+            return volume
+        whole = replace(source, claim_name=source.claim_name + self.name, ends_with_pod_name=False)
+        return replace(volume, persistent_volume_claim=whole)
+
+
+def pin_to(node_name: str) -> NodeSelector:
+    return NodeSelector((NodeSelectorTerm(match_fields=(Requirement(NODE_NAME_FIELD, "In", (node_name,)),)),))
+
+
+def with_required_nodes(spec: PodSpec, required: NodeSelector | None) -> PodSpec:
+    node_affinity = replace(spec.affinity.node_affinity, required=required)
+    return replace(spec, affinity=replace(spec.affinity, node_affinity=node_affinity))
+
+
+def split_spec(spec: PodSpec, pod_name: str) -> tuple[PodSpec, str]:
+    """Take what is particular to one pod out of its spec. Returns what can be shared, and the pinned node."""
+    pinned_node = ""
+    required = spec.affinity.node_affinity.required
+    if required and required.node_selector_terms and (fields := required.node_selector_terms[0].match_fields):
+        name = fields[0].values[0] if fields[0].values else ""
+        if name and required == pin_to(name):
+            spec, pinned_node = with_required_nodes(spec, None), name
+    volumes = tuple(_without_pod_name(volume, pod_name) for volume in spec.volumes)
+    return replace(spec, node_name="", volumes=volumes), pinned_node
+
+
+def _without_pod_name(volume: Volume, pod_name: str) -> Volume:
+    source = volume.persistent_volume_claim
+    if source is None or not source.claim_name.endswith(f"-{pod_name}"):
+        return volume
+    prefix = replace(source, claim_name=source.claim_name.removesuffix(pod_name), ends_with_pod_name=True)
+    return replace(volume, persistent_volume_claim=prefix)

@@ -1,0 +1,174 @@
+"""The scheduling fields of a pod spec, in the API's own shape so that a JSON patch fits both."""
+
+from typing import Literal
+
+import msgspec
+
+from whypod.kube.base import Labels, Part
+from whypod.kube.quantity import Resources
+from whypod.kube.selectors import LabelSelector, NodeSelector, NodeSelectorTerm
+from whypod.kube.taints import Toleration
+
+DEFAULT_SCHEDULER = "default-scheduler"
+
+
+class ResourceRequirements(Part, frozen=True):
+    requests: Resources = {}
+    limits: Resources = {}
+
+
+class Port(Part, frozen=True):
+    container_port: int = 0
+    host_port: int = 0
+    host_ip: str = msgspec.field(default="", name="hostIP")
+    protocol: Literal["TCP", "UDP", "SCTP"] = "TCP"
+
+
+class Container(Part, frozen=True):
+    name: str = ""
+    image: str = ""
+    resources: ResourceRequirements = ResourceRequirements()
+    ports: tuple[Port, ...] = ()
+    restart_policy: str = ""
+
+    @property
+    def is_sidecar(self) -> bool:
+        """For an init container: whether it keeps running beside the others."""
+        return self.restart_policy == "Always"
+
+
+class PreferredNodeTerm(Part, frozen=True):
+    weight: int
+    preference: NodeSelectorTerm = NodeSelectorTerm()
+
+
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+
+
+class NodeAffinity(Part, frozen=True):
+    required: NodeSelector | None = msgspec.field(default=None, name=REQUIRED)
+    preferred: tuple[PreferredNodeTerm, ...] = msgspec.field(default=(), name=PREFERRED)
+
+
+class PodAffinityTerm(Part, frozen=True):
+    topology_key: str
+    label_selector: LabelSelector | None = None
+    namespaces: tuple[str, ...] = ()
+    namespace_selector: LabelSelector | None = None
+    match_label_keys: tuple[str, ...] = ()
+    mismatch_label_keys: tuple[str, ...] = ()
+
+
+class WeightedPodAffinityTerm(Part, frozen=True):
+    weight: int
+    pod_affinity_term: PodAffinityTerm
+
+
+class PodAffinity(Part, frozen=True):
+    required: tuple[PodAffinityTerm, ...] = msgspec.field(default=(), name=REQUIRED)
+    preferred: tuple[WeightedPodAffinityTerm, ...] = msgspec.field(default=(), name=PREFERRED)
+
+
+class Affinity(Part, frozen=True):
+    node_affinity: NodeAffinity = NodeAffinity()
+    pod_affinity: PodAffinity = PodAffinity()
+    pod_anti_affinity: PodAffinity = PodAffinity()
+
+
+class SpreadConstraint(Part, frozen=True):
+    max_skew: int
+    topology_key: str
+    when_unsatisfiable: Literal["DoNotSchedule", "ScheduleAnyway"]
+    label_selector: LabelSelector | None = None
+    min_domains: int | None = None
+    node_affinity_policy: Literal["Honor", "Ignore"] = "Honor"
+    node_taints_policy: Literal["Honor", "Ignore"] = "Ignore"
+    match_label_keys: tuple[str, ...] = ()
+
+
+class ClaimSource(Part, frozen=True):
+    claim_name: str
+    read_only: bool = False
+    ends_with_pod_name: bool = False
+    """In a shared spec: `claim_name` is only the prefix. This lets a StatefulSet's pods share one spec."""
+
+
+class ClaimSpec(Part, frozen=True):
+    storage_class_name: str | None = None
+    access_modes: tuple[str, ...] = ()
+    resources: ResourceRequirements = ResourceRequirements()
+    selector: LabelSelector | None = None
+    volume_name: str = ""
+    volume_mode: Literal["Filesystem", "Block"] = "Filesystem"
+    volume_attributes_class_name: str = ""
+
+
+class ClaimTemplate(Part, frozen=True):
+    spec: ClaimSpec = ClaimSpec()
+
+
+class EphemeralSource(Part, frozen=True):
+    volume_claim_template: ClaimTemplate = ClaimTemplate()
+
+
+class InlineDisk(Part, frozen=True):
+    """The fields that identify a disk, over all the in-tree disk types."""
+
+    pd_name: str = ""
+    volume_id: str = msgspec.field(default="", name="volumeID")
+    disk_uri: str = msgspec.field(default="", name="diskURI")
+    volume_path: str = ""
+    iqn: str = ""
+    monitors: tuple[str, ...] = ()
+    pool: str = "rbd"
+    image: str = ""
+    read_only: bool = False
+
+
+class DiskSources(Part, frozen=True, kw_only=True):
+    """The in-tree disk types, which pods and PersistentVolumes spell alike."""
+
+    gce_persistent_disk: InlineDisk | None = None
+    aws_elastic_block_store: InlineDisk | None = None
+    azure_disk: InlineDisk | None = None
+    cinder: InlineDisk | None = None
+    vsphere_volume: InlineDisk | None = None
+    portworx_volume: InlineDisk | None = None
+    iscsi: InlineDisk | None = None
+    rbd: InlineDisk | None = None
+
+
+class Volume(DiskSources, frozen=True):
+    """A volume that does not bear on placement is blank, and only holds its place in the list."""
+
+    name: str = ""
+    persistent_volume_claim: ClaimSource | None = None
+    ephemeral: EphemeralSource | None = None
+
+
+class Named(Part, frozen=True):
+    name: str
+
+
+class PodSpec(Part, frozen=True):
+    containers: tuple[Container, ...] = ()
+    init_containers: tuple[Container, ...] = ()
+    resources: ResourceRequirements = ResourceRequirements()
+    overhead: Resources = {}
+    node_name: str = ""
+    """Only in templates. A pod's node is `Pod.node_name`."""
+    node_selector: Labels = {}
+    affinity: Affinity = Affinity()
+    tolerations: tuple[Toleration, ...] = ()
+    topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
+    volumes: tuple[Volume, ...] = ()
+    host_network: bool = False
+    priority: int | None = None
+    priority_class_name: str = ""
+    preemption_policy: Literal["PreemptLowerPriority", "Never"] | None = None
+    runtime_class_name: str = ""
+    scheduler_name: str = DEFAULT_SCHEDULER
+    scheduling_gates: tuple[Named, ...] = ()
+    resource_claims: tuple[Named, ...] = ()
+    os: Named | None = None

@@ -1,0 +1,64 @@
+"""What a source of facts hands to whatever keeps them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from whypod.kube.base import Fact, Millis
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    """All the objects of a kind. Whatever is not among them is gone, and nobody saw when it went."""
+
+    kind: str
+    facts: Sequence[Fact]
+    at: Millis
+    """When the list had been read to its end."""
+
+
+@dataclass(frozen=True, slots=True)
+class Writers:
+    """The clients that own a node's taint list and each of its labels, by its managedFields."""
+
+    taints: str | None = None
+    labels: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """One write that a watch delivered. No write to that object since its previous change or listing was missed."""
+
+    kind: str
+    uid: str
+    fact: Fact | None
+    """None when the object was deleted, or is a pod that has finished."""
+    at: Millis
+    """When the event arrived."""
+    writers: Writers | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    """What was learnt since the previous snapshot. It is stored whole or not at all."""
+
+    at: Millis
+    """The cluster is known to have been like this at that moment."""
+    observations: Sequence[Listing | Change] = ()
+    """Within each kind, in the order in which they were made."""
+    continuous: bool = False
+    """Nodes and pods were watched all the time since the previous snapshot. Otherwise that time is a gap."""
+    version: str = ""
+    """Empty keeps the one that is known."""
+    unreadable: Mapping[str, str] = field(default_factory=dict)
+    """The kinds that cannot be read at present, with the reason. Their facts stay as they were."""
+
+
+class Sink(Protocol):
+    """Keeps one cluster's snapshots. It is called from one thread at a time."""
+
+    def commit(self, snapshot: Snapshot) -> object:
+        """Raises `UnavailableError` when a later try may work, and `ConflictError` when another writer took over."""
+
+    def report_failure(self, reason: str) -> None:
+        """No snapshot could be taken. The cluster is stale, for this reason, until the next one."""

@@ -1,0 +1,57 @@
+"""Taints, and the tolerations that match them."""
+
+import re
+from collections.abc import Iterable
+from typing import Literal
+
+from whypod.kube.base import Part
+from whypod.kube.selectors import parse_integer
+
+Effect = Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]
+
+
+class Taint(Part, frozen=True, kw_only=True, order=True):
+    key: str
+    value: str = ""
+    effect: Effect
+
+    @property
+    def is_hard(self) -> bool:
+        """Whether it keeps pods off, and does not only lower the node's score."""
+        return self.effect != "PreferNoSchedule"
+
+    def __str__(self) -> str:
+        return f"{self.key}={self.value}:{self.effect}" if self.value else f"{self.key}:{self.effect}"
+
+
+CORDON = Taint(key="node.kubernetes.io/unschedulable", effect="NoSchedule")
+
+
+class Toleration(Part, frozen=True, kw_only=True):
+    key: str = ""
+    operator: Literal["", "Equal", "Exists", "Gt", "Lt"] = ""
+    value: str = ""
+    effect: Literal["", "NoSchedule", "PreferNoSchedule", "NoExecute"] = ""
+    toleration_seconds: int | None = None
+
+    def tolerates(self, taint: Taint) -> bool:
+        return self.effect in ("", taint.effect) and self.key in ("", taint.key) and self.accepts_value(taint.value)
+
+    def accepts_value(self, value: str) -> bool:
+        if self.operator == "Exists":
+            return True
+        if self.operator in ("", "Equal"):
+            return self.value == value
+        number, bound = _canonical_integer(value), _canonical_integer(self.value)
+        if number is None or bound is None:
+            return False
+        return number > bound if self.operator == "Gt" else number < bound
+
+
+def _canonical_integer(text: str) -> int | None:
+    # Stricter than a node selector's Gt and Lt: no plus sign and no leading zero.
+    return parse_integer(text) if re.fullmatch(r"0|-?[1-9][0-9]*", text) else None
+
+
+def is_tolerated(taint: Taint, tolerations: Iterable[Toleration]) -> bool:
+    return any(toleration.tolerates(taint) for toleration in tolerations)

@@ -1,0 +1,115 @@
+"""The objects that own pods, and the way from a pod to the topmost of them."""
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+from whypod.kube.base import Fact, Labels, Millis, Part
+from whypod.kube.pods import Owner, Pod
+from whypod.kube.podspec import ClaimSpec, PodSpec
+from whypod.kube.selectors import LabelSelector
+
+_LONGEST_OWNER_CHAIN = 8
+
+
+class Strategy(Part, frozen=True):
+    """How a Deployment or the like replaces its pods. The bounds are counts or percentages."""
+
+    type: str = ""
+    max_surge: int | str | None = None
+    max_unavailable: int | str | None = None
+
+
+class Source(Part, frozen=True):
+    """The tool that writes a workload, and that would undo a change made by hand."""
+
+    tool: Literal["Helm", "Argo CD", "Flux"]
+    name: str = ""
+
+
+class Workload(Fact, frozen=True, kw_only=True):
+    workload_kind: str
+    api_version: str
+    labels: Labels = {}
+    owner: Owner | None = None
+    created_at: Millis | None = None
+    replicas: int | None = None
+    """For a Job or CronJob, its parallelism. None for a DaemonSet."""
+    selector: LabelSelector | None = None
+    template_labels: Labels = {}
+    template: PodSpec | None = None
+    """As written: without the defaults and admission that a pod gets."""
+    claim_templates: dict[str, ClaimSpec] = {}
+    strategy: Strategy = Strategy()
+    suspended: bool = False
+    """A suspended Job or CronJob, or a paused Deployment."""
+    started: bool = False
+    """A Job that has been started at some time."""
+    source: Source | None = None
+    failure: str = ""
+    """The message of its ReplicaFailure condition: why its pods cannot be created."""
+
+    @property
+    def kind(self) -> str:
+        return self.workload_kind
+
+
+class WorkloadKey(NamedTuple):
+    kind: str
+    namespace: str
+    name: str
+
+
+WorkloadLookup = Callable[[WorkloadKey], Workload | None]
+
+
+def inferred_owner(owner: Owner, pod_labels: Labels) -> Owner | None:
+    """The owner of a pod's owner, as far as the names and labels that controllers give out tell it."""
+    if owner.kind == "ReplicaSet":
+        for label, kind, api_version in (
+            ("pod-template-hash", "Deployment", "apps/v1"),
+            ("rollouts-pod-template-hash", "Rollout", "argoproj.io/v1alpha1"),
+        ):
+            if label in pod_labels and owner.name.endswith(suffix := f"-{pod_labels[label]}"):
+                return Owner(kind, owner.name.removesuffix(suffix), api_version)
+    if owner.kind == "ReplicationController":
+        name = pod_labels.get("deploymentconfig")
+        if name and owner.name.startswith(f"{name}-"):
+            return Owner("DeploymentConfig", name, "apps.openshift.io/v1")
+    return None
+
+
+def owner_chain(pod: Pod, lookup: WorkloadLookup) -> list[Owner]:
+    """The pod's owners, from the nearest to the top. Empty for a bare or static pod."""
+    chain: list[Owner] = []
+    owner = None if pod.is_static else pod.owner
+    while owner is not None and owner not in chain and len(chain) < _LONGEST_OWNER_CHAIN:
+        chain.append(owner)
+        workload = lookup(WorkloadKey(owner.kind, pod.namespace, owner.name))
+        # An operator's custom resource may own a workload, but the pod template is the workload's.
+        if workload is None:
+            owner = inferred_owner(owner, pod.labels)
+        else:
+            owner = workload.owner if workload.owner and workload.owner.kind in WORKLOAD_KINDS else None
+    return chain
+
+
+def top_owner(pod: Pod, lookup: WorkloadLookup) -> WorkloadKey:
+    """The workload that a person knows the pod by. A pod without an owner is its own."""
+    chain = owner_chain(pod, lookup)
+    kind, name = (chain[-1].kind, chain[-1].name) if chain else ("Pod", pod.name)
+    return WorkloadKey(kind, pod.namespace, name)
+
+
+WORKLOAD_KINDS = frozenset(
+    {
+        "CronJob",
+        "DaemonSet",
+        "Deployment",
+        "DeploymentConfig",
+        "Job",
+        "ReplicaSet",
+        "ReplicationController",
+        "Rollout",
+        "StatefulSet",
+    }
+)
