@@ -1,0 +1,1 @@
+"""Getting facts from live clusters and from dumps, and handing them to a sink."""
