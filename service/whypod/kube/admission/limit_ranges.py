@@ -1,0 +1,91 @@
+"""The defaults and bounds of a namespace's LimitRanges."""
+
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+
+from msgspec.structs import replace
+
+from whypod.kube.admission.defaults import with_limit_defaults
+from whypod.kube.admission.refusal import AdmissionRefusedError
+from whypod.kube.admission.resources import containers_total, with_each_container
+from whypod.kube.podspec import ClaimSpec, Container, PodSpec, ResourceRequirements
+from whypod.kube.policies import Limit, LimitRange
+from whypod.kube.quantity import Resources, thousandths
+
+
+def with_default_resources(spec: PodSpec, ranges: Sequence[LimitRange]) -> PodSpec:
+    requests: Resources = {}
+    limits: Resources = {}
+    # The first range wins, but within a range the last entry does.
+    for limit_range in reversed(ranges):
+        for limit in map(with_limit_defaults, limit_range.limits):
+            if limit.type == "Container":
+                requests |= limit.default_request
+                limits |= limit.default
+
+    def filled(container: Container) -> Container:
+        own = container.resources
+        return replace(container, resources=ResourceRequirements(requests | own.requests, limits | own.limits))
+
+    return with_each_container(spec, filled) if requests or limits else spec
+
+
+def check_pod_bounds(spec: PodSpec, ranges: Sequence[LimitRange]) -> None:
+    for container in spec.init_containers + spec.containers:
+        subject = f"container {container.name}"
+        _check_requests_within_limits(subject, container.resources, ranges)
+        _check(subject, container.resources, ranges, "Container")
+    _check_requests_within_limits("the pod", spec.resources, ())
+    if ranges:
+        whole = ResourceRequirements(
+            containers_total(spec, "requests") | spec.resources.requests,
+            containers_total(spec, "limits") | spec.resources.limits,
+        )
+        _check("the pod", whole, ranges, "Pod")
+
+
+def check_claim_bounds(spec: ClaimSpec, ranges: Sequence[LimitRange]) -> None:
+    # A claim's limit means nothing, so its request is held against both bounds.
+    requests = spec.resources.requests
+    _check("the claim", ResourceRequirements(requests, requests), ranges, "PersistentVolumeClaim")
+
+
+def _check_requests_within_limits(subject: str, resources: ResourceRequirements, ranges: Sequence[LimitRange]) -> None:
+    for name, request in resources.requests.items():
+        limit = resources.limits.get(name)
+        if limit is not None and thousandths(request) > thousandths(limit):
+            origins = (
+                f", the default of LimitRange {limit_range.name}"
+                for limit_range in ranges
+                if any(with_limit_defaults(each).default.get(name) == limit for each in limit_range.limits)
+            )
+            raise AdmissionRefusedError(
+                f"{subject} requests {name} {request}, which is more than its limit of {limit}{next(origins, '')}"
+            )
+
+
+def _check(subject: str, resources: ResourceRequirements, ranges: Sequence[LimitRange], limit_type: str) -> None:
+    for limit_range in ranges:
+        for limit in limit_range.limits:
+            if limit.type == limit_type and (breach := next(_breaches(resources, limit), None)):
+                found, allowed = breach
+                raise AdmissionRefusedError(f"{subject} has {found}, but LimitRange {limit_range.name} {allowed}")
+
+
+def _breaches(resources: ResourceRequirements, bounds: Limit) -> Iterator[tuple[str, str]]:
+    """Pairs of what was found and what is allowed."""
+    sides = {"request": resources.requests, "limit": resources.limits}
+    for word, sign, needed, bound_of in (("minimum", -1, "request", bounds.min), ("maximum", 1, "limit", bounds.max)):
+        for name, bound in bound_of.items():
+            if name not in sides[needed]:
+                yield f"no {name} {needed}", f"sets a {word} of {bound}"
+            for side, quantities in sides.items():
+                if name in quantities and sign * (thousandths(quantities[name]) - thousandths(bound)) > 0:
+                    yield f"a {name} {side} of {quantities[name]}", f"sets a {word} of {bound}"
+    for name, ratio in bounds.max_limit_request_ratio.items():
+        request, limit = resources.requests.get(name, 0), resources.limits.get(name, 0)
+        allowed = f"allows a limit of at most {ratio} times the request"
+        if not thousandths(request) or not thousandths(limit):
+            yield f"no {name} {'limit' if thousandths(request) else 'request'}", allowed
+        elif Fraction(thousandths(limit), thousandths(request)) * 1000 > thousandths(ratio):
+            yield f"a {name} request of {request} and a limit of {limit}", allowed
