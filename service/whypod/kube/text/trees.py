@@ -1,0 +1,27 @@
+"""Dicts and lists that remember the line of each of their entries."""
+
+from collections.abc import Sequence
+from typing import Any
+
+FieldPath = Sequence[str | int]
+
+
+class LinedDict(dict[str, object]):
+    __slots__ = ("lines",)
+    lines: dict[str, int]
+
+
+class LinedList(list[object]):
+    __slots__ = ("lines",)
+    lines: list[int]
+
+
+def line_of(tree: Any, path: FieldPath) -> int | None:
+    """The line of a field or, if it is missing, of the nearest one above it. None when there is no such field."""
+    line = None
+    for step in path:
+        try:
+            line, tree = tree.lines[step], tree[step]
+        except (AttributeError, LookupError, TypeError):
+            break
+    return line
