@@ -1,0 +1,171 @@
+"""Turning what a session sees into a snapshot every interval, and saying why when there is none."""
+
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import wait
+from contextlib import suppress
+from http import HTTPStatus
+from itertools import chain
+
+import structlog
+
+from whypod.collect.live.failures import ClusterError
+from whypod.collect.live.session import Session
+from whypod.collect.live.targets import Target
+from whypod.collect.live.timing import Backoff, Pace, now
+from whypod.errors import UnavailableError
+from whypod.kube.base import Millis
+from whypod.kube.snapshot import Sink, Snapshot
+
+_POLL_SECONDS = 0.02
+_LAST_PROBE_SECONDS = 0.5
+# A wait that overruns by this much means that the machine slept or the process was frozen.
+_SUSPENSION: Millis = 15_000
+
+_log = structlog.get_logger()
+
+
+def collect_cluster(target: Target, sink: Sink, interval: float, stop: threading.Event) -> None:
+    """Commit a snapshot every `interval` seconds until `stop` is set, and then a last one.
+
+    Outages of the cluster and of the sink are ridden out. A `ConflictError` from the sink ends it.
+    """
+    _Collector(target, sink, Pace(interval), stop).run()
+
+
+class _Stopped(Exception):  # noqa: N818
+    pass
+
+
+class _Collector:
+    def __init__(self, target: Target, sink: Sink, pace: Pace, stop: threading.Event) -> None:
+        self._target, self._sink, self._pace, self._stop = target, sink, pace, stop
+        self._log = _log.bind(cluster=target.name)
+        self._backoff = Backoff(pace)
+        self._session = Session(target, pace, {})
+        self._previous_at: Millis | None = None
+        """Of the last snapshot, unless a failure has been reported since."""
+        self._failure = ""
+        self._stale_at = time.monotonic() + pace.patience
+
+    def run(self) -> None:
+        try:
+            with suppress(_Stopped):
+                while True:
+                    try:
+                        self._collect()
+                    except ClusterError as outage:
+                        self._ride_out(outage)
+            self._commit_last()
+        finally:
+            self._session.close()
+
+    def _collect(self) -> None:
+        self._probe()
+        self._session.follow()
+        self._await_lists()
+        while True:
+            started = time.monotonic()
+            self._await(lambda: self._is_current() or bool(self._session.failure), self._pace.interval)
+            at, version = self._probe()
+            if self._session.was_current(at, at):
+                self._commit(at, version)
+                self._backoff.reset()
+            elif failure := self._session.failure:
+                self._report(failure)
+            else:
+                continue
+            self._sleep(started + self._pace.interval - time.monotonic())
+
+    def _await_lists(self) -> None:
+        """A minor kind that is slow delays the first snapshot only for a while."""
+        while not self._await(lambda: self._is_current() or bool(self._session.failure), self._pace.interval):
+            self._probe()
+        self._stale_at = time.monotonic() + self._pace.patience
+        self._await(lambda: self._session.is_settled or bool(self._session.failure), 0.8 * self._pace.patience)
+
+    def _ride_out(self, outage: ClusterError) -> None:
+        """Watches do not outlive an outage: they may hang, and the server may come back with another history."""
+        self._session = Session(self._target, self._pace, self._session.close())
+        self._report(str(outage))
+        self._sleep(self._backoff.next_delay(outage.retry_after))
+
+    def _probe(self) -> tuple[Millis, str]:
+        """A moment at which the server is known to have been in reach, and its version."""
+        while True:
+            asked_at, answer = now(), self._session.probe()
+            while not wait([answer], _POLL_SECONDS).done:
+                self._sleep(_POLL_SECONDS)
+            try:
+                return asked_at, answer.result()
+            except ClusterError as error:
+                # Listing everything anew is the last thing that a busy server needs.
+                if error.status != HTTPStatus.TOO_MANY_REQUESTS:
+                    raise
+                self._report(str(error))
+                self._sleep(self._backoff.next_delay(error.retry_after))
+
+    def _is_current(self) -> bool:
+        moment = now()
+        return self._session.was_current(moment, moment)
+
+    def _commit(self, at: Millis, version: str) -> None:
+        taken = self._session.take(at)
+        snapshot = Snapshot(
+            at=at,
+            observations=list(chain.from_iterable(taken.values())),
+            continuous=self._previous_at is not None and self._session.was_current(self._previous_at, at),
+            version=version,
+            unreadable=self._session.unreadable,
+        )
+        try:
+            self._sink.commit(snapshot)
+        except UnavailableError as error:
+            self._log.warning("cannot store a snapshot; keeping it for the next try", reason=str(error))
+            self._session.put_back(taken)
+        else:
+            if self._failure:
+                self._log.info("cluster is current again")
+            self._previous_at, self._failure = at, ""
+        self._stale_at = time.monotonic() + self._pace.patience
+
+    def _commit_last(self) -> None:
+        if self._is_current():
+            asked_at, answer = now(), self._session.probe()
+            if wait([answer], _LAST_PROBE_SECONDS).done and not answer.exception():
+                self._commit(asked_at, answer.result())
+                return
+        # Nothing vouches for the present, but what arrived between the last snapshot and the trouble is kept.
+        if self._previous_at is not None and (at := self._session.latest_observation_at):
+            self._commit(at, "")
+
+    def _report(self, reason: str) -> None:
+        if reason != self._failure:
+            self._log.warning("cluster is stale", reason=reason)
+        self._previous_at, self._failure = None, reason
+        self._stale_at = time.monotonic() + self._pace.patience
+        with suppress(UnavailableError):  # It is repeated while it lasts.
+            self._sink.report_failure(reason)
+
+    def _await(self, condition: Callable[[], bool], timeout: float) -> bool:
+        deadline = time.monotonic() + timeout
+        while not condition():
+            if time.monotonic() >= deadline:
+                return False
+            self._sleep(_POLL_SECONDS)
+        return True
+
+    def _sleep(self, seconds: float) -> None:
+        """All waiting goes through here, so that nothing keeps a stop or a report of staleness waiting."""
+        deadline = time.monotonic() + seconds
+        while True:
+            before = now()
+            if self._stop.wait(min(max(deadline - time.monotonic(), 0), 0.5)):
+                raise _Stopped
+            if now() - before > _SUSPENSION and self._session.is_following:
+                raise ClusterError("collection was suspended")
+            if time.monotonic() >= self._stale_at:
+                self._report(self._session.explain_delay(now()) or self._failure or "the API server does not answer")
+            if time.monotonic() >= deadline:
+                return

@@ -1,0 +1,105 @@
+"""One spell of contact with a cluster: a connection, and a thread for each kind. An outage ends it."""
+
+import sys
+import threading
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
+from http import HTTPStatus
+
+from whypod.collect.live.connection import Connection
+from whypod.collect.live.failures import ClusterError, as_cluster_error
+from whypod.collect.live.feed import Feed, Observation
+from whypod.collect.live.follower import Follower
+from whypod.collect.live.targets import Target
+from whypod.collect.live.timing import Pace
+from whypod.kube.base import Millis, Part
+from whypod.kube.kinds import KINDS
+
+Observations = Mapping[str, Sequence[Observation]]
+"""By kind."""
+
+
+class _Version(Part, frozen=True):
+    git_version: str
+
+
+class Session:
+    """No method waits for the network. Its threads are daemons: one that is connecting cannot be woken."""
+
+    def __init__(self, target: Target, pace: Pace, uncommitted: Observations) -> None:
+        self._target, self._pace = target, pace
+        self._connection = Connection(target)
+        self._feeds = {name: Feed(kind, uncommitted.get(name, ())) for name, kind in KINDS.items()}
+        self._essential = [feed for feed in self._feeds.values() if feed.kind.essential]
+        self.is_following = False
+
+    def probe(self) -> Future[str]:
+        """Ask for the server's version, which shows that it is there and accepts the credentials."""
+        version: Future[str] = Future()
+
+        def ask() -> None:
+            try:
+                version.set_result(self._read_version())
+            except Exception as error:
+                version.set_exception(as_cluster_error(error))
+
+        threading.Thread(target=ask, name=f"probe {self._target.name}", daemon=True).start()
+        return version
+
+    def follow(self) -> None:
+        self.is_following = True
+        for name, feed in self._feeds.items():
+            follower = Follower(self._target.name, self._connection, feed, self._pace)
+            threading.Thread(target=follower.run, name=f"follow {self._target.name} {name}", daemon=True).start()
+
+    def close(self) -> Observations:
+        """Returns what has not been committed."""
+        self._connection.close()
+        return self.take(sys.maxsize)
+
+    @property
+    def is_settled(self) -> bool:
+        return all(feed.is_settled for feed in self._feeds.values())
+
+    @property
+    def failure(self) -> str:
+        """The known fault that rules out a snapshot, or nothing."""
+        failures = (f"cannot read {feed.kind.plural}: {feed.failure}" for feed in self._essential if feed.failure)
+        return next(failures, "")
+
+    @property
+    def unreadable(self) -> dict[str, str]:
+        return {name: problem for name, feed in self._feeds.items() if (problem := feed.problem)}
+
+    @property
+    def latest_observation_at(self) -> Millis:
+        """Of nodes and pods."""
+        return max(feed.latest_observation_at for feed in self._essential)
+
+    def explain_delay(self, at: Millis) -> str:
+        """What a snapshot is waiting for, as far as that is known."""
+        if self._connection.is_renewing:
+            return "still waiting for credentials"
+        behind = [feed.kind.plural for feed in self._essential if not feed.was_current(at, at)]
+        if self.is_following and behind:
+            return self.failure or f"still waiting for the API server to send {' and '.join(behind)}"
+        return ""
+
+    def was_current(self, start: Millis, end: Millis) -> bool:
+        return all(feed.was_current(start, end) for feed in self._essential)
+
+    def take(self, until: Millis) -> Observations:
+        return {name: feed.take(until) for name, feed in self._feeds.items()}
+
+    def put_back(self, observations: Observations) -> None:
+        for name, taken in observations.items():
+            self._feeds[name].put_back(taken)
+
+    def _read_version(self) -> str:
+        try:
+            return self._connection.get("/version", {}, _Version, self._pace.answer_timeout).git_version
+        except ClusterError as error:
+            # Some clusters and proxies keep the version to themselves, but they did answer.
+            if error.status in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
+                return ""
+            raise
