@@ -1,0 +1,91 @@
+"""Inter-pod affinity terms, in both directions: the pods that a term matches, and the terms that match a pod."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from enum import Enum
+
+from whypod.kube.pods import Pod
+from whypod.kube.podspec import PodAffinityTerm, PodSpec
+from whypod.kube.selectors import LabelSelector
+from whypod.placement.pod_batch import PodBatch
+from whypod.placement.pod_table import PodTable, Selection
+from whypod.placement.state import State
+
+
+class Force(Enum):
+    ATTRACTS = "required affinity"
+    REPELS = "required anti-affinity"
+    PREFERS = "preferred affinity or anti-affinity"
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class HeldTerm:
+    """A term in the spec that some pods of a batch share."""
+
+    term: PodAffinityTerm
+    force: Force
+    weight: int
+    """Negative for a preferred anti-affinity."""
+    namespace: str
+    spec_code: int
+
+
+def terms_of(spec: PodSpec) -> Iterator[tuple[PodAffinityTerm, Force, int]]:
+    affinity, anti_affinity = spec.affinity.pod_affinity, spec.affinity.pod_anti_affinity
+    yield from ((term, Force.ATTRACTS, 1) for term in affinity.required)
+    yield from ((term, Force.REPELS, 0) for term in anti_affinity.required)
+    yield from ((each.pod_affinity_term, Force.PREFERS, each.weight) for each in affinity.preferred)
+    yield from ((each.pod_affinity_term, Force.PREFERS, -each.weight) for each in anti_affinity.preferred)
+
+
+def depends_on_namespace_labels(term: PodAffinityTerm) -> bool:
+    return term.namespace_selector not in (None, LabelSelector())
+
+
+def covers_namespace(state: State, term: PodAffinityTerm, own_namespace: str, namespace: str) -> bool:
+    if term.namespace_selector is None:
+        return namespace in (term.namespaces or (own_namespace,))
+    return namespace in term.namespaces or term.namespace_selector.matches(state.namespace_labels(namespace))
+
+
+def term_matches(state: State, term: PodAffinityTerm, own_namespace: str, pod: Pod) -> bool:
+    selector = term.label_selector
+    return (
+        selector is not None
+        and selector.matches(pod.labels)
+        and covers_namespace(state, term, own_namespace, pod.namespace)
+    )
+
+
+def pods_matching(state: State, pods: PodTable, term: PodAffinityTerm, own_namespace: str) -> Selection:
+    namespaces: Iterable[str] | None
+    if term.namespace_selector is None:
+        namespaces = term.namespaces or (own_namespace,)
+    elif depends_on_namespace_labels(term):
+        namespaces = [name for name in state.namespaces if covers_namespace(state, term, own_namespace, name)]
+    else:
+        namespaces = None
+    return pods.matching(term.label_selector, None if namespaces is None else tuple(namespaces))
+
+
+def terms_selecting(batch: PodBatch, pod: Pod) -> Iterator[HeldTerm]:
+    """The terms in a batch whose selector matches the pod's labels, whatever their namespaces."""
+    index = batch.derived(_terms_by_label)
+    for label in (None, *pod.labels.items()):
+        for held in index.get(label, ()):
+            if held.term.label_selector is not None and held.term.label_selector.matches(pod.labels):
+                yield held
+
+
+def _terms_by_label(batch: PodBatch) -> dict[tuple[str, str] | None, list[HeldTerm]]:
+    """Each term under labels of which a pod needs one to match it, or under None if there are none."""
+    index: dict[tuple[str, str] | None, list[HeldTerm]] = {}
+    for code, pod in enumerate(batch.examples):
+        for term, force, weight in terms_of(pod.spec):
+            if term.label_selector is None:
+                continue
+            needed = next((each for each in term.label_selector.requirements if each.operator == "In"), None)
+            labels = {(needed.key, value) for value in needed.values} if needed else (None,)
+            for label in labels:
+                index.setdefault(label, []).append(HeldTerm(term, force, weight, pod.namespace, code))
+    return index

@@ -1,0 +1,110 @@
+"""A pod's claims, as all the volume rules look them up."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+from whypod.kube.storage import PersistentVolume, PersistentVolumeClaim, StorageClass
+from whypod.placement.scene import Block, Rule, Scene, Unchecked
+
+
+class ClaimProblem(Enum):
+    """What is wrong with a claim, whatever the node."""
+
+    MISSING = "does not exist"
+    NOT_CREATED_YET = "has not been created yet by the ephemeral volume controller"
+    NOT_OWNED = "belongs to something other than this pod, so its ephemeral volume cannot use it"
+    DELETING = "is being deleted"
+    VOLUME_MISSING = "is bound to a volume that does not exist"
+    UNBOUND = "is not bound to a volume"
+
+
+@dataclass(frozen=True, slots=True)
+class PodClaim:
+    """One volume of a pod that needs a claim, with whatever exists of it."""
+
+    name: str
+    volume_index: int
+    is_ephemeral: bool
+    claim: PersistentVolumeClaim | None
+    volume: PersistentVolume | None
+    storage_class: StorageClass | None
+
+    @property
+    def class_name(self) -> str:
+        return (self.claim.spec.storage_class_name or "") if self.claim else ""
+
+    @property
+    def volume_name(self) -> str:
+        return self.claim.spec.volume_name if self.claim else ""
+
+    @property
+    def waits_for_consumer(self) -> bool:
+        """It gets its volume only once the scheduler has chosen a node."""
+        return not self.volume_name and self.storage_class is not None and self.storage_class.waits_for_consumer
+
+    @property
+    def not_found(self) -> str:
+        return f'persistentvolumeclaim "{self.name}" not found'
+
+
+@dataclass(frozen=True, slots=True)
+class ClaimBlocker:
+    claim: PodClaim
+    problem: ClaimProblem
+
+    @property
+    def message(self) -> str:
+        return f"claim {self.claim.name} {self.problem.value}{self._detail}"
+
+    @property
+    def _detail(self) -> str:
+        claim = self.claim
+        if self.problem is ClaimProblem.VOLUME_MISSING:
+            return f": {claim.volume_name}"
+        if self.problem is not ClaimProblem.UNBOUND:
+            return ""
+        if claim.volume_name:
+            status = "is not bound yet" if claim.volume else "does not exist"
+            return f": it asks for volume {claim.volume_name}, which {status}"
+        if not claim.class_name:
+            return ", and it names no StorageClass"
+        if claim.storage_class is None:
+            return f", and its StorageClass {claim.class_name} does not exist"
+        return f": provisioner {claim.storage_class.provisioner} of StorageClass {claim.class_name} has not made one"
+
+
+def pod_claims(scene: Scene) -> tuple[list[PodClaim], list[Unchecked]]:
+    """The claims that can be judged, and why the others cannot."""
+    catalog, pod = scene.catalog, scene.pod
+    claims: list[PodClaim] = []
+    unchecked: list[Unchecked] = []
+    for index, volume in enumerate(scene.spec.volumes):
+        name = pod.claim_name(volume)
+        if name is None:
+            continue
+        claim = catalog.get(PersistentVolumeClaim, name, pod.namespace)
+        volume_name, class_name = (claim.spec.volume_name, claim.spec.storage_class_name or "") if claim else ("", "")
+        named = ["PersistentVolumeClaim"]
+        if volume_name or class_name:
+            named.append("PersistentVolume" if volume_name else "StorageClass")
+        if unknown := scene.unknown(named, f"Claim {name}", named=True):
+            unchecked += unknown
+            continue
+        bound, storage_class = catalog.get(PersistentVolume, volume_name), catalog.get(StorageClass, class_name)
+        claims.append(PodClaim(name, index, volume.ephemeral is not None, claim, bound, storage_class))
+    return claims, unchecked
+
+
+def claim_block(
+    scene: Scene, rule: Rule, claim: PodClaim, problem: ClaimProblem, reason: str, *, before_nodes: bool = True
+) -> Block:
+    """VolumeBinding speaks for a broken claim. The other volume rules stumble over it too."""
+    return Block(
+        rule,
+        f"claim {claim.name}",
+        scene.nodes.everywhere(),
+        reason,
+        lambda _: ClaimBlocker(claim, problem),
+        before_nodes=before_nodes,
+        echo=rule is not Rule.VOLUME_BINDING,
+    )

@@ -1,0 +1,99 @@
+"""The FailedScheduling message, as the cluster's release of kube-scheduler would write it."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import groupby
+
+import numpy as np
+
+from whypod.kube.cluster import Release
+from whypod.kube.taints import is_tolerated
+from whypod.placement.columns import Mask
+from whypod.placement.evaluation import Evaluation
+from whypod.placement.scene import Block, Rule
+
+_TAINT_REWORDED_IN = Release(1, 24)
+_AFFINITY_REWORDED_IN = Release(1, 21)
+_PREFILTER_UNCOUNTED_SINCE = Release(1, 26)
+_NARROWING_LISTED_SINCE = Release(1, 32)
+_TAINT_HIDDEN_SINCE = Release(1, 34, 3)
+
+
+def predicted_message(evaluation: Evaluation) -> str | None:
+    """Up to the end of the list of reasons. None when a node fits, or when the scheduler never sees the pod."""
+    scene = evaluation.scene
+    if evaluation.feasible_count or scene.spec.node_name:
+        return None
+    if not len(scene.nodes):
+        return "no nodes available to schedule pods"
+    opening = f"0/{len(scene.nodes)} nodes are available:"
+    if rejection := _rejection(evaluation):
+        count = "" if scene.release >= _PREFILTER_UNCOUNTED_SINCE else f"{len(scene.nodes)} "
+        return f"{opening} {count}{rejection}."
+
+    counts: Counter[str] = Counter()
+    for block, mask in reported(evaluation):
+        counts.update(_worded(evaluation, block, mask))
+    if scene.release >= _NARROWING_LISTED_SINCE:
+        counts[f"node(s) didn't satisfy plugin(s) [{_narrowing_plugins(evaluation)}]"] = int(
+            (~considered(evaluation)).sum()
+        )
+    entries = sorted(f"{count} {reason}" for reason, count in counts.items() if count)
+    return f"{opening} {', '.join(entries)}." if entries else opening
+
+
+def considered(evaluation: Evaluation) -> Mask:
+    """The nodes that the scheduler runs its filters on."""
+    nodes = evaluation.scene.nodes
+    mask = nodes.nowhere() if _rejection(evaluation) else nodes.everywhere()
+    for narrowing in evaluation.narrowings:
+        mask &= nodes.named(narrowing.names)
+    return mask
+
+
+def reported(evaluation: Evaluation) -> Iterator[tuple[Block, Mask]]:
+    """Each block with the nodes for which the scheduler reports it. A node's first failing plugin hides the rest."""
+    undecided = considered(evaluation)
+    for _, of_rule in groupby(evaluation.blocks, lambda block: block.rule):
+        blocks = list(of_rule)
+        # A plugin stops at its first objection, except for those that look at several things side by side.
+        remaining: dict[str, Mask] = {}
+        for block in blocks:
+            candidates = remaining.setdefault(block.lane, undecided)
+            yield block, candidates & block.mask
+            remaining[block.lane] = candidates & ~block.mask
+        undecided = undecided & ~evaluation.blocked_by(blocks)
+
+
+def _rejection(evaluation: Evaluation) -> str | None:
+    """The reason for which the scheduler gives up before it looks at any node."""
+    if block := next((block for block in evaluation.blocks if block.before_nodes), None):
+        return block.reason
+    narrowings = evaluation.narrowings
+    if not narrowings or frozenset.intersection(*(each.names for each in narrowings)):
+        return None
+    plugins = _narrowing_plugins(evaluation)
+    if " " in plugins:
+        return f"node(s) didn't satisfy plugin(s) [{plugins}] simultaneously"
+    return f"node(s) didn't satisfy plugin {plugins}"
+
+
+def _narrowing_plugins(evaluation: Evaluation) -> str:
+    return " ".join(sorted({narrowing.rule.value for narrowing in evaluation.narrowings}))
+
+
+def _worded(evaluation: Evaluation, block: Block, mask: Mask) -> Counter[str]:
+    scene = evaluation.scene
+    if block.rule is Rule.NODE_AFFINITY and scene.release < _AFFINITY_REWORDED_IN:
+        return Counter({"node(s) didn't match node selector": int(np.count_nonzero(mask))})
+    if block.rule is not Rule.TAINT_TOLERATION or scene.release >= _TAINT_HIDDEN_SINCE:
+        return Counter({block.reason: int(np.count_nonzero(mask))})
+    counts: Counter[str] = Counter()
+    for taints, count in scene.nodes.taint_lists.counts(mask).items():
+        first = next(taint for taint in taints if taint.is_hard and not is_tolerated(taint, scene.spec.tolerations))
+        shown = f"{{{first.key}: {first.value}}}"
+        if scene.release >= _TAINT_REWORDED_IN:
+            counts[f"node(s) had untolerated taint {shown}"] += count
+        else:
+            counts[f"node(s) had taint {shown}, that the pod didn't tolerate"] += count
+    return counts

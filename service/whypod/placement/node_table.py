@@ -1,0 +1,157 @@
+"""A cluster's nodes as columns. A node's row is its place in the order of names."""
+
+from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from whypod.kube.base import FactKey
+from whypod.kube.nodes import Node
+from whypod.kube.podspec import PodSpec
+from whypod.kube.quantity import amount
+from whypod.kube.selectors import NodeSelector, NodeSelectorTerm, Requirement, equalities
+from whypod.kube.taints import Taint, Toleration, is_tolerated
+from whypod.placement.columns import Column, LabelColumns, Mask, Numbers, rows
+
+
+class NodeTable:
+    """Immutable."""
+
+    def __init__(self, nodes: Iterable[Node] = ()) -> None:
+        self.nodes = sorted(nodes, key=lambda node: node.name)
+        self.row_of = {node.name: row for row, node in enumerate(self.nodes)}
+        self.labels = LabelColumns([node.labels for node in self.nodes])
+        self._allocatable: dict[str, Numbers] = {}
+        self._pools: dict[tuple[str, ...], Column[str | None]] = {}
+
+    def __len__(self) -> int:
+        return len(self.nodes)
+
+    def __getitem__(self, row: int) -> Node:
+        return self.nodes[row]
+
+    def find(self, name: str) -> Node | None:
+        return self.nodes[self.row_of[name]] if name in self.row_of else None
+
+    def names(self, mask: Mask) -> list[str]:
+        return [self.nodes[row].name for row in rows(mask)]
+
+    def everywhere(self) -> Mask:
+        return np.ones(len(self), np.bool_)
+
+    def nowhere(self) -> Mask:
+        return np.zeros(len(self), np.bool_)
+
+    def named(self, names: Iterable[str]) -> Mask:
+        mask = self.nowhere()
+        mask[[self.row_of[name] for name in names if name in self.row_of]] = True
+        return mask
+
+    def allocatable(self, resource: str) -> Numbers:
+        if resource not in self.resources:
+            return np.zeros(len(self), np.int64)
+        if resource not in self._allocatable:
+            amounts = [amount(resource, node.allocatable.get(resource, 0)) for node in self.nodes]
+            self._allocatable[resource] = np.array(amounts, np.int64)
+        return self._allocatable[resource]
+
+    def pools(self, pool_labels: tuple[str, ...]) -> Column[str | None]:
+        if pool_labels not in self._pools:
+            present = [key for key in pool_labels if key in self.labels.keys]
+            self._pools[pool_labels] = Column(node.pool(present) for node in self.nodes)
+        return self._pools[pool_labels]
+
+    @cached_property
+    def resources(self) -> frozenset[str]:
+        return frozenset().union(*(node.allocatable for node in self.nodes))
+
+    @cached_property
+    def cordoned(self) -> Mask:
+        return np.array([node.unschedulable for node in self.nodes], np.bool_)
+
+    @cached_property
+    def taint_lists(self) -> Column[tuple[Taint, ...]]:
+        return Column(node.taints for node in self.nodes)
+
+    @cached_property
+    def _lists_with_taint(self) -> dict[Taint, list[tuple[Taint, ...]]]:
+        found: dict[Taint, list[tuple[Taint, ...]]] = {}
+        for taints in self.taint_lists.values:
+            for taint in taints:
+                found.setdefault(taint, []).append(taints)
+        return found
+
+    @property
+    def taints(self) -> Collection[Taint]:
+        return self._lists_with_taint.keys()
+
+    def tainted(self, taints: Iterable[Taint]) -> Mask:
+        """The nodes that have any of these taints."""
+        return self.taint_lists.among(each for taint in taints for each in self._lists_with_taint.get(taint, ()))
+
+    def untolerated(self, tolerations: Sequence[Toleration]) -> list[Taint]:
+        """The taints in the cluster that keep a pod with these tolerations off their nodes."""
+        return [taint for taint in self.taints if taint.is_hard and not is_tolerated(taint, tolerations)]
+
+    @cached_property
+    def images(self) -> tuple[Numbers, Numbers, Numbers]:
+        """The id, size and node of every image on every node, in the order of ids."""
+        pairs = np.frombuffer(b"".join(node.images for node in self.nodes), "<i8").reshape(-1, 2)
+        node_rows = np.repeat(np.arange(len(self)), [len(node.images) // 16 for node in self.nodes])
+        order = np.argsort(pairs[:, 0], kind="stable")
+        return pairs[order, 0], pairs[order, 1], node_rows[order]
+
+    def meeting_field(self, requirement: Requirement) -> Mask:
+        named = self.named(requirement.values)
+        return named if requirement.operator == "In" else ~named
+
+    def matching_term(self, term: NodeSelectorTerm, *, by_name_too: bool = True) -> Mask:
+        if term == NodeSelectorTerm() or not all(requirement.is_valid for requirement in term.match_expressions):
+            return self.nowhere()
+        mask = self.labels.meeting_all(term.match_expressions)
+        for requirement in term.match_fields if by_name_too else ():
+            mask &= self.meeting_field(requirement)
+        return mask
+
+    def matching(self, selector: NodeSelector | None, *, by_name_too: bool = True) -> Mask:
+        if selector is None:
+            return self.everywhere()
+        mask = self.nowhere()
+        for term in selector.node_selector_terms:
+            mask |= self.matching_term(term, by_name_too=by_name_too)
+        return mask
+
+    def selected_by(self, spec: PodSpec) -> Mask:
+        """The nodes that meet a pod's nodeSelector and required node affinity."""
+        by_selector = self.labels.meeting_all(equalities(spec.node_selector))
+        return by_selector & self.matching(spec.affinity.node_affinity.required)
+
+    def changed(self, upserts: Sequence[Node], removals: Sequence[FactKey] = ()) -> "NodeTable":
+        if not upserts and not removals:
+            return self
+        if removals or any(node.name not in self.row_of for node in upserts):
+            gone = {key.uid for key in removals}
+            kept = {node.name: node for node in self.nodes if node.uid not in gone}
+            return NodeTable((kept | {node.name: node for node in upserts}).values())
+        return self._edited({self.row_of[node.name]: node for node in upserts})
+
+    def _edited(self, changes: dict[int, Node]) -> "NodeTable":
+        """The rows stay where they are, so most of what has been worked out still holds."""
+        copy = NodeTable()
+        copy.nodes, copy.row_of = list(self.nodes), self.row_of
+        for row, node in changes.items():
+            copy.nodes[row] = node
+        copy.labels = self.labels.replaced({row: node.labels for row, node in changes.items()})
+        if copy.labels is self.labels:
+            copy._pools = self._pools
+
+        def untouched(field: str) -> bool:
+            return all(getattr(node, field) == getattr(self.nodes[row], field) for row, node in changes.items())
+
+        if untouched("allocatable"):
+            copy._allocatable, copy.resources = self._allocatable, self.resources
+        if untouched("unschedulable"):
+            copy.cordoned = self.cordoned
+        if untouched("taints"):
+            copy.taint_lists = self.taint_lists
+        return copy

@@ -1,0 +1,175 @@
+"""Whether evicting pods of lower priority would make room, where, and which ones."""
+
+from dataclasses import dataclass, replace
+from enum import Enum
+
+import numpy as np
+
+from whypod.kube.pods import Pod
+from whypod.kube.policies import PodDisruptionBudget
+from whypod.kube.selectors import LabelSelector
+from whypod.placement.columns import Mask, rows
+from whypod.placement.evaluation import Evaluation, nominated_rivals, run_with_nominated
+from whypod.placement.message import reported
+from whypod.placement.pod_table import PodTable
+from whypod.placement.rules.node_resources_fit import too_small
+from whypod.placement.scene import Rule, Scene
+
+# The scheduler stops after this many candidates too, and which ones it meets is a matter of chance.
+_FEWEST_CANDIDATES, _CANDIDATE_SHARE = 100, 0.1
+_NOT_STARTED = 2**62
+
+
+class PreemptionOutcome(Enum):
+    HELPS = "helps"
+    UNDER_WAY = "under way"
+    NOT_ALLOWED = "not allowed"
+    NO_VICTIMS = "no victims"
+    NOT_HELPFUL = "not helpful"
+
+
+@dataclass(frozen=True, slots=True)
+class Victim:
+    pod: Pod
+    violated_budgets: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    node_name: str
+    victims: tuple[Victim, ...]
+    """The most important first."""
+
+    @property
+    def cost(self) -> tuple[int, int, int, int, int]:
+        """The scheduler takes the lowest."""
+        pods = [victim.pod for victim in self.victims]
+        return (
+            sum(bool(victim.violated_budgets) for victim in self.victims),
+            pods[0].priority,
+            sum(pod.priority + 2**31 for pod in pods),
+            len(pods),
+            -_started(pods[0]),
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Preemption:
+    outcome: PreemptionOutcome
+    candidates: tuple[Candidate, ...] = ()
+    """The scheduler's choice first."""
+    sampled: bool = False
+    """There are more candidates than the scheduler looks at."""
+
+    @property
+    def makes_room(self) -> bool:
+        return self.outcome in (PreemptionOutcome.HELPS, PreemptionOutcome.UNDER_WAY)
+
+    @property
+    def is_certain(self) -> bool:
+        tied = len(self.candidates) > 1 and self.candidates[0].cost == self.candidates[1].cost
+        return not tied and not self.sampled
+
+
+def preempt(evaluation: Evaluation, pod: Pod) -> Preemption:
+    """For a pod that fits nowhere."""
+    scene = evaluation.scene
+    if scene.spec.preemption_policy == "Never":
+        return Preemption(PreemptionOutcome.NOT_ALLOWED)
+    hopeful = _resolvable(evaluation)
+    if not hopeful.any():
+        return Preemption(PreemptionOutcome.NOT_HELPFUL)
+    if under_way := _under_way(scene, pod, hopeful):
+        return Preemption(PreemptionOutcome.UNDER_WAY, (under_way,))
+    lower = scene.state.pods.select(lambda batch: np.flatnonzero(batch.priorities < pod.priority)).on(hopeful)
+    if not len(lower):
+        return Preemption(PreemptionOutcome.NO_VICTIMS)
+
+    rivals = nominated_rivals(scene.state, pod)
+    possible = rows((lower.per_node > 0) & _fits(scene, scene.state.pods.without(lower), rivals))
+    if not possible:
+        return Preemption(PreemptionOutcome.NOT_HELPFUL)
+    most = max(_FEWEST_CANDIDATES, int(_CANDIDATE_SHARE * np.count_nonzero(hopeful)))
+    on_node: dict[str, list[Pod]] = {scene.nodes[row].name: [] for row in possible[:most]}
+    for resident in lower.on(scene.nodes.named(on_node)).pods():
+        on_node[resident.node_name].append(resident)
+    candidates = _choose_victims(
+        scene, rivals, {name: _in_reprieve_order(scene, pods) for name, pods in on_node.items()}
+    )
+    if not candidates:
+        return Preemption(PreemptionOutcome.NOT_HELPFUL)
+    return Preemption(PreemptionOutcome.HELPS, tuple(sorted(candidates, key=lambda c: c.cost)), len(possible) > most)
+
+
+def _resolvable(evaluation: Evaluation) -> Mask:
+    """The nodes whose first failure the scheduler thinks that evictions could cure."""
+    mask = evaluation.scene.nodes.nowhere()
+    for block, nodes in reported(evaluation):
+        if block.resolvable:
+            mask |= nodes & ~too_small(evaluation.scene) if block.rule is Rule.NODE_RESOURCES_FIT else nodes
+    return mask
+
+
+def _under_way(scene: Scene, pod: Pod, hopeful: Mask) -> Candidate | None:
+    """The scheduler evicts nothing more while its earlier victims on the nominated node terminate."""
+    name = pod.nominated_node
+    if not (hopeful & scene.nodes.named([name])).any():
+        return None
+    leaving = [
+        other for other in scene.state.pods.on_nodes([name]) if other.preempted and other.priority < pod.priority
+    ]
+    return Candidate(name, tuple(map(Victim, sorted(leaving, key=_importance)))) if leaving else None
+
+
+def _fits(scene: Scene, residents: PodTable, rivals: list[Pod]) -> Mask:
+    return run_with_nominated(replace(scene, residents=residents), rivals).feasible
+
+
+def _choose_victims(scene: Scene, rivals: list[Pod], queues: dict[str, list[Victim]]) -> list[Candidate]:
+    """Take all of them away, then put back each one that leaves room. Every round does one pod on every node."""
+    victims: dict[str, list[Victim]] = {name: [] for name in queues}
+    residents = scene.state.pods.changed(removals=[each.pod.key for queue in queues.values() for each in queue])
+    for turn in range(max(map(len, queues.values()))):
+        tried = {name: queue[turn] for name, queue in queues.items() if turn < len(queue)}
+        residents = residents.changed([each.pod for each in tried.values()])
+        fits = _fits(scene, residents, rivals)
+        evicted = {name: each for name, each in tried.items() if not fits[scene.nodes.row_of[name]]}
+        residents = residents.changed(removals=[each.pod.key for each in evicted.values()])
+        for name, victim in evicted.items():
+            victims[name].append(victim)
+    return [
+        Candidate(name, tuple(sorted(chosen, key=lambda victim: _importance(victim.pod))))
+        for name, chosen in victims.items()
+        if chosen
+    ]
+
+
+def _in_reprieve_order(scene: Scene, pods: list[Pod]) -> list[Victim]:
+    """Those whose eviction would break a disruption budget get the first chance to stay."""
+    allowed: dict[str, int] = {}
+    victims = []
+    for pod in sorted(pods, key=_importance):
+        violated = []
+        for budget in scene.catalog.all(PodDisruptionBudget, pod.namespace):
+            if _protects(budget, pod):
+                allowed[budget.uid] = allowed.get(budget.uid, budget.disruptions_allowed) - 1
+                if allowed[budget.uid] < 0:
+                    violated.append(budget.name)
+        victims.append(Victim(pod, tuple(violated)))
+    return sorted(victims, key=lambda victim: not victim.violated_budgets)
+
+
+def _protects(budget: PodDisruptionBudget, pod: Pod) -> bool:
+    """For preemption, unlike for a drain, an empty selector protects nothing."""
+    selector = budget.selector
+    if selector is None or selector == LabelSelector() or not pod.labels or pod.name in budget.disrupted_pods:
+        return False
+    return selector.matches(pod.labels)
+
+
+def _started(pod: Pod) -> int:
+    return _NOT_STARTED if pod.start_time is None else pod.start_time
+
+
+def _importance(pod: Pod) -> tuple[int, int]:
+    return -pod.priority, _started(pod)

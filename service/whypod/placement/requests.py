@@ -1,0 +1,120 @@
+"""How much of each resource a pod asks for, and which part of its spec that comes from."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum
+
+from whypod.kube.cluster import Release
+from whypod.kube.pods import Resize
+from whypod.kube.podspec import Container, PodSpec, Port
+from whypod.kube.quantity import Quantity, Resources, thousandths, to_amount
+
+_STATUS_COUNTS_SINCE = Release(1, 33)
+_SIDECAR_PORTS_COUNT_SINCE = Release(1, 34)
+
+# What scoring assumes for a container that requests nothing.
+ASSUMED_REQUESTS: Resources = {"cpu": "100m", "memory": "200Mi"}
+
+
+class RequestOrigin(Enum):
+    CONTAINER = "container"
+    INIT_CONTAINER = "init container"
+    SIDECAR = "sidecar"
+    POD = "pod-level resources"
+    OVERHEAD = "overhead"
+
+
+@dataclass(frozen=True, slots=True)
+class RequestPart:
+    """One term of the sum that is a pod's request for a resource."""
+
+    origin: RequestOrigin
+    container: str
+    index: int
+    quantity: Quantity
+    equals_limit: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.origin.value} {self.container}".strip()
+
+
+def pod_requests(
+    spec: PodSpec, release: Release, resize: Resize | None = None, assumed: Resources | None = None
+) -> dict[str, int]:
+    """The pod's requests in the scheduler's units. `assumed` stands in where a container has none."""
+    if release < _STATUS_COUNTS_SINCE:
+        resize = None
+    steady: Counter[str] = Counter()
+    peak: Counter[str] = Counter()
+    for container in spec.init_containers:
+        if container.is_sidecar:
+            steady += _container_requests(container, resize, assumed)
+        else:
+            peak |= steady + _container_requests(container, None, assumed)
+    for container in spec.containers:
+        steady += _container_requests(container, resize, assumed)
+    total = steady | peak
+    for resource, quantity in spec.resources.requests.items():
+        if _can_be_pod_level(resource):
+            total[resource] = thousandths(quantity)
+    total += _exact(spec.overhead)
+    return {resource: to_amount(resource, exact) for resource, exact in total.items() if _is_scheduled(resource)}
+
+
+def request_parts(spec: PodSpec, resource: str) -> list[RequestPart]:
+    """The terms that add up to a waiting pod's request. Containers that do not decide it are left out."""
+
+    def part(origin: RequestOrigin, index: int, container: Container) -> RequestPart:
+        requests, limits = container.resources.requests, container.resources.limits
+        quantity = requests.get(resource, 0)
+        same = resource in limits and thousandths(limits[resource]) == thousandths(quantity)
+        return RequestPart(origin, container.name, index, quantity, same)
+
+    sidecars: list[RequestPart] = []
+    stages: list[list[RequestPart]] = []
+    for index, container in enumerate(spec.init_containers):
+        if container.is_sidecar:
+            sidecars.append(part(RequestOrigin.SIDECAR, index, container))
+        else:
+            stages.append([part(RequestOrigin.INIT_CONTAINER, index, container), *sidecars])
+    steady = [part(RequestOrigin.CONTAINER, index, container) for index, container in enumerate(spec.containers)]
+    parts = max([steady + sidecars, *stages], key=lambda stage: sum(thousandths(each.quantity) for each in stage))
+    if _can_be_pod_level(resource) and resource in spec.resources.requests:
+        parts = [RequestPart(RequestOrigin.POD, "", 0, spec.resources.requests[resource])]
+    parts = [*parts, RequestPart(RequestOrigin.OVERHEAD, "", 0, spec.overhead.get(resource, 0))]
+    return sorted((each for each in parts if thousandths(each.quantity)), key=lambda each: -thousandths(each.quantity))
+
+
+def host_ports(spec: PodSpec, release: Release) -> Iterator[Port]:
+    sidecars = [each for each in spec.init_containers if each.is_sidecar and release >= _SIDECAR_PORTS_COUNT_SINCE]
+    return (port for container in (*sidecars, *spec.containers) for port in container.ports if port.host_port > 0)
+
+
+def _container_requests(container: Container, resize: Resize | None, assumed: Resources | None) -> Counter[str]:
+    requests = _exact(container.resources.requests)
+    if resize and container.name in resize.granted:
+        granted = _exact(resize.granted[container.name])
+        requests = (
+            granted if resize.infeasible else Counter({r: max(requests[r], granted[r]) for r in {*requests, *granted}})
+        )
+    for resource, quantity in (assumed or {}).items():
+        if resource not in requests:
+            requests[resource] = thousandths(quantity)
+    return requests
+
+
+def _exact(resources: Resources) -> Counter[str]:
+    return Counter({resource: thousandths(quantity) for resource, quantity in resources.items()})
+
+
+def _can_be_pod_level(resource: str) -> bool:
+    return resource in ("cpu", "memory") or resource.startswith("hugepages-")
+
+
+def _is_scheduled(resource: str) -> bool:
+    return (
+        resource in ("cpu", "memory", "ephemeral-storage")
+        or "/" in resource
+        or resource.startswith(("hugepages-", "attachable-volumes-"))
+    )

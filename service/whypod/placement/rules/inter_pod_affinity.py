@@ -1,0 +1,132 @@
+"""InterPodAffinity: the pod's required affinity and anti-affinity, and the anti-affinity of the pods already there."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum
+from functools import reduce
+from operator import and_
+
+from whypod.kube.podspec import PodAffinityTerm
+from whypod.placement.affinity_terms import (
+    Force,
+    HeldTerm,
+    covers_namespace,
+    depends_on_namespace_labels,
+    pods_matching,
+    term_matches,
+    terms_selecting,
+)
+from whypod.placement.columns import Column, Indexes, Mask
+from whypod.placement.pod_batch import PodBatch
+from whypod.placement.scene import Block, Census, Outcome, PodsInTheWay, Rule, Scene, first_row
+
+_RULE = Rule.INTER_POD_AFFINITY
+
+
+class Direction(Enum):
+    AFFINITY = "node(s) didn't match pod affinity rules"
+    ANTI_AFFINITY = "node(s) didn't match pod anti-affinity rules"
+    EXISTING_ANTI_AFFINITY = "node(s) didn't satisfy existing pods anti-affinity rules"
+
+
+@dataclass(frozen=True, slots=True)
+class PodAffinityBlocker:
+    direction: Direction
+    term: PodAffinityTerm
+    index: int | None
+    """The term's place in the pod's own spec. None when it is another pod's."""
+    domain: str | None
+    """None when the node lacks the topology key."""
+    pods: PodsInTheWay
+    """Those that repel it. For affinity, those that it wants, which are all somewhere else."""
+
+    @property
+    def message(self) -> str:
+        key = self.term.topology_key
+        selector = "no selector" if self.term.label_selector is None else str(self.term.label_selector) or "any labels"
+        match self.direction:
+            case Direction.ANTI_AFFINITY:
+                return f"its anti-affinity against {selector} keeps it out of the {key} of {self.pods}"
+            case Direction.EXISTING_ANTI_AFFINITY:
+                return f"the anti-affinity of {self.pods} keeps pods with {selector} out of that {key}"
+        if self.domain is None:
+            return f"the node has no label {key}, which its pod affinity needs"
+        elsewhere = f"only elsewhere: {self.pods}" if self.pods.count else "none runs anywhere"
+        return f"its pod affinity needs a pod with {selector} in the same {key} ({elsewhere})"
+
+
+def check(scene: Scene) -> Iterator[Outcome]:
+    affinity = scene.spec.affinity
+    held = [
+        each
+        for layer in scene.residents.layers
+        for each in terms_selecting(layer.batch, scene.pod)
+        if each.force is Force.REPELS
+    ]
+    terms = [*affinity.pod_affinity.required, *affinity.pod_anti_affinity.required, *(each.term for each in held)]
+    if any(map(depends_on_namespace_labels, terms)) and (unknown := scene.unknown(["Namespace"], "Pod affinity")):
+        yield from unknown
+        return
+    if affinity.pod_affinity.required:
+        yield from _affinity_blocks(scene, affinity.pod_affinity.required)
+    for index, term in enumerate(affinity.pod_anti_affinity.required):
+        repelling = scene.census(lambda pods: pods_matching(scene.state, pods, term, scene.pod.namespace))  # noqa: B023
+        yield _repulsion_block(scene, Direction.ANTI_AFFINITY, term, index, repelling)
+    for term in {_identity(each.term): each.term for each in held if _applies(scene, each)}.values():
+        yield _repulsion_block(scene, Direction.EXISTING_ANTI_AFFINITY, term, None, _holders(scene, term))
+
+
+def _identity(term: PodAffinityTerm) -> tuple[str, str]:
+    return term.topology_key, str(term.label_selector)
+
+
+def _applies(scene: Scene, held: HeldTerm) -> bool:
+    return held.force is Force.REPELS and covers_namespace(scene.state, held.term, held.namespace, scene.pod.namespace)
+
+
+def _holders(scene: Scene, term: PodAffinityTerm) -> Census:
+    def holding(batch: PodBatch) -> Indexes:
+        alike = (each for each in terms_selecting(batch, scene.pod) if _identity(each.term) == _identity(term))
+        return batch.specs.rows_with(list({each.spec_code for each in alike if _applies(scene, each)}))
+
+    return scene.census(lambda pods: pods.select(holding))
+
+
+def _occupied(column: Column[str | None], census: Census) -> Mask:
+    return column.present & (column.domain_totals(census.actual.per_node) + census.change > 0)
+
+
+def _repulsion_block(
+    scene: Scene, direction: Direction, term: PodAffinityTerm, index: int | None, repelling: Census
+) -> Block:
+    column = scene.nodes.labels[term.topology_key]
+
+    def evidence(group: Mask) -> PodAffinityBlocker:
+        pods = repelling.seen_from(group, column.domain_totals(group) > 0)
+        return PodAffinityBlocker(direction, term, index, column[first_row(group)], pods)
+
+    cause = f"anti-affinity {index}" if index is not None else "repelled {} {}".format(*_identity(term))
+    return Block(_RULE, cause, _occupied(column, repelling), direction.value, evidence, resolvable=True)
+
+
+def _affinity_blocks(scene: Scene, terms: tuple[PodAffinityTerm, ...]) -> Iterator[Block]:
+    state, pod = scene.state, scene.pod
+    # A pod counts only if it matches all the terms.
+    wanted = scene.census(lambda pods: reduce(and_, (pods_matching(state, pods, t, pod.namespace) for t in terms)))
+    columns = [scene.nodes.labels[term.topology_key] for term in terms]
+    # The first pod of a set that wants to be together would otherwise wait for ever.
+    is_first = scene.nodes.nowhere()
+    if all(term_matches(state, term, pod.namespace, pod) for term in terms):
+        with_any_key = reduce(lambda mask, column: mask | column.present, columns, is_first)
+        is_first = (wanted.actual.per_node * with_any_key).sum() + wanted.change * with_any_key == 0
+    for index, (term, column) in enumerate(zip(terms, columns, strict=True)):
+        mask = ~column.present | ~(is_first | _occupied(column, wanted))
+        yield _affinity_block(term, index, column, mask, wanted)
+
+
+def _affinity_block(term: PodAffinityTerm, index: int, column: Column[str | None], mask: Mask, wanted: Census) -> Block:
+    def evidence(group: Mask) -> PodAffinityBlocker:
+        pods = PodsInTheWay.of(wanted.actual)
+        return PodAffinityBlocker(Direction.AFFINITY, term, index, column[first_row(group)], pods)
+
+    return Block(_RULE, f"affinity {index}", mask, Direction.AFFINITY.value, evidence, aims=not mask.all())

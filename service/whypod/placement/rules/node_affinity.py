@@ -1,0 +1,127 @@
+"""NodeAffinity: a node must meet the nodeSelector, and one term of the required node affinity."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from whypod.kube.pods import NODE_NAME_FIELD
+from whypod.kube.podspec import REQUIRED
+from whypod.kube.selectors import NodeSelector, NodeSelectorTerm, Requirement, equalities
+from whypod.placement.columns import Mask
+from whypod.placement.node_table import NodeTable
+from whypod.placement.scene import Block, Narrowing, Outcome, Rule, Scene, first_row
+
+_REASON = "node(s) didn't match Pod's node affinity/selector"
+TERMS_PATH = f"spec.affinity.nodeAffinity.{REQUIRED}.nodeSelectorTerms"
+
+
+@dataclass(frozen=True, slots=True)
+class Mismatch:
+    """A requirement that a node does not meet."""
+
+    requirement: Requirement
+    path: str
+    found: tuple[str | None, ...]
+    """The node's value, or None for a missing label. Over a group of nodes: all their values, commonest first."""
+
+    @property
+    def is_by_name(self) -> bool:
+        return ".matchFields[" in self.path
+
+    def __str__(self) -> str:
+        key, values = self.requirement.key, self.requirement.values
+        if self.is_by_name:
+            return f"{'only' if self.requirement.operator == 'In' else 'any node but'} {', '.join(values)}"
+        if not self.requirement.is_valid:
+            return f"{self.requirement}, which the scheduler cannot parse"
+        found = ["no such label" if value is None else f"{key}={value or chr(34) * 2}" for value in self.found]
+        listed = " or ".join(found) if len(found) <= 3 else f"{found[0]} or {len(found) - 1} other values"
+        return f"{self.requirement} (found: {listed})"
+
+
+@dataclass(frozen=True, slots=True)
+class NodeAffinityBlocker:
+    mismatches: tuple[Mismatch, ...]
+    """With several terms, the first mismatch of each. Empty when all the terms are empty."""
+
+    @property
+    def from_node_selector(self) -> bool:
+        return bool(self.mismatches) and self.mismatches[0].path.startswith("spec.nodeSelector")
+
+    @property
+    def message(self) -> str:
+        if not self.mismatches:
+            return "the required node affinity is empty, which matches no node"
+        source = "nodeSelector" if self.from_node_selector else "node affinity"
+        return f"{source} asks for {', or for '.join(map(str, self.mismatches))}"
+
+
+def check(scene: Scene) -> Iterator[Outcome]:
+    nodes = scene.nodes
+    for requirement in equalities(scene.spec.node_selector):
+        yield requirement_block(nodes, requirement, f"spec.nodeSelector[{requirement.key}]")
+    required = scene.spec.affinity.node_affinity.required
+    if required is None:
+        return
+    terms = required.node_selector_terms
+    names = _names_allowed(required)
+    if names is not None and not names:
+        yield _block_for_terms(nodes, required, conflict=True)
+        return
+    if names:
+        yield Narrowing(Rule.NODE_AFFINITY, names)
+    if len(terms) == 1 and terms[0] != NodeSelectorTerm():
+        yield from (requirement_block(nodes, requirement, path) for requirement, path in _requirements(terms[0], 0))
+    else:
+        yield _block_for_terms(nodes, required)
+
+
+def _names_allowed(required: NodeSelector) -> frozenset[str] | None:
+    """The only names that can match, if every term lists some."""
+    allowed: frozenset[str] = frozenset()
+    for term in required.node_selector_terms:
+        lists = [set(r.values) for r in term.match_fields if r.key == NODE_NAME_FIELD and r.operator == "In"]
+        if not lists:
+            return None
+        allowed |= set.intersection(*lists)
+    return allowed if required.node_selector_terms else None
+
+
+def _requirements(term: NodeSelectorTerm, index: int) -> Iterator[tuple[Requirement, str]]:
+    for field, requirements in (("matchExpressions", term.match_expressions), ("matchFields", term.match_fields)):
+        for position, requirement in enumerate(requirements):
+            yield requirement, f"{TERMS_PATH}[{index}].{field}[{position}]"
+
+
+def _failing(nodes: NodeTable, requirement: Requirement, path: str) -> Mask:
+    if ".matchFields[" in path:
+        return ~nodes.meeting_field(requirement)
+    return ~nodes.labels.meeting(requirement) if requirement.is_valid else nodes.everywhere()
+
+
+def _mismatch(nodes: NodeTable, requirement: Requirement, path: str, group: Mask) -> Mismatch:
+    if ".matchFields[" in path:
+        return Mismatch(requirement, path, (nodes[first_row(group)].name,))
+    return Mismatch(requirement, path, tuple(nodes.labels[requirement.key].counts(group)))
+
+
+def requirement_block(nodes: NodeTable, requirement: Requirement, path: str) -> Block:
+    def evidence(group: Mask) -> NodeAffinityBlocker:
+        return NodeAffinityBlocker((_mismatch(nodes, requirement, path, group),))
+
+    return Block(Rule.NODE_AFFINITY, path, _failing(nodes, requirement, path), _REASON, evidence, aims=True)
+
+
+def _block_for_terms(nodes: NodeTable, required: NodeSelector, *, conflict: bool = False) -> Block:
+    def evidence(group: Mask) -> NodeAffinityBlocker:
+        row = first_row(group)
+        mismatches = []
+        for index, term in enumerate(required.node_selector_terms):
+            for requirement, path in _requirements(term, index):
+                if (failing := _failing(nodes, requirement, path))[row]:
+                    mismatches.append(_mismatch(nodes, requirement, path, group & failing))
+                    break
+        return NodeAffinityBlocker(tuple(mismatches))
+
+    reason = "pod affinity terms conflict" if conflict else _REASON
+    mask = ~nodes.matching(required)
+    return Block(Rule.NODE_AFFINITY, TERMS_PATH, mask, reason, evidence, aims=True, before_nodes=conflict)

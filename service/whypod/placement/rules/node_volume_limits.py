@@ -1,0 +1,159 @@
+"""NodeVolumeLimits: a CSI driver can attach only so many volumes to a node."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from whypod.kube.catalog import Catalog
+from whypod.kube.cluster import Release
+from whypod.kube.pods import Pod
+from whypod.kube.storage import (
+    DRIVER_OF_PLUGIN,
+    CSINode,
+    Disk,
+    PersistentVolume,
+    PersistentVolumeClaim,
+    StorageClass,
+    VolumeAttachment,
+    migrated_disk,
+)
+from whypod.placement.claims import ClaimProblem, claim_block, pod_claims
+from whypod.placement.columns import Indexes, Mask, Numbers
+from whypod.placement.pod_batch import PodBatch
+from whypod.placement.pod_table import PodTable
+from whypod.placement.scene import Block, Outcome, Rule, Scene, Unchecked, nearest_row
+from whypod.placement.state import State
+
+_RULE = Rule.NODE_VOLUME_LIMITS
+_ATTACHMENTS_COUNT_SINCE = Release(1, 32)
+_NO_LIMIT = 2**40
+
+
+@dataclass(frozen=True, slots=True)
+class VolumeLimitBlocker:
+    driver: str
+    limit: int
+    attached: int
+    needed: int
+
+    @property
+    def message(self) -> str:
+        return (
+            f"needs {self.needed} more of driver {self.driver}'s volumes, with {self.attached} of {self.limit} attached"
+        )
+
+
+def check(scene: Scene) -> Iterator[Outcome]:
+    if not scene.spec.volumes:
+        return
+    for claim in pod_claims(scene)[0]:
+        if claim.claim is None:
+            problem = ClaimProblem.NOT_CREATED_YET if claim.is_ephemeral else ClaimProblem.MISSING
+            yield claim_block(scene, _RULE, claim, problem, claim.not_found, before_nodes=False)
+        elif claim.is_ephemeral and claim.claim.owner_uid != scene.pod.uid:
+            yield claim_block(scene, _RULE, claim, ClaimProblem.NOT_OWNED, claim.not_found, before_nodes=False)
+    disks = _disks(scene.catalog, scene.pod)
+    if not disks:
+        return
+    yield from scene.unknown(["CSINode", "VolumeAttachment"], "The limit on attached volumes")
+    if plugins := sorted({disk.in_tree_plugin for disk in disks} - {""}):
+        yield Unchecked(
+            "IN_TREE_VOLUME",
+            f"It uses volumes of the in-tree plugin {', '.join(plugins)}. The scheduler translates their zones for "
+            "the CSI driver, and old releases apply limits of their own; neither is evaluated.",
+            "spec.volumes",
+        )
+    for driver in sorted({disk.driver for disk in disks}):
+        limits = scene.state.remember(("volume limits", driver), lambda: _limits(scene.state, driver))  # noqa: B023
+        if (limits != _NO_LIMIT).any():
+            yield _block(scene, driver, limits, {disk for disk in disks if disk.driver == driver})
+
+
+def _block(scene: Scene, driver: str, limits: Numbers, disks: set[Disk]) -> Block:
+    state = scene.state
+    if scene.residents is state.pods:
+        in_use = state.remember(("attached", driver), lambda: _Usage.of(state, state.pods, driver))
+    else:
+        in_use = _Usage.of(state, scene.residents, driver)
+    needed = np.zeros(len(scene.nodes), np.int64)
+    for disk in disks:
+        is_new = _served(state, disk).copy()
+        is_new[list(in_use.nodes_with.get(disk.handle, ()))] = False
+        needed += is_new
+    excess = in_use.count + needed - limits
+
+    def evidence(group: Mask) -> VolumeLimitBlocker:
+        row = nearest_row(group, excess)
+        return VolumeLimitBlocker(driver, int(limits[row]), int(in_use.count[row]), int(needed[row]))
+
+    return Block(_RULE, driver, (needed > 0) & (excess > 0), "node(s) exceed max volume count", evidence, True)
+
+
+@dataclass(frozen=True, slots=True)
+class _Usage:
+    """One driver's volumes on the nodes."""
+
+    nodes_with: dict[str, set[int]]
+    """The rows of the nodes whose pods use each volume."""
+    count: Numbers
+
+    @classmethod
+    def of(cls, state: State, pods: PodTable, driver: str) -> "_Usage":
+        row_of = state.nodes.row_of
+        nodes_with: dict[str, set[int]] = {}
+        for pod in pods.select(_with_volumes).pods():
+            for disk in _disks(state.catalog, pod):
+                if disk.driver == driver and _served(state, disk)[row_of[pod.node_name]]:
+                    nodes_with.setdefault(disk.handle, set()).add(row_of[pod.node_name])
+        attached = {(handle, row) for handle, rows in nodes_with.items() for row in rows}
+        # A volume stays attached for a while after its pod has gone.
+        for attachment in state.catalog.all(VolumeAttachment) if state.release >= _ATTACHMENTS_COUNT_SINCE else ():
+            volume = state.catalog.get(PersistentVolume, attachment.volume_name)
+            is_csi = volume is not None and volume.disk is not None and not volume.disk.in_tree_plugin
+            if volume and volume.disk and is_csi and attachment.driver == driver and attachment.node_name in row_of:
+                attached.add((volume.disk.handle, row_of[attachment.node_name]))
+        rows = np.array([row for _, row in attached], np.intp)
+        return cls(nodes_with, np.bincount(rows, minlength=len(row_of)).astype(np.int64))
+
+
+def _with_volumes(batch: PodBatch) -> Indexes:
+    return batch.specs.rows_with([code for code, pod in enumerate(batch.examples) if pod.spec.volumes])
+
+
+def _disks(catalog: Catalog, pod: Pod) -> set[Disk]:
+    claims = (catalog.get(PersistentVolumeClaim, name, pod.namespace) for name in pod.claim_names)
+    disks = [*(_disk_of(catalog, claim) for claim in claims if claim), *map(migrated_disk, pod.spec.volumes)]
+    return {disk for disk in disks if disk}
+
+
+def _disk_of(catalog: Catalog, claim: PersistentVolumeClaim) -> Disk | None:
+    if volume := catalog.get(PersistentVolume, claim.spec.volume_name):
+        return volume.disk
+    storage_class = catalog.get(StorageClass, claim.spec.storage_class_name or "")
+    if storage_class is None:
+        return None
+    provisioner, handle = storage_class.provisioner, f"to be made for {claim.namespace}/{claim.name}"
+    if provisioner in DRIVER_OF_PLUGIN:
+        return Disk(DRIVER_OF_PLUGIN[provisioner], handle, provisioner)
+    return Disk(provisioner, handle)
+
+
+def _served(state: State, disk: Disk) -> Mask:
+    """The nodes on which the disk counts against its driver's limit."""
+
+    def work_out() -> Mask:
+        if not disk.in_tree_plugin:
+            return state.nodes.everywhere()
+        csi_nodes = state.catalog.all(CSINode)
+        return state.nodes.named(each.name for each in csi_nodes if disk.in_tree_plugin in each.migrated_plugins)
+
+    return state.remember(("migrated", disk.in_tree_plugin), work_out)
+
+
+def _limits(state: State, driver: str) -> Numbers:
+    limits = np.full(len(state.nodes), _NO_LIMIT, np.int64)
+    for csi_node in state.catalog.all(CSINode):
+        if driver in csi_node.limits and csi_node.name in state.nodes.row_of:
+            limits[state.nodes.row_of[csi_node.name]] = csi_node.limits[driver]
+    return limits

@@ -1,0 +1,131 @@
+"""PodTopologySpread: a pod may not make one domain exceed the emptiest by more than maxSkew."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from whypod.kube.podspec import SpreadConstraint
+from whypod.kube.selectors import LabelSelector, equalities
+from whypod.placement.columns import Mask, Numbers
+from whypod.placement.scene import Block, Outcome, Rule, Scene, nearest_row
+
+_RULE = Rule.POD_TOPOLOGY_SPREAD
+_REASON = "node(s) didn't match pod topology spread constraints"
+_MOST_DOMAINS_LISTED = 50
+_UNREACHED = 2**40
+
+
+@dataclass(frozen=True, slots=True)
+class DomainCount:
+    domain: str
+    pod_count: int
+
+
+@dataclass(frozen=True, slots=True)
+class SpreadBlocker:
+    constraint: SpreadConstraint
+    index: int
+    domain: str | None
+    """None when the node lacks the topology key."""
+    pod_count: int = 0
+    minimum: int = 0
+    skew: int = 0
+    counts: tuple[DomainCount, ...] = ()
+    """The emptiest of the domains that count, emptiest first."""
+    domain_count: int = 0
+
+    @property
+    def lacks_domains(self) -> bool:
+        return self.domain_count < (self.constraint.min_domains or 1)
+
+    @property
+    def message(self) -> str:
+        key, most = self.constraint.topology_key, self.constraint.max_skew
+        if self.domain is None:
+            return f"the node has no label {key}, which a spread constraint needs"
+        if self.lacks_domains:
+            floor = f"0, since only {self.domain_count} of minDomains {self.constraint.min_domains or 1} domains exist"
+        else:
+            floor = f"{self.minimum} in {self.counts[0].domain}"
+        counts = f"{self.pod_count} in {self.domain} against {floor}"
+        return f"spread over {key} would reach skew {self.skew}, above maxSkew {most}: it counts {counts}"
+
+
+def check(scene: Scene) -> Iterator[Outcome]:
+    constraints = scene.spec.topology_spread_constraints
+    hard = {index: each for index, each in enumerate(constraints) if each.when_unsatisfiable == "DoNotSchedule"}
+    if not hard:
+        return
+    with_keys = having_keys(scene, list(hard.values()))
+    for index, constraint in hard.items():
+        yield _missing_key_block(scene, index, constraint)
+        yield _skew_block(scene, index, constraint, with_keys & included(scene, constraint))
+
+
+def having_keys(scene: Scene, constraints: Sequence[SpreadConstraint]) -> Mask:
+    mask = scene.nodes.everywhere()
+    for constraint in constraints:
+        mask &= scene.nodes.labels[constraint.topology_key].present
+    return mask
+
+
+def included(scene: Scene, constraint: SpreadConstraint) -> Mask:
+    """The nodes whose pods and domains count under the constraint's policies."""
+    nodes = scene.nodes
+    mask = nodes.selected_by(scene.spec) if constraint.node_affinity_policy == "Honor" else nodes.everywhere()
+    if constraint.node_taints_policy == "Honor":
+        mask &= ~nodes.tainted(nodes.untolerated(scene.spec.tolerations))
+    return mask
+
+
+def full_selector(scene: Scene, constraint: SpreadConstraint) -> LabelSelector | None:
+    selector, labels = constraint.label_selector, scene.pod.labels
+    if selector is None:
+        return None
+    own = {key: labels[key] for key in constraint.match_label_keys if key in labels}
+    return LabelSelector(selector.match_labels, selector.match_expressions + equalities(own))
+
+
+def counted_per_node(scene: Scene, selector: LabelSelector | None) -> Numbers:
+    """An empty selector counts no pods here, although it matches all."""
+    pods = scene.state.pods.matching(selector if selector != LabelSelector() else None, [scene.pod.namespace])
+    return pods.where(lambda batch: ~batch.terminating).per_node
+
+
+def _missing_key_block(scene: Scene, index: int, constraint: SpreadConstraint) -> Block:
+    mask = ~scene.nodes.labels[constraint.topology_key].present
+    blocker = SpreadBlocker(constraint, index, None)
+    cause = f"{constraint.topology_key} missing"
+    return Block(_RULE, cause, mask, f"{_REASON} (missing required label)", lambda _: blocker)
+
+
+def _skew_block(scene: Scene, index: int, constraint: SpreadConstraint, eligible: Mask) -> Block:
+    column, selector = scene.nodes.labels[constraint.topology_key], full_selector(scene, constraint)
+    per_domain = column.totals(counted_per_node(scene, selector) * eligible)
+    domains = np.flatnonzero(column.totals(eligible))
+    emptiest_first = domains[np.argsort(per_domain[domains], kind="stable")]
+    counts = per_domain[column.codes]
+    if scene.residents is not scene.state.pods:
+        # The scheduler adjusts its counts for any pod that matches, terminating or not.
+        counts = counts + scene.census(lambda pods: pods.matching(selector, [scene.pod.namespace])).change * eligible
+
+    if len(domains) < (constraint.min_domains or 1):
+        minimum = np.zeros_like(counts)
+    else:
+        lowest, runner_up = [*per_domain[emptiest_first[:2]].tolist(), _UNREACHED][:2]
+        elsewhere = np.where(column.codes == emptiest_first[0], runner_up, lowest)
+        minimum = np.where(eligible, np.minimum(elsewhere, counts), lowest)
+    skew = counts + int(selector is not None and selector.matches(scene.pod.labels)) - minimum
+
+    def evidence(group: Mask) -> SpreadBlocker:
+        row = nearest_row(group, skew)
+        listed = tuple(
+            DomainCount(column.values[code] or "", int(per_domain[code]))
+            for code in emptiest_first[:_MOST_DOMAINS_LISTED].tolist()
+        )
+        figures = (int(counts[row]), int(minimum[row]), int(skew[row]))
+        return SpreadBlocker(constraint, index, column[row], *figures, listed, len(domains))
+
+    mask = column.present & (skew > constraint.max_skew)
+    return Block(_RULE, constraint.topology_key, mask, _REASON, evidence, resolvable=True)

@@ -1,0 +1,224 @@
+"""VolumeBinding: a node must reach the pod's bound volumes, and each waiting claim must find or get one there."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum
+
+import numpy as np
+
+from whypod.kube.cluster import Release
+from whypod.kube.nodes import HOSTNAME_LABEL
+from whypod.kube.quantity import Quantity, amount, thousandths
+from whypod.kube.storage import (
+    NO_PROVISIONER,
+    CSIDriver,
+    CSIStorageCapacity,
+    PersistentVolume,
+    PersistentVolumeClaim,
+    StorageClass,
+)
+from whypod.placement.claims import ClaimProblem, PodClaim, claim_block, pod_claims
+from whypod.placement.columns import Mask, Numbers
+from whypod.placement.scene import Block, Narrowing, Outcome, Rule, Scene
+
+_RULE = Rule.VOLUME_BINDING
+_NARROWS_BEFORE = Release(1, 31)
+_REWORDED_IN = Release(1, 33)
+_NO_VOLUME_REASON = "node(s) didn't find available persistent volumes to bind"
+
+
+class BindingProblem(Enum):
+    VOLUME_ELSEWHERE = "volume elsewhere"
+    PROMISED_ELSEWHERE = "promised elsewhere"
+    NO_FREE_VOLUME = "no free volume"
+    TOPOLOGY_NOT_ALLOWED = "topology not allowed"
+    NO_CAPACITY = "no capacity"
+
+
+@dataclass(frozen=True, slots=True)
+class VolumeBindingBlocker:
+    claim: PodClaim
+    problem: BindingProblem
+    candidates: tuple[PersistentVolume, ...] = ()
+    """The free volumes that would suit the claim on some other node."""
+
+    @property
+    def message(self) -> str:
+        name, claim, volume, storage_class = (
+            self.claim.name,
+            self.claim.claim,
+            self.claim.volume,
+            self.claim.storage_class,
+        )
+        if volume is not None:
+            return f"volume {volume.name} of claim {name} can only be used where {volume.node_affinity}"
+        assert claim is not None
+        assert storage_class is not None
+        match self.problem:
+            case BindingProblem.PROMISED_ELSEWHERE:
+                return f"claim {name} is being provisioned for node {claim.selected_node}"
+            case BindingProblem.TOPOLOGY_NOT_ALLOWED:
+                where = storage_class.allowed_topologies
+                return f"StorageClass {storage_class.name} makes volumes for claim {name} only where {where}"
+            case BindingProblem.NO_CAPACITY:
+                return f"StorageClass {storage_class.name} has no room for the {_size(claim)} of claim {name}"
+        return f"no free volume suits claim {name}, and StorageClass {storage_class.name} provisions none"
+
+
+def check(scene: Scene) -> Iterator[Outcome]:
+    claims, unchecked = pod_claims(scene)
+    yield from unchecked
+    claims = list({claim.name: claim for claim in claims}.values())
+    problems = [(claim, *found) for claim in claims if (found := _problem(scene, claim))]
+    # The scheduler looks for unbound claims only once it has found all of them to exist.
+    for claim, problem, reason in sorted(problems, key=lambda each: each[1] is ClaimProblem.UNBOUND):
+        yield claim_block(scene, _RULE, claim, problem, reason)
+    sound = [claim for claim in claims if all(claim is not broken for broken, _, _ in problems)]
+    yield from _check_bound(scene, [claim for claim in sound if not claim.waits_for_consumer])
+    yield from _check_waiting(scene, [claim for claim in sound if claim.waits_for_consumer])
+
+
+def _problem(scene: Scene, pod_claim: PodClaim) -> tuple[ClaimProblem, str] | None:
+    claim, pod, quoted = pod_claim.claim, scene.pod, f'persistentvolumeclaim "{pod_claim.name}"'
+    if claim is None and pod_claim.is_ephemeral:
+        return ClaimProblem.NOT_CREATED_YET, f"waiting for ephemeral volume controller to create the {quoted}"
+    if claim is None:
+        return ClaimProblem.MISSING, pod_claim.not_found
+    if claim.phase == "Lost":
+        return ClaimProblem.VOLUME_MISSING, f'{quoted} bound to non-existent persistentvolume "{pod_claim.volume_name}"'
+    if claim.deleting:
+        return ClaimProblem.DELETING, f"{quoted} is being deleted"
+    if pod_claim.is_ephemeral and claim.owner_uid != pod.uid:
+        reason = f"PVC {pod.namespace}/{claim.name} was not created for pod {pod.full_name} (pod is not owner)"
+        return ClaimProblem.NOT_OWNED, reason
+    if not claim.is_bound and not pod_claim.waits_for_consumer:
+        return ClaimProblem.UNBOUND, "pod has unbound immediate PersistentVolumeClaims"
+    return None
+
+
+def _block(
+    claim: PodClaim, problem: BindingProblem, mask: Mask, reason: str, candidates: tuple[PersistentVolume, ...] = ()
+) -> Block:
+    # Where some node has a volume for the claim, that is where the pod was meant to go.
+    aims = problem is not BindingProblem.NO_CAPACITY and not mask.all()
+    lane = "waiting" if claim.waits_for_consumer else ""
+    blocker = VolumeBindingBlocker(claim, problem, candidates)
+    return Block(_RULE, f"claim {claim.name}: {problem.value}", mask, reason, lambda _: blocker, aims=aims, lane=lane)
+
+
+def _check_bound(scene: Scene, claims: list[PodClaim]) -> Iterator[Outcome]:
+    if scene.release >= _REWORDED_IN:
+        reason = "node(s) didn't match PersistentVolume's node affinity"
+    else:
+        reason = "node(s) had volume node affinity conflict"
+    for claim in claims:
+        if claim.volume is None:
+            missing = "node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)"
+            yield claim_block(scene, _RULE, claim, ClaimProblem.VOLUME_MISSING, missing, before_nodes=False)
+            continue
+        elsewhere = ~_reaching(scene, claim.volume)
+        if scene.release < _NARROWS_BEFORE and (hosts := _hosts_named(claim.volume)):
+            # These releases take the hostname label's values for node names.
+            yield Narrowing(_RULE, hosts)
+            elsewhere |= ~scene.nodes.named(hosts)
+        yield _block(claim, BindingProblem.VOLUME_ELSEWHERE, elsewhere, reason)
+
+
+def _hosts_named(volume: PersistentVolume) -> frozenset[str]:
+    hosts: frozenset[str] = frozenset()
+    for term in volume.node_affinity.node_selector_terms if volume.node_affinity else ():
+        lists = [set(r.values) for r in term.match_expressions if r.key == HOSTNAME_LABEL and r.operator == "In"]
+        hosts |= set.intersection(*lists) if lists else set()
+    return hosts
+
+
+def _reaching(scene: Scene, volume: PersistentVolume) -> Mask:
+    return scene.nodes.matching(volume.node_affinity, by_name_too=False)
+
+
+def _check_waiting(scene: Scene, pod_claims: list[PodClaim]) -> Iterator[Outcome]:
+    if not pod_claims:
+        return
+    if unknown := scene.unknown(["PersistentVolume", "CSIDriver", "CSIStorageCapacity"], "Where its volumes can be"):
+        yield from unknown
+        return
+    volumes = sorted(scene.catalog.all(PersistentVolume), key=lambda volume: thousandths(volume.capacity))
+    taken: list[Numbers] = []
+    waiting = [(each, each.claim, each.storage_class) for each in pod_claims if each.claim and each.storage_class]
+    # Claims that are being provisioned come first. Then the smallest claim gets the first pick.
+    waiting.sort(key=lambda each: (0, 0) if each[1].selected_node else (1, thousandths(_size(each[1]))))
+    for pod_claim, claim, storage_class in waiting:
+        candidates: list[int] = []
+        if claim.selected_node:
+            needs_new = scene.nodes.named([claim.selected_node])
+            yield _block(pod_claim, BindingProblem.PROMISED_ELSEWHERE, ~needs_new, _NO_VOLUME_REASON)
+        else:
+            candidates = _suitable(claim, volumes)
+            taken.append(_choose(scene, volumes, candidates, taken))
+            needs_new = taken[-1] < 0
+        if storage_class.provisioner in ("", NO_PROVISIONER):
+            free = tuple(volumes[index] for index in candidates)
+            yield _block(pod_claim, BindingProblem.NO_FREE_VOLUME, needs_new, _NO_VOLUME_REASON, free)
+            continue
+        allowed = scene.nodes.matching(storage_class.allowed_topologies)
+        yield _block(pod_claim, BindingProblem.TOPOLOGY_NOT_ALLOWED, needs_new & ~allowed, _NO_VOLUME_REASON)
+        no_room = needs_new & allowed & ~_having_capacity(scene, claim, storage_class)
+        yield _block(pod_claim, BindingProblem.NO_CAPACITY, no_room, "node(s) did not have enough free storage")
+
+
+def _size(claim: PersistentVolumeClaim) -> Quantity:
+    return claim.spec.resources.requests.get("storage", 0)
+
+
+def _suitable(claim: PersistentVolumeClaim, volumes: list[PersistentVolume]) -> list[int]:
+    """The volumes that the claim could bind, as indexes. One that is reserved for it is its only choice."""
+    spec, found = claim.spec, []
+    for index, volume in enumerate(volumes):
+        if (
+            volume.storage_class_name != spec.storage_class_name
+            or thousandths(volume.capacity) < thousandths(_size(claim))
+            or volume.volume_mode != spec.volume_mode
+            or volume.volume_attributes_class_name != spec.volume_attributes_class_name
+            or volume.deleting
+        ):
+            continue
+        if reference := volume.claim_ref:
+            if (reference.namespace, reference.name) == (claim.namespace, claim.name) and reference.uid in (
+                "",
+                claim.uid,
+            ):
+                return [index]
+        elif (
+            volume.phase == "Available"
+            and (spec.selector is None or spec.selector.matches(volume.labels))
+            and set(spec.access_modes) <= set(volume.access_modes)
+        ):
+            found.append(index)
+    return found
+
+
+def _choose(scene: Scene, volumes: list[PersistentVolume], candidates: list[int], taken: list[Numbers]) -> Numbers:
+    """For each node, the smallest candidate that it reaches and that no earlier claim took there, or -1."""
+    chosen = np.full(len(scene.nodes), -1, np.int64)
+    for index in candidates:
+        usable = _reaching(scene, volumes[index]) & (chosen < 0)
+        for earlier in taken:
+            usable &= earlier != index
+        chosen[usable] = index
+    return chosen
+
+
+def _having_capacity(scene: Scene, claim: PersistentVolumeClaim, storage_class: StorageClass) -> Mask:
+    driver = scene.catalog.get(CSIDriver, storage_class.provisioner)
+    if driver is None or not driver.tracks_capacity or "storage" not in claim.spec.resources.requests:
+        return scene.nodes.everywhere()
+    mask = scene.nodes.nowhere()
+    for capacity in scene.catalog.all(CSIStorageCapacity):
+        if (
+            capacity.storage_class_name == storage_class.name
+            and capacity.node_topology is not None
+            and capacity.largest_volume is not None
+            and amount("storage", capacity.largest_volume) >= amount("storage", _size(claim))
+        ):
+            mask |= scene.nodes.labels.meeting_all(capacity.node_topology.requirements)
+    return mask

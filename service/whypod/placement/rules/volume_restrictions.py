@@ -1,0 +1,103 @@
+"""VolumeRestrictions: some disks cannot be shared on a node, and a ReadWriteOncePod claim cannot be shared at all."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from whypod.kube.cluster import Release
+from whypod.kube.podspec import PodSpec
+from whypod.placement.claims import ClaimProblem, PodClaim, claim_block, pod_claims
+from whypod.placement.columns import Indexes
+from whypod.placement.pod_batch import PodBatch
+from whypod.placement.scene import Block, Outcome, PodsInTheWay, Rule, Scene
+
+_RULE = Rule.VOLUME_RESTRICTIONS
+_REWORDED_IN = Release(1, 34)
+
+
+@dataclass(frozen=True, slots=True)
+class VolumeInUseBlocker:
+    volume: str
+    """A claim's name, or what identifies an inline disk."""
+    is_claim: bool
+    holders: PodsInTheWay
+
+    @property
+    def message(self) -> str:
+        if self.is_claim:
+            return f"claim {self.volume} is ReadWriteOncePod and in use by {self.holders}"
+        return f"disk {self.volume} is mounted on the node by {self.holders}"
+
+
+class _Mount(NamedTuple):
+    disk: str
+    shareable: bool
+    monitors: frozenset[str] = frozenset()
+
+    def clashes_with(self, other: "_Mount") -> bool:
+        same_server = not self.monitors or bool(self.monitors & other.monitors)
+        return self.disk == other.disk and same_server and not (self.shareable and other.shareable)
+
+
+def check(scene: Scene) -> Iterator[Outcome]:
+    for mount in dict.fromkeys(_mounts(scene.spec)):
+        yield _disk_block(scene, mount)
+    for claim in pod_claims(scene)[0]:
+        if claim.is_ephemeral:
+            continue
+        if claim.claim is None:
+            yield claim_block(scene, _RULE, claim, ClaimProblem.MISSING, claim.not_found)
+        elif "ReadWriteOncePod" in claim.claim.spec.access_modes:
+            yield _exclusive_claim_block(scene, claim)
+
+
+def _mounts(spec: PodSpec) -> Iterator[_Mount]:
+    for volume in spec.volumes:
+        if disk := volume.gce_persistent_disk:
+            yield _Mount(f"gcePersistentDisk {disk.pd_name}", disk.read_only)
+        if disk := volume.aws_elastic_block_store:
+            yield _Mount(f"awsElasticBlockStore {disk.volume_id}", False)
+        if disk := volume.iscsi:
+            yield _Mount(f"iscsi {disk.iqn}", disk.read_only)
+        if disk := volume.rbd:
+            yield _Mount(f"rbd {disk.pool}/{disk.image}", disk.read_only, frozenset(disk.monitors))
+
+
+def _specs_by_mount(batch: PodBatch) -> dict[_Mount, list[int]]:
+    return batch.index_specs(lambda pod: _mounts(pod.spec))
+
+
+def _disk_block(scene: Scene, mount: _Mount) -> Block:
+    def mounting(batch: PodBatch) -> Indexes:
+        mounted = batch.derived(_specs_by_mount).items()
+        return batch.specs.rows_with(list({c for other, codes in mounted if mount.clashes_with(other) for c in codes}))
+
+    holders = scene.residents.select(mounting)
+    return Block(
+        _RULE,
+        mount.disk,
+        holders.per_node > 0,
+        "node(s) had no available disk",
+        lambda group: VolumeInUseBlocker(mount.disk, False, PodsInTheWay.of(holders.on(group))),
+        resolvable=True,
+    )
+
+
+def _exclusive_claim_block(scene: Scene, claim: PodClaim) -> Block:
+    key = (scene.pod.namespace, claim.name)
+    users = scene.census(lambda pods: pods.select(lambda batch: batch.claim_users.get(key, [])))
+    if scene.release >= _REWORDED_IN:
+        reason = (
+            "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode "
+            "already in-use by another pod"
+        )
+    else:
+        reason = "node has pod using PersistentVolumeClaim with the same name and ReadWriteOncePod access mode"
+    return Block(
+        _RULE,
+        f"claim {claim.name}",
+        len(users.actual) + users.change > 0,
+        reason,
+        lambda group: VolumeInUseBlocker(claim.name, True, users.seen_from(group, scene.nodes.everywhere())),
+        resolvable=True,
+    )

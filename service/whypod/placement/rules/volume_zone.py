@@ -1,0 +1,74 @@
+"""VolumeZone: a node must be in the zone and region that a bound volume's labels name."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from whypod.kube.nodes import ZONE_LABEL
+from whypod.kube.storage import PersistentVolume
+from whypod.placement.claims import ClaimProblem, PodClaim, claim_block, pod_claims
+from whypod.placement.columns import Mask
+from whypod.placement.node_table import NodeTable
+from whypod.placement.scene import Block, Outcome, Rule, Scene, first_row
+
+_RULE = Rule.VOLUME_ZONE
+_REGION_LABEL = "topology.kubernetes.io/region"
+# Each label of a volume, and the one that stands in for it on a node that lacks it.
+_STAND_INS = {
+    "failure-domain.beta.kubernetes.io/zone": ZONE_LABEL,
+    "failure-domain.beta.kubernetes.io/region": _REGION_LABEL,
+    ZONE_LABEL: ZONE_LABEL,
+    _REGION_LABEL: _REGION_LABEL,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class VolumeZoneBlocker:
+    claim: PodClaim
+    label: str
+    allowed: tuple[str, ...]
+    found: str | None
+
+    @property
+    def message(self) -> str:
+        return (
+            f"volume {self.claim.volume_name} of claim {self.claim.name} is in {self.label}={' or '.join(self.allowed)}"
+        )
+
+
+def check(scene: Scene) -> Iterator[Outcome]:
+    for claim in {claim.name: claim for claim in pod_claims(scene)[0] if not claim.is_ephemeral}.values():
+        if claim.volume is not None:
+            yield from _zone_blocks(scene.nodes, claim, claim.volume)
+        elif not claim.waits_for_consumer:
+            yield claim_block(scene, _RULE, claim, *_problem(claim))
+
+
+def _problem(claim: PodClaim) -> tuple[ClaimProblem, str]:
+    if claim.claim is None:
+        return ClaimProblem.MISSING, claim.not_found
+    if claim.volume_name:
+        problem = ClaimProblem.VOLUME_MISSING if claim.claim.is_bound else ClaimProblem.UNBOUND
+        return problem, f'persistentvolume "{claim.volume_name}" not found'
+    return ClaimProblem.UNBOUND, "PersistentVolume had no name"
+
+
+def _zone_blocks(nodes: NodeTable, claim: PodClaim, volume: PersistentVolume) -> Iterator[Block]:
+    for label in _STAND_INS:
+        allowed = tuple(zone.strip() for zone in volume.labels.get(label, "").split("__"))
+        if all(allowed):
+            yield _zone_block(nodes, claim, label, allowed)
+
+
+def _zone_block(nodes: NodeTable, claim: PodClaim, label: str, allowed: tuple[str, ...]) -> Block:
+    zoned = nodes.nowhere()
+    for key in _STAND_INS:
+        zoned |= nodes.labels[key].present
+    own, stand_in = nodes.labels[label], nodes.labels[_STAND_INS[label]]
+    inside = own.among(allowed) | (~own.present & stand_in.among(allowed))
+
+    def evidence(group: Mask) -> VolumeZoneBlocker:
+        row = first_row(group)
+        return VolumeZoneBlocker(claim, label, allowed, own[row] if own.present[row] else stand_in[row])
+
+    reason = "node(s) had no available volume zone"
+    return Block(_RULE, f"claim {claim.name}: {label}", zoned & ~inside, reason, evidence, aims=True)

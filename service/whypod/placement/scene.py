@@ -1,0 +1,191 @@
+"""What a rule is given, and what it gives back."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from enum import Enum
+from typing import ClassVar, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from whypod.kube.catalog import Catalog
+from whypod.kube.cluster import Release
+from whypod.kube.pods import Pod
+from whypod.kube.podspec import PodSpec
+from whypod.placement.columns import Mask, Numbers
+from whypod.placement.node_table import NodeTable
+from whypod.placement.pod_table import PodTable, Selection
+from whypod.placement.state import State
+
+MOST_PODS_NAMED = 10
+
+
+class Rule(Enum):
+    """kube-scheduler's filter plugins."""
+
+    NODE_UNSCHEDULABLE = "NodeUnschedulable"
+    NODE_NAME = "NodeName"
+    TAINT_TOLERATION = "TaintToleration"
+    NODE_AFFINITY = "NodeAffinity"
+    NODE_PORTS = "NodePorts"
+    NODE_RESOURCES_FIT = "NodeResourcesFit"
+    VOLUME_RESTRICTIONS = "VolumeRestrictions"
+    NODE_VOLUME_LIMITS = "NodeVolumeLimits"
+    VOLUME_BINDING = "VolumeBinding"
+    VOLUME_ZONE = "VolumeZone"
+    POD_TOPOLOGY_SPREAD = "PodTopologySpread"
+    INTER_POD_AFFINITY = "InterPodAffinity"
+
+
+class Blocker(Protocol):
+    """The evidence for one thing that keeps a pod off one node."""
+
+    @property
+    def message(self) -> str: ...
+
+
+@dataclass(frozen=True, slots=True)
+class PodsInTheWay:
+    """The first few of them, and how many there are."""
+
+    pods: tuple[Pod, ...]
+    count: int
+
+    _MOST_IN_TEXT: ClassVar[int] = 3
+
+    @classmethod
+    def of(cls, selection: Selection) -> "PodsInTheWay":
+        return cls(tuple(selection.pods(MOST_PODS_NAMED)), len(selection))
+
+    def __str__(self) -> str:
+        names = [pod.full_name for pod in self.pods[: self._MOST_IN_TEXT]]
+        more = f" and {self.count - len(names)} more" if self.count > len(names) else ""
+        return f"{'pod' if self.count == 1 else 'pods'} {', '.join(names)}{more}"
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Block:
+    """One cause, and all the nodes that it rules out. Evidence is made only for the nodes that somebody asks about."""
+
+    rule: Rule
+    cause: str
+    """What tells it from the rule's other blocks, such as a resource or a taint's key and effect."""
+    mask: Mask
+    reason: str
+    """The scheduler's words for it."""
+    evidence: Callable[[Mask], Blocker]
+    """For the nearest of the given nodes, with the range over all of them where there is one."""
+    resolvable: bool = False
+    """The scheduler thinks that evicting pods could help."""
+    aims: bool = False
+    """It says where the pod was meant to go, rather than what is in the way there."""
+    before_nodes: bool = False
+    """The scheduler gives up on this before it looks at any node."""
+    echo: bool = False
+    """Another rule reports the same cause."""
+    lane: str = ""
+    """The scheduler reports a rule's first objection in each lane. Most rules have only one."""
+    distance: NDArray[np.float64] | None = None
+    """How far each node is from passing, from 0 to 1."""
+
+
+@dataclass(frozen=True, slots=True)
+class Unchecked:
+    """Something that bears on the pod and could not be evaluated."""
+
+    code: str
+    message: str
+    path: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Narrowing:
+    """The scheduler looks only at the nodes of these names."""
+
+    rule: Rule
+    names: frozenset[str]
+
+
+Outcome = Block | Unchecked | Narrowing
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """One pod before one state.
+
+    The scheduler sometimes judges a node as if other pods were on it: with those that are nominated for it, or
+    without those that it might evict. It does so for one node at a time. `residents` holds that supposition for all
+    nodes at once, and a rule must apply to each node only the part about that node's own pods.
+    """
+
+    state: State
+    pod: Pod
+    spec: PodSpec
+    residents: PodTable
+
+    @classmethod
+    def of(cls, state: State, pod: Pod) -> "Scene":
+        return cls(state, pod, pod.own_spec, state.pods)
+
+    @property
+    def nodes(self) -> NodeTable:
+        return self.state.nodes
+
+    @property
+    def catalog(self) -> Catalog:
+        return self.state.catalog
+
+    @property
+    def release(self) -> Release:
+        return self.state.release
+
+    def census(self, select: Callable[[PodTable], Selection]) -> "Census":
+        actual = select(self.state.pods)
+        return Census(actual, actual if self.residents is self.state.pods else select(self.residents))
+
+    def unknown(self, kinds: Sequence[str], needed_for: str, *, named: bool = False) -> list[Unchecked]:
+        """Whether the facts of these kinds are missing.
+
+        A kind that was never imported counts as empty, unless a pod from a real cluster has `named` one of its objects.
+        """
+        info = self.state.info
+        found = []
+        for kind in kinds:
+            if kind in info.unreadable:
+                message = f"{needed_for} could not be checked: {kind} objects cannot be read ({info.unreadable[kind]})."
+                found.append(Unchecked("KIND_UNREADABLE", message))
+            elif named and not self.pod.handwritten and info.known_kinds and kind not in info.known_kinds:
+                message = f"{needed_for} could not be checked: no {kind} objects have been imported."
+                found.append(Unchecked("KIND_NOT_IMPORTED", message))
+        return found
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Census:
+    """Some pods as they are, and as each node is supposed to have them."""
+
+    actual: Selection
+    supposed: Selection
+
+    @property
+    def change(self) -> Numbers:
+        return self.supposed.per_node - self.actual.per_node
+
+    def seen_from(self, nodes: Mask, domains: Mask) -> PodsInTheWay:
+        """Those in the domains, as the given nodes see them."""
+        if self.supposed is self.actual:
+            return PodsInTheWay.of(self.actual.on(domains))
+        own, others = PodsInTheWay.of(self.supposed.on(nodes)), PodsInTheWay.of(self.actual.on(domains & ~nodes))
+        return PodsInTheWay((own.pods + others.pods)[:MOST_PODS_NAMED], own.count + others.count)
+
+
+Check = Callable[[Scene], Iterable[Outcome]]
+
+
+def first_row(mask: Mask) -> int:
+    return int(mask.argmax())
+
+
+def nearest_row(mask: Mask, distance: Numbers | NDArray[np.float64]) -> int:
+    candidates = np.flatnonzero(mask)
+    return int(candidates[distance[candidates].argmin()])

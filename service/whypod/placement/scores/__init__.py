@@ -1,0 +1,65 @@
+"""kube-scheduler's default score plugins, which rank the nodes that fit."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from whypod.placement.columns import Indexes, Mask, Numbers
+from whypod.placement.evaluation import Evaluation
+from whypod.placement.scene import Scene
+from whypod.placement.scores import images, inter_pod_affinity, node_preferences, resources, topology_spread
+
+Scorer = Callable[[Scene, Mask], Numbers | None]
+"""Gives 0 to 100 for every node, of which only the feasible ones count. None when it has nothing to say."""
+
+PLUGINS: dict[str, tuple[int, Scorer]] = {
+    "TaintToleration": (3, node_preferences.taint_toleration),
+    "NodeAffinity": (2, node_preferences.node_affinity),
+    "NodeResourcesFit": (1, resources.least_allocated),
+    "PodTopologySpread": (2, topology_spread.score),
+    "InterPodAffinity": (2, inter_pod_affinity.score),
+    "NodeResourcesBalancedAllocation": (1, resources.balanced_allocation),
+    "ImageLocality": (1, images.score),
+}
+
+# From this many nodes on, the scheduler stops looking once it has found enough that fit.
+_FEWEST_SAMPLED = 100
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class PluginScores:
+    plugin: str
+    weight: int
+    scores: Numbers
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Ranking:
+    rows: Indexes
+    """The nodes that fit, best first."""
+    totals: Numbers
+    plugins: tuple[PluginScores, ...]
+    sample_size: int | None
+    """How many of the nodes that fit the scheduler scores, when that is not all of them."""
+
+    @property
+    def tied_for_first(self) -> int:
+        return int(np.count_nonzero(self.totals[self.rows] == self.totals[self.rows[0]]))
+
+
+def rank(evaluation: Evaluation) -> Ranking | None:
+    """None when no node fits."""
+    scene, feasible = evaluation.scene, evaluation.feasible
+    if not evaluation.feasible_count:
+        return None
+    plugins = tuple(
+        PluginScores(name, weight, scores)
+        for name, (weight, scorer) in PLUGINS.items()
+        if (scores := scorer(scene, feasible)) is not None
+    )
+    totals = sum((each.weight * each.scores for each in plugins), np.zeros(len(scene.nodes), np.int64))
+    rows = np.flatnonzero(feasible)
+    enough = max(_FEWEST_SAMPLED, len(scene.nodes) * max(5, 50 - len(scene.nodes) // 125) // 100)
+    best_first = rows[np.argsort(-totals[rows], kind="stable")]
+    return Ranking(best_first, totals, plugins, enough if enough < len(rows) else None)

@@ -1,0 +1,37 @@
+"""The pod's preferences for other pods, and other pods' preferences and required affinity for it."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from whypod.placement.affinity_terms import Force, covers_namespace, pods_matching, terms_of, terms_selecting
+from whypod.placement.columns import Mask, Numbers, totals
+from whypod.placement.scene import Scene
+
+
+def score(scene: Scene, feasible: Mask) -> Numbers | None:
+    raw = np.zeros(len(scene.nodes), np.int64)
+    has_say = False
+    for key, weight, pods_per_node in _pulls(scene):
+        column = scene.nodes.labels[key]
+        raw += weight * column.domain_totals(pods_per_node)
+        has_say = has_say or bool(pods_per_node[column.present].any())
+    if not has_say:
+        return None
+    lowest, highest = int(raw[feasible].min()), int(raw[feasible].max())
+    scores: Numbers = (100 * ((raw - lowest) / (highest - lowest or 1))).astype(np.int64)
+    return scores
+
+
+def _pulls(scene: Scene) -> Iterator[tuple[str, int, Numbers]]:
+    """Each term's topology key and weight, with the number of pods on each node that it involves."""
+    state, pod = scene.state, scene.pod
+    for term, force, weight in terms_of(scene.spec):
+        if force is Force.PREFERS:
+            yield term.topology_key, weight, pods_matching(state, state.pods, term, pod.namespace).per_node
+    for layer in state.pods.layers:
+        for held in terms_selecting(layer.batch, pod):
+            if held.weight and covers_namespace(state, held.term, held.namespace, pod.namespace):
+                holders = layer.placed(layer.batch.specs.rows_with([held.spec_code]))
+                per_node = totals(layer.node_rows[holders], np.ones(len(holders), np.int64), len(scene.nodes))
+                yield held.term.topology_key, held.weight, per_node

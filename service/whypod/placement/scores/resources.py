@@ -1,0 +1,38 @@
+"""Scores for how empty a node would be, and for how evenly its cpu and memory would be used."""
+
+import numpy as np
+
+from whypod.kube.cluster import Release
+from whypod.placement.columns import Mask, Numbers
+from whypod.placement.requests import ASSUMED_REQUESTS, pod_requests
+from whypod.placement.scene import Scene
+
+_RESOURCES = ("cpu", "memory")
+_BEST_EFFORT_SKIPPED_SINCE = Release(1, 33)
+
+
+def least_allocated(scene: Scene, feasible: Mask) -> Numbers:
+    requests = pod_requests(scene.spec, scene.release, assumed=ASSUMED_REQUESTS)
+    total, counted = np.zeros((2, len(scene.nodes)), np.int64)
+    for resource in _RESOURCES:
+        allocatable = scene.nodes.allocatable(resource)
+        free = allocatable - scene.state.pods.used(resource, for_scoring=True) - requests.get(resource, 0)
+        total += np.maximum(free, 0) * 100 // np.maximum(allocatable, 1)
+        counted += allocatable > 0
+    mean: Numbers = total // np.maximum(counted, 1)
+    return mean
+
+
+def balanced_allocation(scene: Scene, feasible: Mask) -> Numbers | None:
+    requests = pod_requests(scene.spec, scene.release)
+    if scene.release >= _BEST_EFFORT_SKIPPED_SINCE and not any(requests.get(resource) for resource in _RESOURCES):
+        return None
+    fractions, has_both = [], scene.nodes.everywhere()
+    for resource in _RESOURCES:
+        allocatable = scene.nodes.allocatable(resource)
+        used = scene.state.pods.used(resource) + requests.get(resource, 0)
+        fractions.append(np.minimum(used / np.maximum(allocatable, 1), 1))
+        has_both &= allocatable > 0
+    deviation = np.abs((fractions[0] - fractions[1]) / 2) * has_both
+    scores: Numbers = ((1 - deviation) * 100).astype(np.int64)
+    return scores
