@@ -1,6 +1,6 @@
 """The parts that the API objects of all kinds have."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from typing import Annotated, Any, TypedDict, TypeVar
 
@@ -29,6 +29,14 @@ class Interner:
 
     def __call__(self, value: T) -> T:
         shared: T = self._known.setdefault((type(value), self._encode(value)), value)
+        return shared
+
+    def checked_once(self, value: T, check: Callable[[T], None]) -> T:
+        """A value that fails the check is not remembered, so its equals fail too."""
+        key = (type(value), self._encode(value))
+        if key not in self._known:
+            check(value)
+        shared: T = self._known.setdefault(key, value)
         return shared
 
     def text(self, value: str) -> str:
@@ -109,5 +117,5 @@ def checked(resources: Resources, path: str) -> Resources:
             if thousandths(quantity) < 0:
                 raise InvalidInputError(f"{quantity!r} is negative")
         except InvalidInputError as error:
-            raise InvalidInputError(f"{path}.{resource}: {error}") from None
+            raise InvalidInputError(f"{path}.{resource}: {error}".removeprefix(".")) from None
     return resources

@@ -132,11 +132,7 @@ def shared_spec(spec: PodSpec, share: Interner, path: str) -> PodSpec:
     volumes = [_BLANK_VOLUME if volume == Volume(volume.name) else volume for volume in spec.volumes]
     while volumes and volumes[-1] is _BLANK_VOLUME:
         volumes.pop()
-    trimmed = replace(spec, volumes=tuple(volumes))
-    shared = share(trimmed)
-    if shared is trimmed:
-        _check_quantities(trimmed, path)
-    return shared
+    return share.checked_once(replace(spec, volumes=tuple(volumes)), lambda new: _check_quantities(new, path))
 
 
 def _check_quantities(spec: PodSpec, path: str) -> None:

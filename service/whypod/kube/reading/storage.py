@@ -161,7 +161,7 @@ class CapacityObject(ApiObject, frozen=True):
 
     def to_fact(self, share: Interner) -> storage.CSIStorageCapacity:
         largest = self.capacity if self.maximum_volume_size is None else self.maximum_volume_size
-        checked({"capacity": largest or 0}, "$")
+        checked({"capacity": largest or 0}, "")
         return storage.CSIStorageCapacity(
             **self.metadata.identity,
             storage_class_name=self.storage_class_name,

@@ -60,6 +60,14 @@ class _Status(Part, frozen=True):
     start_time: Timestamp | None = None
 
 
+class _SelectingSpec(Part, frozen=True):
+    selector: LabelSelector
+
+
+class _Selecting(Part, frozen=True):
+    spec: _SelectingSpec
+
+
 class _WorkloadObject(ApiObject, frozen=True):
     workload_kind: ClassVar[str]
     spec: _Spec = _Spec()
@@ -95,9 +103,12 @@ class _WorkloadObject(ApiObject, frozen=True):
 
     def _selector(self) -> LabelSelector | None:
         selector = self.spec.selector
-        if selector is not None and self.workload_kind in ("ReplicationController", "DeploymentConfig"):
+        if selector is None:
+            return None
+        if self.workload_kind in ("ReplicationController", "DeploymentConfig"):
             selector = {"matchLabels": selector}
-        return None if selector is None else msgspec.convert(selector, LabelSelector)
+        # Converted in its place, so that an error names the whole path.
+        return msgspec.convert({"spec": {"selector": selector}}, _Selecting).spec.selector
 
 
 def _source(metadata: Metadata) -> Source | None:
