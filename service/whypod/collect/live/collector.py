@@ -19,6 +19,7 @@ from whypod.kube.base import Millis
 from whypod.kube.snapshot import Sink, Snapshot
 
 _POLL_SECONDS = 0.02
+_LONGEST_WAIT = 0.5
 _LAST_PROBE_SECONDS = 0.5
 # A wait that overruns by this much means that the machine slept or the process was frozen.
 _SUSPENSION: Millis = 15_000
@@ -52,7 +53,7 @@ class _Collector:
     def run(self) -> None:
         try:
             with suppress(_Stopped):
-                while True:
+                while not self._stop.is_set():
                     try:
                         self._collect()
                     except ClusterError as outage:
@@ -65,25 +66,28 @@ class _Collector:
         self._probe()
         self._session.follow()
         self._await_lists()
-        while True:
-            started = time.monotonic()
-            self._await(lambda: self._is_current() or bool(self._session.failure), self._pace.interval)
+        while not self._stop.is_set():
+            due = time.monotonic() + self._pace.interval
+            self._await(self._has_verdict, self._pace.interval)
             at, version = self._probe()
             if self._session.was_current(at, at):
-                self._commit(at, version)
                 self._backoff.reset()
+                if self._commit(at, version):
+                    # With a long interval, a busy cluster would otherwise outgrow the backlog.
+                    self._await(lambda: self._session.is_filling_up, due - time.monotonic(), _LONGEST_WAIT)
+                    continue
             elif failure := self._session.failure:
                 self._report(failure)
             else:
                 continue
-            self._sleep(started + self._pace.interval - time.monotonic())
+            self._sleep(due - time.monotonic())
 
     def _await_lists(self) -> None:
         """A minor kind that is slow delays the first snapshot only for a while."""
-        while not self._await(lambda: self._is_current() or bool(self._session.failure), self._pace.interval):
+        while not self._await(self._has_verdict, self._pace.interval):
             self._probe()
         self._stale_at = time.monotonic() + self._pace.patience
-        self._await(lambda: self._session.is_settled or bool(self._session.failure), 0.8 * self._pace.patience)
+        self._await(lambda: self._session.is_settled or bool(self._session.failure), self._pace.patience / 2)
 
     def _ride_out(self, outage: ClusterError) -> None:
         """Watches do not outlive an outage: they may hang, and the server may come back with another history."""
@@ -110,7 +114,11 @@ class _Collector:
         moment = now()
         return self._session.was_current(moment, moment)
 
-    def _commit(self, at: Millis, version: str) -> None:
+    def _has_verdict(self) -> bool:
+        return self._is_current() or bool(self._session.failure)
+
+    def _commit(self, at: Millis, version: str) -> bool:
+        """Whether the sink took it."""
         taken = self._session.take(at)
         snapshot = Snapshot(
             at=at,
@@ -124,11 +132,13 @@ class _Collector:
         except UnavailableError as error:
             self._log.warning("cannot store a snapshot; keeping it for the next try", reason=str(error))
             self._session.put_back(taken)
-        else:
-            if self._failure:
-                self._log.info("cluster is current again")
-            self._previous_at, self._failure = at, ""
-        self._stale_at = time.monotonic() + self._pace.patience
+            return False
+        finally:
+            self._stale_at = time.monotonic() + self._pace.patience
+        if self._failure:
+            self._log.info("cluster is current again")
+        self._previous_at, self._failure = at, ""
+        return True
 
     def _commit_last(self) -> None:
         if self._is_current():
@@ -148,12 +158,12 @@ class _Collector:
         with suppress(UnavailableError):  # It is repeated while it lasts.
             self._sink.report_failure(reason)
 
-    def _await(self, condition: Callable[[], bool], timeout: float) -> bool:
+    def _await(self, condition: Callable[[], bool], timeout: float, poll: float = _POLL_SECONDS) -> bool:
         deadline = time.monotonic() + timeout
         while not condition():
             if time.monotonic() >= deadline:
                 return False
-            self._sleep(_POLL_SECONDS)
+            self._sleep(min(poll, deadline - time.monotonic()))
         return True
 
     def _sleep(self, seconds: float) -> None:
@@ -161,7 +171,7 @@ class _Collector:
         deadline = time.monotonic() + seconds
         while True:
             before = now()
-            if self._stop.wait(min(max(deadline - time.monotonic(), 0), 0.5)):
+            if self._stop.wait(min(max(deadline - time.monotonic(), 0), _LONGEST_WAIT)):
                 raise _Stopped
             if now() - before > _SUSPENSION and self._session.is_following:
                 raise ClusterError("collection was suspended")

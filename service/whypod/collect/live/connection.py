@@ -110,6 +110,7 @@ class Connection:
         try:
             response = client.get(address, timeout, compressed)
         except exceptions.ProtocolError:
+            self._check_open()
             response = client.get(address, timeout, compressed)
         if response.status not in _RENEWAL_AGES:
             return response

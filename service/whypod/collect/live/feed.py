@@ -98,6 +98,10 @@ class Feed:
         return self._is_listed or bool(self._failure)
 
     @property
+    def is_filling_up(self) -> bool:
+        return self._backlog > BACKLOG_LIMIT // 2
+
+    @property
     def problem(self) -> str:
         """Why some or all of its objects cannot be read, or nothing."""
         with self._lock:

@@ -62,6 +62,10 @@ class Session:
         return all(feed.is_settled for feed in self._feeds.values())
 
     @property
+    def is_filling_up(self) -> bool:
+        return any(feed.is_filling_up for feed in self._feeds.values())
+
+    @property
     def failure(self) -> str:
         """The known fault that rules out a snapshot, or nothing."""
         failures = (f"cannot read {feed.kind.plural}: {feed.failure}" for feed in self._essential if feed.failure)
