@@ -1,0 +1,177 @@
+"""Clusters, their facts and pods, the spans of taints and labels, and gaps."""
+
+from typing import Any
+
+import sqlalchemy as sa
+from alembic import op
+from sqlalchemy import BigInteger, Boolean, Column, Integer, LargeBinary, SmallInteger
+
+revision = "0001"
+down_revision = None
+
+Text = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+
+
+def upgrade() -> None:
+    _create_clusters()
+    _create_facts()
+    _create_pods()
+    _create_spans("taint_spans")
+    _create_spans("label_spans")
+    op.create_index(
+        "taint_spans_by_moment", "taint_spans", ["cluster_id", "key", "duration_class", "end_at", "start_at"]
+    )
+
+
+def downgrade() -> None:
+    for table in ("label_spans", "taint_spans", "pod_labels", "pod_statuses", "pods", "facts", "contents", "gaps"):
+        op.drop_table(table)
+    op.drop_table("clusters")
+
+
+def _row_key() -> list[Column[Any]]:
+    return [Column("cluster_id", Integer, primary_key=True), Column("id", BigInteger, primary_key=True)]
+
+
+def _interval() -> list[Column[Any]]:
+    return [
+        Column("start_at", BigInteger, nullable=False),
+        Column("end_at", BigInteger),
+        Column("duration_class", SmallInteger, nullable=False),
+    ]
+
+
+def _create_partial_index(name: str, table: str, columns: list[str], where: str) -> None:
+    op.create_index(name, table, columns, sqlite_where=sa.text(where), postgresql_where=sa.text(where))
+
+
+def _create_clusters() -> None:
+    op.create_table(
+        "clusters",
+        Column("id", Integer, primary_key=True),
+        Column("name", Text, nullable=False),
+        Column("snapshot_interval", BigInteger),
+        Column("sequence", BigInteger, nullable=False),
+        Column("revision", BigInteger, nullable=False),
+        Column("next_id", BigInteger, nullable=False),
+        Column("staging", Boolean, nullable=False),
+        Column("first_at", BigInteger),
+        Column("as_of", BigInteger),
+        Column("nodes_seen_at", BigInteger),
+        Column("failure", Text),
+        Column("lease_holder", Text),
+        Column("lease_expires_at", BigInteger),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("clusters_by_name", "clusters", ["name"], unique=True)
+    op.create_table(
+        "gaps",
+        Column("cluster_id", Integer, primary_key=True),
+        Column("end_at", BigInteger, primary_key=True),
+        Column("start_at", BigInteger, nullable=False),
+        Column("reason", Text, nullable=False),
+        sqlite_with_rowid=False,
+    )
+
+
+def _create_facts() -> None:
+    op.create_table(
+        "contents",
+        *_row_key(),
+        Column("digest", LargeBinary, nullable=False),
+        Column("body", LargeBinary, nullable=False),
+    )
+    op.create_index("contents_by_digest", "contents", ["digest", "cluster_id"], unique=True)
+    op.create_table(
+        "facts",
+        *_row_key(),
+        *_interval(),
+        Column("sequence", BigInteger, nullable=False),
+        Column("kind", Text, nullable=False),
+        Column("uid", LargeBinary, nullable=False),
+        Column("namespace", Text, nullable=False),
+        Column("name", Text, nullable=False),
+        Column("body", LargeBinary, nullable=False),
+        Column("parts", LargeBinary, nullable=False),
+        sqlite_with_rowid=False,
+    )
+    op.create_index("facts_by_moment", "facts", ["cluster_id", "duration_class", "end_at", "start_at"])
+    op.create_index("facts_by_sequence", "facts", ["cluster_id", "sequence"])
+    op.create_index("facts_by_name", "facts", ["cluster_id", "name", "namespace", "kind"])
+    _create_partial_index("facts_open", "facts", ["cluster_id", "kind", "uid"], "end_at IS NULL")
+
+
+def _create_pods() -> None:
+    op.create_table(
+        "pods",
+        *_row_key(),
+        *_interval(),
+        Column("sequence", BigInteger, nullable=False),
+        Column("created_at", BigInteger, nullable=False),
+        Column("spec_id", BigInteger, nullable=False),
+        Column("labels_id", BigInteger, nullable=False),
+        Column("traits_id", BigInteger, nullable=False),
+        Column("pinned_node_id", BigInteger),
+        Column("workload_id", BigInteger),
+        Column("node_id", BigInteger),
+        Column("bound_at", BigInteger),
+        Column("start_time", BigInteger),
+        Column("accepted_at", BigInteger),
+        Column("deletion_time", BigInteger),
+        Column("terminating_at", BigInteger),
+        Column("running_at", BigInteger),
+        Column("ordinal", Integer),
+        Column("owner_name_length", SmallInteger),
+        Column("uid", LargeBinary, nullable=False),
+        Column("controller_uid", LargeBinary),
+        Column("namespace", Text, nullable=False),
+        Column("name", Text, nullable=False),
+        sqlite_with_rowid=False,
+    )
+    op.create_index("pods_by_moment", "pods", ["cluster_id", "duration_class", "end_at", "start_at"])
+    op.create_index("pods_by_sequence", "pods", ["cluster_id", "sequence"])
+    op.create_index("pods_by_uid", "pods", ["cluster_id", "uid"])
+    waits = "end_at IS NULL AND running_at IS NULL AND terminating_at IS NULL"
+    _create_partial_index("pods_waiting", "pods", ["cluster_id", "namespace"], waits)
+    op.create_table(
+        "pod_statuses",
+        Column("cluster_id", Integer, primary_key=True),
+        Column("pod_id", BigInteger, primary_key=True),
+        Column("start_at", BigInteger, primary_key=True),
+        Column("status_id", BigInteger),
+        Column("since", BigInteger),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "pod_labels",
+        *_row_key(),
+        Column("key", Text, primary_key=True),
+        Column("source", SmallInteger),
+        Column("value", Text),
+        Column("number", BigInteger),
+        sqlite_with_rowid=False,
+    )
+
+
+def _create_spans(name: str) -> None:
+    op.create_table(
+        name,
+        *_row_key(),
+        *_interval(),
+        Column("last_seen_absent_at", BigInteger),
+        Column("last_seen_at", BigInteger),
+        Column("end_reason", Text),
+        Column("node_uid", LargeBinary, nullable=False),
+        Column("node_name", Text, nullable=False),
+        Column("key", Text, nullable=False),
+        Column("value", Text, nullable=False),
+        Column("effect", Text, nullable=False),
+        Column("added_by_manager", Text),
+        sqlite_with_rowid=False,
+    )
+    op.create_index(f"{name}_by_start", name, ["start_at", "cluster_id", "id", "end_at", "effect"])
+    op.create_index(f"{name}_by_cluster", name, ["cluster_id", "start_at", "id", "end_at", "effect"])
+    op.create_index(f"{name}_by_key", name, ["key", "start_at", "cluster_id", "id", "end_at", "effect"])
+    op.create_index(f"{name}_by_node_name", name, ["node_name"])
+    op.create_index(f"{name}_by_node_uid", name, ["node_uid", "end_at"])
+    _create_partial_index(f"{name}_open", name, ["start_at", "cluster_id", "id"], "end_at IS NULL")

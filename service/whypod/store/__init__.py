@@ -1,0 +1,32 @@
+"""The history of every cluster, in SQLite or PostgreSQL."""
+
+from whypod.store.clusters import ClusterRecord
+from whypod.store.database import default_database_url
+from whypod.store.gaps import Gap
+from whypod.store.paging import Page
+from whypod.store.spans import EndReason, LabelSpan, SpanFilter, TaintSpan
+from whypod.store.states import Delta, Loaded
+from whypod.store.store import Store
+from whypod.store.waiting import WaitFilter, WaitingPod, WaitingWorkload
+from whypod.store.writing.histories import CommitCounts, Counts
+from whypod.store.writing.writer import ClusterWriter
+
+__all__ = [
+    "ClusterRecord",
+    "ClusterWriter",
+    "CommitCounts",
+    "Counts",
+    "Delta",
+    "EndReason",
+    "Gap",
+    "LabelSpan",
+    "Loaded",
+    "Page",
+    "SpanFilter",
+    "Store",
+    "TaintSpan",
+    "WaitFilter",
+    "WaitingPod",
+    "WaitingWorkload",
+    "default_database_url",
+]

@@ -1,0 +1,79 @@
+"""The clusters, and how far the history of each reaches."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from whypod.errors import NotFoundError
+from whypod.kube.base import Millis, to_datetime
+from whypod.store.database import Condition, Row
+from whypod.store.tables import clusters
+
+_STALE_AFTER_INTERVALS = 3
+_SHORTEST_STALE_AGE = 3000  # With a very short interval, one slow commit is no outage.
+
+_is_listed = sa.or_(clusters.c.sequence > 0, clusters.c.snapshot_interval.is_not(None))
+
+
+@dataclass(frozen=True, slots=True)
+class ClusterRecord:
+    name: str
+    first_at: Millis | None
+    as_of: Millis | None
+    sequence: int
+    revision: int
+    """The sequence of the last snapshot that changed any fact."""
+    imported: bool
+    interval: Millis | None
+    failure: str | None = None
+    """What its collector has reported since the last snapshot."""
+
+    def stale_reason(self, now: Millis) -> str | None:
+        if self.interval is None:
+            return None
+        if self.failure is not None:
+            return self.failure
+        if self.as_of is None:
+            return "No snapshot has been taken yet."
+        if now - self.as_of > max(_STALE_AFTER_INTERVALS * self.interval, _SHORTEST_STALE_AGE):
+            return f"No snapshot has been taken since {format_moment(self.as_of)}."
+        return None
+
+
+def format_moment(moment: Millis) -> str:
+    precision = "milliseconds" if moment % 1000 else "seconds"
+    return to_datetime(moment).isoformat(timespec=precision).replace("+00:00", "Z")
+
+
+def to_record(head: Row) -> ClusterRecord:
+    return ClusterRecord(
+        name=head.name,
+        first_at=head.first_at,
+        as_of=head.as_of,
+        sequence=head.sequence,
+        revision=head.revision,
+        imported=head.snapshot_interval is None,
+        interval=head.snapshot_interval,
+        failure=head.failure,
+    )
+
+
+def read_heads(connection: sa.Connection, names: Sequence[str] | None = None) -> dict[int, Row]:
+    """The rows of `clusters` by id, in the order of their names. An import in progress is not among them."""
+    query = sa.select(clusters).where(_is_listed).order_by(clusters.c.name)
+    if names is not None:
+        query = query.where(clusters.c.name.in_(names))
+    return {head.id: head for head in connection.execute(query)}
+
+
+def read_head(connection: sa.Connection, name: str) -> Row:
+    for head in read_heads(connection, [name]).values():
+        return head
+    raise NotFoundError(f"There is no cluster named {name!r}.")
+
+
+def published(table: sa.Table, heads: Iterable[Row]) -> Condition:
+    """Leaves out what these clusters have staged. Mostly none has, and this costs nothing."""
+    staged = [(table.c.cluster_id == head.id) & (table.c.id >= head.next_id) for head in heads if head.staging]
+    return sa.and_(sa.true(), *map(sa.not_, staged))

@@ -1,0 +1,145 @@
+"""Connections and transactions. What differs between SQLite and PostgreSQL at run time is here."""
+
+import sqlite3
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import Any, TypeVar
+
+import platformdirs
+import sqlalchemy as sa
+from sqlalchemy.dialects.sqlite.base import SQLiteCompiler
+
+from whypod.errors import InvalidInputError, UnavailableError
+
+T = TypeVar("T")
+Query = sa.Select[*tuple[Any, ...]]
+Row = sa.Row[*tuple[Any, ...]]
+Condition = sa.ColumnElement[bool]
+
+_LOCK_WAIT_SECONDS = 30
+_URL_FORMS = "Write it like sqlite:////var/lib/whypod/whypod.db or postgresql://user:password@host/database."
+# A process that froze inside a transaction would otherwise keep its cluster's row locked against a takeover.
+_POSTGRESQL_TIMEOUTS = (
+    "SELECT set_config('idle_in_transaction_session_timeout', '10s', true),"
+    f" set_config('lock_timeout', '{_LOCK_WAIT_SECONDS}s', true)"
+)
+
+
+def default_database_url(name: str = "whypod") -> str:
+    """A SQLite file in the user's data folder."""
+    path = platformdirs.user_data_path("whypod", appauthor=False) / f"{name}.db"
+    return sa.URL.create("sqlite", database=str(path)).render_as_string()
+
+
+class Database:
+    """Hands out transactions, and turns the database's failures into `UnavailableError`."""
+
+    def __init__(self, url: str) -> None:
+        parsed = _parse(url)
+        # The query may hold a password too.
+        self.name = parsed.set(query={}).render_as_string(hide_password=True)
+        self.is_sqlite = parsed.get_backend_name() == "sqlite"
+        try:
+            self.engine = _sqlite_engine(parsed) if self.is_sqlite else _postgresql_engine(parsed)
+        except (sa.exc.ArgumentError, ValueError):
+            raise InvalidInputError(f"The database URL {self.name} has an invalid option. {_URL_FORMS}") from None
+        except OSError as error:
+            raise UnavailableError(f"Cannot use the database {self.name}: {error}") from error
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    @contextmanager
+    def read(self) -> Iterator[sa.Connection]:
+        """All its queries see the database as it was at one moment."""
+        with self._connect() as connection:
+            if self.is_sqlite:
+                connection.exec_driver_sql("BEGIN")
+            else:
+                connection.execution_options(isolation_level="REPEATABLE READ")
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[sa.Connection]:
+        with self._connect() as connection:
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else _POSTGRESQL_TIMEOUTS)
+            yield connection
+            connection.commit()
+
+    @contextmanager
+    def _connect(self) -> Iterator[sa.Connection]:
+        try:
+            with self.engine.connect() as connection:
+                yield connection
+        except sa.exc.DBAPIError as error:
+            cause = str(error.orig).strip().partition("\n")[0]
+            raise UnavailableError(f"Cannot use the database {self.name}: {cause}") from error
+        except sa.exc.TimeoutError as error:
+            raise UnavailableError(f"Cannot use the database {self.name}: all connections are busy") from error
+
+
+def using(index: sa.Index, query: Query) -> Query:
+    """Hold SQLite to an index. It has no statistics, and takes a whole cluster's rows for about ten."""
+    assert index.table is not None
+    return query.with_hint(index.table, f"INDEXED BY {index.name}", "sqlite")
+
+
+def chunks(items: Iterable[T], size: int = 500) -> Iterator[list[T]]:
+    """The default size suits an IN list."""
+    remaining = iter(items)
+    while chunk := list(islice(remaining, size)):
+        yield chunk
+
+
+def _parse(url: str) -> sa.URL:
+    try:
+        parsed = sa.make_url(url)
+    except (sa.exc.ArgumentError, ValueError):
+        raise InvalidInputError(f"Cannot read the database URL. {_URL_FORMS}") from None
+    if "@" in (parsed.host or ""):
+        raise InvalidInputError("Cannot read the database URL. Write an @ in its password as %40.")
+    if parsed.drivername in ("postgres", "postgresql", "postgresql+psycopg"):
+        return parsed.set(drivername="postgresql")
+    if parsed.drivername not in ("sqlite", "sqlite+pysqlite"):
+        raise InvalidInputError(f"whypod cannot use a {parsed.drivername} database URL. {_URL_FORMS}")
+    if parsed.database in (None, "", ":memory:"):
+        raise InvalidInputError(f"A SQLite database URL must name a file. {_URL_FORMS}")
+    return parsed
+
+
+def _postgresql_engine(url: sa.URL) -> sa.Engine:
+    url = url.set(query={"connect_timeout": "10", "client_encoding": "utf8", **url.query})
+    return sa.create_engine(url, pool_size=10, max_overflow=20, pool_pre_ping=True, hide_parameters=True)
+
+
+class _HintingCompiler(SQLiteCompiler):
+    def get_from_hint_text(self, table: sa.FromClause, text: str | None) -> str | None:
+        return text
+
+
+def _sqlite_engine(url: sa.URL) -> sa.Engine:
+    Path(url.database or "").parent.mkdir(parents=True, exist_ok=True)
+    # The driver's own transactions cover neither reads nor DDL, so `Database` begins them itself.
+    options = {"isolation_level": None, "timeout": _LOCK_WAIT_SECONDS}
+    engine = sa.create_engine(url, connect_args=options, pool_size=10, max_overflow=-1, hide_parameters=True)
+    engine.dialect.statement_compiler = _HintingCompiler
+    sa.event.listen(engine, "connect", _configure_sqlite)
+    return engine
+
+
+def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
+    deadline = time.monotonic() + _LOCK_WAIT_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            break
+        except sqlite3.OperationalError as error:
+            # Switching a new file to WAL does not wait for another process that is doing the same.
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.02)
+    connection.execute("PRAGMA synchronous = NORMAL")
+    connection.execute(f"PRAGMA journal_size_limit = {64 << 20}")

@@ -1,0 +1,31 @@
+"""The stored form of a value: a format byte, then JSON in ASCII with sorted keys, no spaces and no defaults."""
+
+import base64
+import hashlib
+import json
+from typing import Any
+
+from whypod.errors import ConflictError
+from whypod.kube.base import to_plain
+
+_FORMAT = b"\x01"
+
+# Not msgspec, which refuses lone surrogates. A YAML file can hold them.
+_encoder = json.JSONEncoder(
+    sort_keys=True, separators=(",", ":"), default=lambda data: base64.b64encode(data).decode("ascii")
+)
+
+
+def encode(value: object) -> bytes:
+    return _FORMAT + _encoder.encode(to_plain(value)).encode("ascii")
+
+
+def decode(body: bytes) -> Any:
+    """Plain dicts and lists, for `msgspec.convert`."""
+    if body[:1] != _FORMAT:
+        raise ConflictError(f"The database holds format {body[0]}, which a newer whypod wrote. Upgrade whypod.")
+    return json.loads(body[1:].decode("ascii"))
+
+
+def digest(body: bytes) -> bytes:
+    return hashlib.blake2b(body, digest_size=16).digest()

@@ -1,0 +1,158 @@
+"""Reading the stays of taints and labels on nodes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+
+from whypod.kube.base import Millis
+from whypod.kube.taints import Taint
+from whypod.store import tables
+from whypod.store.clusters import published, read_heads
+from whypod.store.database import Condition, Row, using
+from whypod.store.intervals import holding
+from whypod.store.paging import Ordering, Page
+
+
+class EndReason(Enum):
+    REMOVED = "REMOVED"
+    REPLACED = "REPLACED"
+    """By another value under the same key and, for a taint, the same effect."""
+    NODE_DELETED = "NODE_DELETED"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Span:
+    """One unbroken stay. It began in (last_seen_absent_at, first_seen_at] and ended in (last_seen_at, ended_at]."""
+
+    id: str
+    cluster: str
+    node_name: str
+    node_uid: str
+    last_seen_absent_at: Millis | None
+    """None when it was there at the first sight of the node."""
+    first_seen_at: Millis
+    last_seen_at: Millis
+    ended_at: Millis | None
+    end_reason: EndReason | None
+    added_by_manager: str | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TaintSpan(Span):
+    taint: Taint
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LabelSpan(Span):
+    key: str
+    value: str
+
+
+@dataclass(frozen=True, slots=True)
+class SpanFilter:
+    """None is no restriction, and an empty list matches nothing."""
+
+    clusters: Sequence[str] | None = None
+    node_name: str | None = None
+    node_uids: Sequence[str] | None = None
+    key: str | None = None
+    value: str | None = None
+    effect: str | None = None
+    since: Millis | None = None
+    until: Millis | None = None
+    """With `since`, a window that the span must overlap or touch."""
+    open_only: bool | None = False
+
+
+S = TypeVar("S", bound=Span)
+
+
+def taint_spans(connection: sa.Connection, wanted: SpanFilter, first: int, after: str | None) -> Page[TaintSpan]:
+    return _page(connection, tables.taint_spans, _taint_span, wanted, first, after)
+
+
+def label_spans(connection: sa.Connection, wanted: SpanFilter, first: int, after: str | None) -> Page[LabelSpan]:
+    return _page(connection, tables.label_spans, _label_span, wanted, first, after)
+
+
+def standing_taint_spans(connection: sa.Connection, head: Row, taint: Taint, at: Millis | None) -> list[TaintSpan]:
+    table = tables.taint_spans.table
+    c = table.c
+    is_that_taint = sa.and_(c.key == taint.key, c.value == taint.value, c.effect == taint.effect)
+    query = holding(tables.taint_spans_by_moment, at, c.cluster_id == head.id, is_that_taint, published(table, [head]))
+    rows = sorted(connection.execute(query), key=lambda row: (row.start_at, row.id), reverse=True)
+    return [_taint_span(row, head) for row in rows]
+
+
+def _page(
+    connection: sa.Connection,
+    spans: tables.SpanTable,
+    build: Callable[[Row, Row], S],
+    wanted: SpanFilter,
+    first: int,
+    after: str | None,
+) -> Page[S]:
+    table = spans.table
+    heads = read_heads(connection)
+    # Unlisted clusters count here: an import may be staging its first rows.
+    staging = connection.execute(sa.select(tables.clusters).where(tables.clusters.c.staging))
+    query = sa.select(table).where(published(table, staging), *_conditions(table, wanted))
+    if wanted.clusters is not None:
+        query = query.where(table.c.cluster_id.in_([h.id for h in heads.values() if h.name in wanted.clusters]))
+    ordering = Ordering(table.name, (table.c.start_at, table.c.cluster_id, table.c.id), descending=True)
+    page = ordering.page(connection, using(_best_index(spans, wanted), query), first, after)
+    return page.with_items([build(row, heads[row.cluster_id]) for row in page.items])
+
+
+def _conditions(table: sa.Table, wanted: SpanFilter) -> list[Condition]:
+    c = table.c
+    equal = {c.node_name: wanted.node_name, c.key: wanted.key, c.value: wanted.value, c.effect: wanted.effect}
+    conditions = [column == value for column, value in equal.items() if value is not None]
+    if wanted.node_uids is not None:
+        conditions.append(c.node_uid.in_(wanted.node_uids))
+    if wanted.since is not None:
+        conditions.append(c.end_at.is_(None) | (c.end_at >= wanted.since))
+    if wanted.until is not None:
+        conditions.append(c.start_at <= wanted.until)
+    if wanted.open_only:
+        conditions.append(c.end_at.is_(None))
+    return conditions
+
+
+def _best_index(spans: tables.SpanTable, wanted: SpanFilter) -> sa.Index:
+    if wanted.node_uids:
+        return spans.by_node_uid
+    if wanted.node_name is not None:
+        return spans.by_node_name
+    if wanted.key is not None:
+        return spans.by_key
+    if wanted.clusters:
+        return spans.by_cluster
+    return spans.open if wanted.open_only else spans.by_start
+
+
+def _taint_span(row: Row, head: Row) -> TaintSpan:
+    return TaintSpan(taint=Taint(key=row.key, value=row.value, effect=row.effect), **_span_fields(row, head))
+
+
+def _label_span(row: Row, head: Row) -> LabelSpan:
+    return LabelSpan(key=row.key, value=row.value, **_span_fields(row, head))
+
+
+def _span_fields(row: Row, head: Row) -> dict[str, Any]:
+    is_open = row.end_at is None
+    return {
+        "id": f"{row.cluster_id}-{row.id}",
+        "cluster": head.name,
+        "node_name": row.node_name,
+        "node_uid": row.node_uid,
+        "last_seen_absent_at": row.last_seen_absent_at,
+        "first_seen_at": row.start_at,
+        "last_seen_at": head.as_of if is_open else row.last_seen_at,
+        "ended_at": row.end_at,
+        "end_reason": None if is_open else EndReason(row.end_reason),
+        "added_by_manager": row.added_by_manager,
+    }

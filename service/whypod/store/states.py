@@ -1,0 +1,92 @@
+"""A cluster's facts at a moment, and what has changed since a snapshot."""
+
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from whypod.errors import OutOfRangeError
+from whypod.kube.base import Fact, FactKey, Millis
+from whypod.kube.pods import Pod
+from whypod.store import encoding, tables
+from whypod.store.clusters import format_moment, published
+from whypod.store.contents import Contents
+from whypod.store.database import Query, Row, using
+from whypod.store.fact_rows import FactDecoder, is_readable
+from whypod.store.intervals import holding
+from whypod.store.pod_rows import PodDecoder
+from whypod.store.tables import contents, facts, pods
+
+_ROWS_AT_ONCE = 5000
+
+
+@dataclass(frozen=True, slots=True)
+class Loaded:
+    sequence: int
+    """The cluster's newest snapshot when the facts were read, also if they are those of an earlier moment."""
+    facts: list[Fact]
+
+
+@dataclass(frozen=True, slots=True)
+class Delta:
+    """Apply the removals first. They may name facts that came and went in between."""
+
+    sequence: int
+    upserts: list[Fact]
+    removals: list[FactKey]
+
+
+def load(connection: sa.Connection, head: Row, at: Millis | None) -> Loaded:
+    if at is not None and (head.first_at is None or at < head.first_at):
+        begins = "has not begun" if head.first_at is None else f"begins at {format_moment(head.first_at)}"
+        raise OutOfRangeError(f"Nothing is known about {head.name} at {format_moment(at)}: its history {begins}.")
+    fact_query = holding(tables.facts_by_moment, at, facts.c.cluster_id == head.id, published(facts, [head]))
+    pod_query = holding(tables.pods_by_moment, at, pods.c.cluster_id == head.id, published(pods, [head]))
+    return Loaded(head.sequence, _read_facts(connection, head, fact_query, pod_query, at))
+
+
+def changes(connection: sa.Connection, head: Row, since_sequence: int) -> Delta:
+    if since_sequence >= head.revision:
+        return Delta(head.sequence, [], [])
+
+    def touched(index: sa.Index, table: sa.Table) -> Query:
+        c = table.c
+        return using(index, sa.select(table)).where(
+            c.cluster_id == head.id, c.sequence > since_sequence, c.sequence <= head.sequence
+        )
+
+    fact_rows, pod_rows = touched(tables.facts_by_sequence, facts), touched(tables.pods_by_sequence, pods)
+    upserts = _read_facts(
+        connection, head, fact_rows.where(facts.c.end_at.is_(None)), pod_rows.where(pods.c.end_at.is_(None)), None
+    )
+    ended = (
+        rows.with_only_columns(kind, c.namespace, c.name, c.uid).where(c.end_at.is_not(None))
+        for rows, kind, c in ((fact_rows, facts.c.kind, facts.c), (pod_rows, sa.literal(Pod.__name__), pods.c))
+    )
+    removals = {FactKey(*row) for query in ended for row in connection.execute(query)}
+    return Delta(head.sequence, upserts, sorted(removals.difference(fact.key for fact in upserts)))
+
+
+def bound_at(connection: sa.Connection, head: Row, pod: Pod) -> Millis | None:
+    node_id = sa.select(contents.c.id).where(
+        contents.c.cluster_id == head.id, contents.c.digest == encoding.digest(encoding.encode(pod.node_name))
+    )
+    query = sa.select(pods.c.bound_at).where(
+        pods.c.cluster_id == head.id,
+        pods.c.uid == pod.uid,
+        pods.c.node_id == node_id.scalar_subquery(),
+        published(pods, [head]),
+    )
+    return connection.scalar(using(tables.pods_by_uid, query).order_by(pods.c.start_at.desc()).limit(1))
+
+
+def _read_facts(
+    connection: sa.Connection, head: Row, fact_query: sa.SelectBase, pod_query: sa.SelectBase, at: Millis | None
+) -> list[Fact]:
+    shared = Contents(head.id)
+    fact_decoder, pod_decoder = FactDecoder(shared), PodDecoder(shared, at)
+    found: list[Fact] = []
+    for rows in connection.execute(fact_query).partitions(_ROWS_AT_ONCE):
+        found += fact_decoder.decode(connection, [row for row in rows if is_readable(row.kind)])
+    for rows in connection.execute(pod_query).partitions(_ROWS_AT_ONCE):
+        found += pod_decoder.decode(connection, rows)
+    return found

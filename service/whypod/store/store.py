@@ -1,0 +1,118 @@
+"""The store's one entrance."""
+
+import time
+from collections.abc import Callable
+from typing import Self
+
+from whypod.kube.base import Millis
+from whypod.kube.pods import Pod
+from whypod.kube.taints import Taint
+from whypod.store import spans, states, waiting
+from whypod.store.clusters import ClusterRecord, read_head, read_heads, to_record
+from whypod.store.database import Database
+from whypod.store.gaps import Gap, read_gaps
+from whypod.store.migrate import migrate
+from whypod.store.paging import Page
+from whypod.store.writing.writer import ClusterWriter
+
+_PAGE_SIZE = 50
+
+
+def _system_clock() -> Millis:
+    return time.time_ns() // 1_000_000
+
+
+class Store:
+    """Any number of threads may use it. Each call reads the database as it was at one moment.
+
+    `at=None` means the newest snapshot. A call about one cluster raises `NotFoundError` if there is none of that
+    name, and every call raises `UnavailableError` when the database fails.
+    """
+
+    def __init__(self, database: Database, clock: Callable[[], Millis]) -> None:
+        self._database = database
+        self._clock = clock
+
+    @classmethod
+    def open(cls, url: str, clock: Callable[[], Millis] = _system_clock) -> Self:
+        """Connect, and create or update the tables. The clock times leases only."""
+        database = Database(url)
+        try:
+            migrate(database)
+        except BaseException:
+            database.close()
+            raise
+        return cls(database, clock)
+
+    def close(self) -> None:
+        self._database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def writer(self, cluster: str, *, interval: Millis | None) -> ClusterWriter:
+        """Become the cluster's one writer, or raise `ConflictError`. Without an interval, it is an import."""
+        return ClusterWriter(self._database, self._clock, cluster, interval)
+
+    def clusters(self) -> list[ClusterRecord]:
+        with self._database.read() as connection:
+            return [to_record(head) for head in read_heads(connection).values()]
+
+    def cluster(self, name: str) -> ClusterRecord | None:
+        with self._database.read() as connection:
+            return next(map(to_record, read_heads(connection, [name]).values()), None)
+
+    def load(self, cluster: str, at: Millis | None = None) -> states.Loaded:
+        """Raises `OutOfRangeError` for a moment before the cluster's history."""
+        with self._database.read() as connection:
+            return states.load(connection, read_head(connection, cluster), at)
+
+    def changes(self, cluster: str, since_sequence: int) -> states.Delta:
+        with self._database.read() as connection:
+            return states.changes(connection, read_head(connection, cluster), since_sequence)
+
+    def bound_at(self, cluster: str, pod: Pod) -> Millis | None:
+        """When the pod's binding to its node was observed. None if it has no node, or was first seen bound."""
+        with self._database.read() as connection:
+            return states.bound_at(connection, read_head(connection, cluster), pod)
+
+    def gaps(self, cluster: str, since: Millis | None = None, until: Millis | None = None) -> list[Gap]:
+        """Those that overlap the window, oldest first. A gap is recorded by the snapshot that ends it."""
+        with self._database.read() as connection:
+            return read_gaps(connection, read_head(connection, cluster), since, until)
+
+    def waiting_pods(
+        self, filter: waiting.WaitFilter, at: Millis | None = None, first: int = _PAGE_SIZE, after: str | None = None
+    ) -> Page[waiting.WaitingPod]:
+        """Longest wait first."""
+        with self._database.read() as connection:
+            return waiting.waiting_pods(connection, filter, at, first, after)
+
+    def waiting_workloads(
+        self, filter: waiting.WaitFilter, at: Millis | None = None, first: int = _PAGE_SIZE, after: str | None = None
+    ) -> Page[waiting.WaitingWorkload]:
+        """Longest wait first. Only the pods that pass the filter count."""
+        with self._database.read() as connection:
+            return waiting.waiting_workloads(connection, filter, at, first, after)
+
+    def taint_spans(
+        self, filter: spans.SpanFilter, first: int = _PAGE_SIZE, after: str | None = None
+    ) -> Page[spans.TaintSpan]:
+        """Newest first."""
+        with self._database.read() as connection:
+            return spans.taint_spans(connection, filter, first, after)
+
+    def label_spans(
+        self, filter: spans.SpanFilter, first: int = _PAGE_SIZE, after: str | None = None
+    ) -> Page[spans.LabelSpan]:
+        """Newest first."""
+        with self._database.read() as connection:
+            return spans.label_spans(connection, filter, first, after)
+
+    def open_taint_spans(self, cluster: str, taint: Taint, at: Millis | None = None) -> list[spans.TaintSpan]:
+        """The spans of exactly that taint that stood at that moment, newest first."""
+        with self._database.read() as connection:
+            return spans.standing_taint_spans(connection, read_head(connection, cluster), taint, at)

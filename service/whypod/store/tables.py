@@ -1,0 +1,182 @@
+"""The tables. docs/storage.md explains them, and a change here needs a revision in migrations/."""
+
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy import BigInteger, Boolean, Column, Index, Integer, LargeBinary, SmallInteger, Table
+
+from whypod.store.columns import Text, Uid
+
+metadata = sa.MetaData()
+
+
+def _row_key() -> list[Column[Any]]:
+    """Ids count up within a cluster, across all its tables, from `clusters.next_id`."""
+    return [Column("cluster_id", Integer, primary_key=True), Column("id", BigInteger, primary_key=True)]
+
+
+def _interval() -> list[Column[Any]]:
+    return [
+        Column("start_at", BigInteger, nullable=False),
+        Column("end_at", BigInteger),
+        Column("duration_class", SmallInteger, nullable=False),
+    ]
+
+
+def _partial_index(name: str, *columns: Column[Any], where: sa.ColumnElement[bool]) -> Index:
+    return Index(name, *columns, sqlite_where=where, postgresql_where=where)
+
+
+clusters = Table(
+    "clusters",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("snapshot_interval", BigInteger),  # Null for an imported cluster.
+    Column("sequence", BigInteger, nullable=False),
+    Column("revision", BigInteger, nullable=False),
+    Column("next_id", BigInteger, nullable=False),
+    Column("staging", Boolean, nullable=False),  # There are rows from next_id on, and they are not published.
+    Column("first_at", BigInteger),
+    Column("as_of", BigInteger),
+    Column("nodes_seen_at", BigInteger),
+    Column("failure", Text),
+    Column("lease_holder", Text),
+    Column("lease_expires_at", BigInteger),
+    Index("clusters_by_name", "name", unique=True),
+    sqlite_autoincrement=True,
+)
+
+gaps = Table(
+    "gaps",
+    metadata,
+    Column("cluster_id", Integer, primary_key=True),
+    Column("end_at", BigInteger, primary_key=True),
+    Column("start_at", BigInteger, nullable=False),
+    Column("reason", Text, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+contents = Table(
+    "contents",
+    metadata,
+    *_row_key(),
+    Column("digest", LargeBinary, nullable=False),
+    Column("body", LargeBinary, nullable=False),
+)
+contents_by_digest = Index("contents_by_digest", contents.c.digest, contents.c.cluster_id, unique=True)
+
+facts = Table(
+    "facts",
+    metadata,
+    *_row_key(),
+    *_interval(),
+    Column("sequence", BigInteger, nullable=False),  # Of the last snapshot that touched the row.
+    Column("kind", Text, nullable=False),
+    Column("uid", Uid, nullable=False),
+    Column("namespace", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("body", LargeBinary, nullable=False),  # The small fields.
+    Column("parts", LargeBinary, nullable=False),  # The content id of each bulky field.
+    sqlite_with_rowid=False,
+)
+facts_by_moment = Index("facts_by_moment", *facts.c["cluster_id", "duration_class", "end_at", "start_at"])
+facts_by_sequence = Index("facts_by_sequence", *facts.c["cluster_id", "sequence"])
+facts_by_name = Index("facts_by_name", *facts.c["cluster_id", "name", "namespace", "kind"])
+facts_open = _partial_index("facts_open", *facts.c["cluster_id", "kind", "uid"], where=facts.c.end_at.is_(None))
+
+pods = Table(
+    "pods",
+    metadata,
+    *_row_key(),
+    *_interval(),
+    Column("sequence", BigInteger, nullable=False),
+    Column("created_at", BigInteger, nullable=False),
+    Column("spec_id", BigInteger, nullable=False),
+    Column("labels_id", BigInteger, nullable=False),
+    Column("traits_id", BigInteger, nullable=False),  # Every field that has no column.
+    Column("pinned_node_id", BigInteger),
+    Column("workload_id", BigInteger),  # Null if it never waited.
+    # Each of these values is set once, and holds from the moment after it.
+    Column("node_id", BigInteger),
+    Column("bound_at", BigInteger),  # Null if it was first seen bound.
+    Column("start_time", BigInteger),
+    Column("accepted_at", BigInteger),
+    Column("deletion_time", BigInteger),
+    Column("terminating_at", BigInteger),
+    Column("running_at", BigInteger),
+    Column("ordinal", Integer),
+    Column("owner_name_length", SmallInteger),  # Set when the owner's name is the start of the pod's.
+    Column("uid", Uid, nullable=False),
+    Column("controller_uid", Uid),
+    Column("namespace", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    sqlite_with_rowid=False,
+)
+pod_waits_now = sa.and_(pods.c.end_at.is_(None), pods.c.running_at.is_(None), pods.c.terminating_at.is_(None))
+pods_by_moment = Index("pods_by_moment", *pods.c["cluster_id", "duration_class", "end_at", "start_at"])
+pods_by_sequence = Index("pods_by_sequence", *pods.c["cluster_id", "sequence"])
+pods_by_uid = Index("pods_by_uid", *pods.c["cluster_id", "uid"])
+pods_waiting = _partial_index("pods_waiting", *pods.c["cluster_id", "namespace"], where=pod_waits_now)
+
+pod_statuses = Table(
+    "pod_statuses",
+    metadata,
+    Column("cluster_id", Integer, primary_key=True),
+    Column("pod_id", BigInteger, primary_key=True),
+    Column("start_at", BigInteger, primary_key=True),  # It holds until the next one, or until the pod runs.
+    Column("status_id", BigInteger),
+    Column("since", BigInteger),
+    sqlite_with_rowid=False,
+)
+
+pod_labels = Table(
+    "pod_labels",
+    metadata,
+    *_row_key(),  # The id is that of the label set in contents.
+    Column("key", Text, primary_key=True),
+    Column("source", SmallInteger),  # Where on the pod's row the value is, when it is not here.
+    Column("value", Text),
+    Column("number", BigInteger),
+    sqlite_with_rowid=False,
+)
+
+
+class SpanTable:
+    """Taints and labels are kept alike. A label's effect is empty."""
+
+    def __init__(self, name: str) -> None:
+        self.table = Table(
+            name,
+            metadata,
+            *_row_key(),
+            *_interval(),
+            Column("last_seen_absent_at", BigInteger),
+            Column("last_seen_at", BigInteger),
+            Column("end_reason", Text),
+            Column("node_uid", Uid, nullable=False),
+            Column("node_name", Text, nullable=False),
+            Column("key", Text, nullable=False),
+            Column("value", Text, nullable=False),
+            Column("effect", Text, nullable=False),
+            Column("added_by_manager", Text),
+            sqlite_with_rowid=False,
+        )
+        c = self.table.c
+        # The last columns let a count be answered from the index alone.
+        self.by_start = Index(f"{name}_by_start", *c["start_at", "cluster_id", "id", "end_at", "effect"])
+        self.by_cluster = Index(f"{name}_by_cluster", *c["cluster_id", "start_at", "id", "end_at", "effect"])
+        self.by_key = Index(f"{name}_by_key", *c["key", "start_at", "cluster_id", "id", "end_at", "effect"])
+        self.by_node_name = Index(f"{name}_by_node_name", c.node_name)
+        self.by_node_uid = Index(f"{name}_by_node_uid", c.node_uid, c.end_at)
+        self.open = _partial_index(f"{name}_open", *c["start_at", "cluster_id", "id"], where=c.end_at.is_(None))
+
+
+taint_spans = SpanTable("taint_spans")
+label_spans = SpanTable("label_spans")
+taint_spans_by_moment = Index(
+    "taint_spans_by_moment", *taint_spans.table.c["cluster_id", "key", "duration_class", "end_at", "start_at"]
+)
+
+STAGED_TABLES = (contents, pod_labels, facts, pods, taint_spans.table, label_spans.table)
+"""Those whose new rows may be written ahead of their snapshot's last transaction."""

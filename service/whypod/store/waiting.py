@@ -1,0 +1,113 @@
+"""The pods that have not started and are not terminating, across clusters, and their workloads."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from whypod.kube.base import Millis
+from whypod.kube.pods import Pod
+from whypod.kube.selectors import LabelSelector
+from whypod.kube.workloads import WorkloadKey
+from whypod.store import tables
+from whypod.store.clusters import published, read_heads
+from whypod.store.contents import Contents
+from whypod.store.database import Query, Row, using
+from whypod.store.intervals import holding
+from whypod.store.paging import Ordering, Page
+from whypod.store.pod_labels import matches
+from whypod.store.pod_rows import PodDecoder
+from whypod.store.tables import pods
+
+
+@dataclass(frozen=True, slots=True)
+class WaitFilter:
+    """None is no restriction, and an empty list matches nothing."""
+
+    clusters: Sequence[str] | None = None
+    namespaces: Sequence[str] | None = None
+    selector: LabelSelector | None = None
+    placed: bool | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class WaitingPod:
+    cluster: str
+    pod: Pod
+    workload: WorkloadKey
+    since: Millis
+
+
+@dataclass(frozen=True, slots=True)
+class WaitingWorkload:
+    cluster: str
+    key: WorkloadKey
+    pod_count: int
+    since: Millis
+
+
+def waiting_pods(
+    connection: sa.Connection, wanted: WaitFilter, at: Millis | None, first: int, after: str | None
+) -> Page[WaitingPod]:
+    heads = read_heads(connection, wanted.clusters)
+    query = _waiting(heads, wanted, at)
+    c = query.selected_columns
+    page = Ordering("pods", (c.created_at, c.cluster_id, c.name, c.uid)).page(connection, query, first, after)
+    found = {}
+    for contents, rows in _by_cluster(connection, page.items):
+        for row, pod in zip(rows, PodDecoder(contents, at).decode(connection, rows), strict=True):
+            workload = contents.get(row.workload_id, WorkloadKey)
+            found[row.cluster_id, row.id] = WaitingPod(heads[row.cluster_id].name, pod, workload, row.created_at)
+    return page.with_items([found[row.cluster_id, row.id] for row in page.items])
+
+
+def waiting_workloads(
+    connection: sa.Connection, wanted: WaitFilter, at: Millis | None, first: int, after: str | None
+) -> Page[WaitingWorkload]:
+    heads = read_heads(connection, wanted.clusters)
+    query = _waiting(heads, wanted, at)
+    c = query.selected_columns
+    columns = c.cluster_id, c.workload_id, sa.func.count().label("pod_count"), sa.func.min(c.created_at).label("since")
+    groups = query.with_only_columns(*columns).group_by(c.cluster_id, c.workload_id).subquery()
+    ordering = Ordering("workloads", (groups.c.since, groups.c.cluster_id, groups.c.workload_id))
+    page = ordering.page(connection, sa.select(groups), first, after)
+    found = {
+        row: WaitingWorkload(
+            heads[row.cluster_id].name, contents.get(row.workload_id, WorkloadKey), row.pod_count, row.since
+        )
+        for contents, rows in _by_cluster(connection, page.items)
+        for row in rows
+    }
+    return page.with_items([found[row] for row in page.items])
+
+
+def _waiting(heads: dict[int, Row], wanted: WaitFilter, at: Millis | None) -> Query:
+    conditions = [pods.c.cluster_id.in_(heads), published(pods, heads.values())]
+    if wanted.namespaces is not None:
+        conditions.append(pods.c.namespace.in_(wanted.namespaces))
+    rows: sa.FromClause
+    if at is None:
+        rows = using(tables.pods_waiting, sa.select(pods).where(tables.pod_waits_now, *conditions)).subquery()
+        is_placed = rows.c.node_id.is_not(None)
+    else:
+        conditions += [moment.is_(None) | (moment > at) for moment in (pods.c.running_at, pods.c.terminating_at)]
+        rows = holding(tables.pods_by_moment, at, *conditions).subquery()
+        is_placed = rows.c.node_id.is_not(None) & (rows.c.bound_at.is_(None) | (rows.c.bound_at <= at))
+    query = sa.select(rows)
+    if wanted.placed is not None:
+        query = query.where(is_placed if wanted.placed else ~is_placed)
+    if wanted.selector is not None:
+        query = query.where(matches(wanted.selector, rows))
+    return query
+
+
+def _by_cluster(connection: sa.Connection, rows: Iterable[Row]) -> Iterable[tuple[Contents, list[Row]]]:
+    """Each cluster's rows, with their workloads fetched."""
+    grouped = defaultdict(list)
+    for row in rows:
+        grouped[row.cluster_id].append(row)
+    for cluster_id, its_rows in grouped.items():
+        contents = Contents(cluster_id)
+        contents.fetch(connection, (row.workload_id for row in its_rows))
+        yield contents, its_rows

@@ -1,0 +1,1 @@
+"""From snapshots to rows. A writer remembers no facts: it compares each snapshot with the database."""

@@ -1,0 +1,128 @@
+"""The writes of one snapshot, which become visible all at once.
+
+New rows have ids from the cluster's `next_id` on, where readers do not look, so a large number of them can be
+staged in short transactions. Changes to older rows wait for the last transaction, which moves `next_id`.
+"""
+
+from collections import defaultdict
+from contextlib import ExitStack
+from itertools import count
+from typing import Any
+
+import sqlalchemy as sa
+
+from whypod.kube.base import Millis
+from whypod.store import encoding, intervals
+from whypod.store.database import Row, chunks
+from whypod.store.tables import STAGED_TABLES, contents
+from whypod.store.writing.lease import Lease
+
+ROWS_PER_TRANSACTION = 5000
+
+Values = dict[str, Any]
+
+_FIND_CONTENT = sa.select(contents.c.id).where(
+    contents.c.digest == sa.bindparam("digest"), contents.c.cluster_id == sa.bindparam("cluster_id")
+)
+
+
+class Batch:
+    def __init__(self, lease: Lease, head: Row) -> None:
+        self.head = head
+        self.sequence: int = head.sequence + 1
+        self._lease = lease
+        self._ids = count(head.next_id)
+        self._inserts: defaultdict[sa.Table, list[Values]] = defaultdict(list)
+        self._updates: defaultdict[tuple[sa.Table, int], Values] = defaultdict(dict)
+        self._content_ids: dict[bytes, int] = {}
+        self._reading = ExitStack()
+        self._reader: sa.Connection | None = None
+
+    @property
+    def reader(self) -> sa.Connection:
+        """Given back before each write, so that a writer never waits for a second connection."""
+        if self._reader is None:
+            self._reader = self._reading.enter_context(self._lease.database.read())
+        return self._reader
+
+    def __enter__(self) -> "Batch":
+        return self
+
+    def __exit__(self, *exception: Any) -> None:
+        self._reading.__exit__(*exception)
+
+    def insert(self, table: sa.Table, values: Values) -> None:
+        values["cluster_id"] = self.head.id
+        self._inserts[table].append(values)
+
+    def begin(self, table: sa.Table, at: Millis, values: Values) -> Values:
+        """A new open row. It can be amended or ended until the next call of `stage_if_large`."""
+        values.update(id=next(self._ids), start_at=at, end_at=None, duration_class=intervals.OPEN)
+        self.insert(table, values)
+        return values
+
+    def amend(self, table: sa.Table, row: Values, **changes: object) -> None:
+        row.update(changes)
+        if not self.is_new(row["id"]):
+            self._updates[table, row["id"]].update(changes)
+
+    def end(self, table: sa.Table, row: Values, at: Millis, **changes: object) -> None:
+        self.amend(table, row, end_at=at, duration_class=intervals.duration_class(at - row["start_at"]), **changes)
+
+    def is_new(self, row_id: int) -> bool:
+        return bool(row_id >= self.head.next_id)
+
+    def content_id(self, value: object) -> int:
+        body = encoding.encode(value)
+        digest = encoding.digest(body)
+        found = self._content_ids.get(digest)
+        if found is None and self.head.sequence:
+            found = self.reader.scalar(_FIND_CONTENT, {"digest": digest, "cluster_id": self.head.id})
+        if found is None:
+            found = next(self._ids)
+            self.insert(contents, {"id": found, "digest": digest, "body": body})
+        self._content_ids[digest] = found
+        return found
+
+    def stage_if_large(self) -> None:
+        if sum(len(self._inserts[table]) for table in STAGED_TABLES) < ROWS_PER_TRANSACTION:
+            return
+        self._stop_reading()
+        for table in STAGED_TABLES:
+            for rows in chunks(self._inserts.pop(table), ROWS_PER_TRANSACTION):
+                with self._lease.write(staging=True) as connection:
+                    connection.execute(table.insert(), rows)
+
+    def publish(self, **cluster_columns: object) -> None:
+        self._stop_reading()
+        alike = defaultdict(list)
+        for (table, row_id), changes in self._updates.items():
+            changes["row_id"] = row_id
+            alike[table, frozenset(changes)].append(changes)
+        head = {"sequence": self.sequence, "next_id": next(self._ids), "staging": False, **cluster_columns}
+        with self._lease.write(**head) as connection:
+            for table, new_rows in self._inserts.items():
+                for rows in chunks(new_rows, ROWS_PER_TRANSACTION):
+                    connection.execute(table.insert(), rows)
+            for (table, _), changed_rows in alike.items():
+                update = table.update().where(table.c.cluster_id == self.head.id, table.c.id == sa.bindparam("row_id"))
+                for rows in chunks(changed_rows, ROWS_PER_TRANSACTION):
+                    connection.execute(update, rows)
+
+    def _stop_reading(self) -> None:
+        self._reader = None
+        self._reading.close()
+
+
+def discard_staged(lease: Lease, head: Row) -> None:
+    """Delete what a snapshot that was never published has left behind."""
+    for table in STAGED_TABLES:
+        in_cluster = table.c.cluster_id == head.id
+        while True:
+            with lease.write() as connection:
+                last = connection.scalar(sa.select(sa.func.max(table.c.id)).where(in_cluster))
+                if last is None or last < head.next_id:
+                    break
+                start = max(head.next_id, last - ROWS_PER_TRANSACTION)
+                connection.execute(table.delete().where(in_cluster, table.c.id >= start))
+    lease.update_cluster(staging=False)

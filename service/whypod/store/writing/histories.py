@@ -1,0 +1,102 @@
+"""A snapshot's listings and changes, turned into what happened to each object."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain
+from typing import NamedTuple, Protocol
+
+from whypod.kube.base import Fact, Millis
+from whypod.kube.snapshot import Change, Listing, Writers
+from whypod.store.database import chunks
+from whypod.store.writing.batch import Batch
+
+
+@dataclass(frozen=True, slots=True)
+class Counts:
+    """Of objects. One that came and went within the snapshot is both added and removed."""
+
+    added: int = 0
+    changed: int = 0
+    removed: int = 0
+    unchanged: int = 0
+
+    @property
+    def has_changes(self) -> bool:
+        return bool(self.added or self.changed or self.removed)
+
+
+@dataclass(frozen=True, slots=True)
+class CommitCounts:
+    by_kind: dict[str, Counts]
+
+
+class Sighting(NamedTuple):
+    position: int
+    at: Millis
+    fact: Fact | None
+    writers: Writers | None = None
+
+
+class History(Protocol):
+    """The stored history of one kind. It is continued for a chunk of objects at a time."""
+
+    def live_uids(self) -> Iterable[str]: ...
+
+    def recall(self, uids: list[str]) -> None:
+        """Begin a chunk, of whose objects these may be in the database."""
+
+    def is_live(self, uid: str) -> bool: ...
+
+    def record(self, uid: str, sighting: Sighting) -> bool:
+        """Whether it made a difference."""
+
+    def finish_chunk(self) -> None: ...
+
+
+class Sightings:
+    """One kind's observations, with their times held within the bounds and kept from going backwards."""
+
+    def __init__(self, observations: Iterable[Listing | Change], earliest: Millis | None, latest: Millis) -> None:
+        self._listings: list[tuple[int, Millis, dict[str, Fact]]] = []
+        self._changes: defaultdict[str, list[Sighting]] = defaultdict(list)
+        at = earliest
+        for position, observation in enumerate(observations):
+            at = min(observation.at if at is None else max(at, observation.at), latest)
+            if isinstance(observation, Listing):
+                self._listings.append((position, at, {fact.uid: fact for fact in observation.facts}))
+            else:
+                self._changes[observation.uid].append(Sighting(position, at, observation.fact, observation.writers))
+
+    @property
+    def first_listed_at(self) -> Millis | None:
+        return self._listings[0][1] if self._listings else None
+
+    def record_in(self, history: History, batch: Batch) -> Counts:
+        live = dict.fromkeys(history.live_uids()) if self._listings else None
+        tally: Counter[str] = Counter()
+        for uids in chunks(self._uids(live or {})):
+            history.recall(uids if live is None else [uid for uid in uids if uid in live])
+            for uid in uids:
+                was_live = history.is_live(uid)
+                differences = sum(history.record(uid, sighting) for sighting in self._of(uid))
+                for outcome in _outcomes(was_live, history.is_live(uid), differences > 0):
+                    tally[outcome] += 1
+            history.finish_chunk()
+            batch.stage_if_large()
+        return Counts(**tally)
+
+    def _uids(self, live: dict[str, None]) -> Iterator[str]:
+        return iter(dict.fromkeys(chain(*(facts for _, _, facts in self._listings), self._changes, live)))
+
+    def _of(self, uid: str) -> list[Sighting]:
+        listed = [Sighting(position, at, facts.get(uid)) for position, at, facts in self._listings]
+        return sorted(listed + self._changes[uid]) if uid in self._changes else listed
+
+
+def _outcomes(was_live: bool, is_live: bool, differed: bool) -> tuple[str, ...]:
+    if not differed:
+        return ("unchanged",) if is_live else ()
+    if was_live:
+        return ("changed",) if is_live else ("removed",)
+    return ("added",) if is_live else ("added", "removed")

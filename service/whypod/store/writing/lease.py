@@ -1,0 +1,83 @@
+"""The right to write one cluster."""
+
+import os
+import platform
+import secrets
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
+
+from whypod.errors import ConflictError, UnavailableError
+from whypod.kube.base import Millis
+from whypod.store.database import Database
+from whypod.store.tables import clusters
+
+LEASE_DURATION: Millis = 10_000
+RENEWAL_SECONDS = 2.5
+
+
+class Lease:
+    """Renews itself until it is released. Once another writer has taken over, it is lost for good."""
+
+    def __init__(self, database: Database, clock: Callable[[], Millis], cluster: str, interval: Millis | None) -> None:
+        self.database = database
+        self._clock = clock
+        self._cluster = cluster
+        role = "an import" if interval is None else "a collector"
+        self._holder = f"{secrets.token_hex(8)} {role} (process {os.getpid()} on {platform.node()})"
+        self.cluster_id = self._acquire(interval)
+        self._is_held = (clusters.c.id == self.cluster_id) & (clusters.c.lease_holder == self._holder)
+        self._released = threading.Event()
+        self._renewer = threading.Thread(target=self._keep_renewing, name=f"lease-{self.cluster_id}", daemon=True)
+        self._renewer.start()
+
+    @contextmanager
+    def write(self, **cluster_columns: object) -> Iterator[sa.Connection]:
+        """A transaction that updates the cluster's row first. That lock keeps a takeover out until it ends."""
+        with self.database.write() as connection:
+            values = {"lease_expires_at": self._clock() + LEASE_DURATION, **cluster_columns}
+            if not connection.execute(clusters.update().where(self._is_held).values(values)).rowcount:
+                raise ConflictError(f"Another writer has taken over cluster {self._cluster}, or this one was closed.")
+            yield connection
+
+    def update_cluster(self, **columns: object) -> None:
+        with self.write(**columns):
+            pass
+
+    def release(self) -> None:
+        """A cluster that was only ever the target of failed imports goes with it."""
+        self._released.set()
+        self._renewer.join()
+        is_empty = sa.and_(clusters.c.sequence == 0, clusters.c.snapshot_interval.is_(None), ~clusters.c.staging)
+        # If the database is down, the lease expires instead.
+        with suppress(UnavailableError), self.database.write() as connection:
+            connection.execute(clusters.delete().where(self._is_held, is_empty))
+            connection.execute(clusters.update().where(self._is_held).values(lease_holder=None, lease_expires_at=None))
+
+    def _acquire(self, interval: Millis | None) -> int:
+        insert = sqlite.insert(clusters) if self.database.is_sqlite else postgresql.insert(clusters)
+        new = insert.values(name=self._cluster, sequence=0, revision=0, next_id=1, staging=False)
+        find = sa.select(clusters).where(clusters.c.name == self._cluster).with_for_update()
+        with self.database.write() as connection:
+            while (head := connection.execute(find).first()) is None:
+                connection.execute(new.on_conflict_do_nothing())
+            now = self._clock()
+            if head.lease_holder is not None and head.lease_expires_at > now:
+                raise ConflictError(
+                    f"Cluster {self._cluster} is being written by {head.lease_holder.partition(' ')[2]}. Stop that"
+                    f" first, or use another name. If it has died, try again in {LEASE_DURATION // 1000} seconds."
+                )
+            values = {"lease_holder": self._holder, "lease_expires_at": now + LEASE_DURATION}
+            if interval is not None:
+                values["snapshot_interval"] = interval
+            connection.execute(clusters.update().where(clusters.c.id == head.id).values(values))
+            return int(head.id)
+
+    def _keep_renewing(self) -> None:
+        with suppress(ConflictError):
+            while not self._released.wait(RENEWAL_SECONDS):
+                with suppress(UnavailableError):
+                    self.update_cluster()

@@ -1,0 +1,83 @@
+"""The history of nodes, which includes a span for each stay of a taint or label."""
+
+from collections import defaultdict
+from typing import NamedTuple, cast
+
+import sqlalchemy as sa
+
+from whypod.kube.base import Millis
+from whypod.kube.nodes import Node
+from whypod.kube.snapshot import Writers
+from whypod.store.database import using
+from whypod.store.spans import EndReason
+from whypod.store.tables import SpanTable, label_spans, taint_spans
+from whypod.store.writing.batch import Batch, Values
+from whypod.store.writing.facts import FactHistory
+from whypod.store.writing.histories import Sighting
+
+
+class _Mark(NamedTuple):
+    """A taint or a label."""
+
+    key: str
+    effect: str
+    value: str
+
+
+class NodeHistory(FactHistory):
+    def __init__(self, batch: Batch) -> None:
+        super().__init__(batch, Node.__name__)
+        self._open_spans: defaultdict[tuple[SpanTable, str], dict[_Mark, Values]] = defaultdict(dict)
+        # An event arrives after its write, so the arrival of the one before is no lower bound. A snapshot is.
+        self._unchanged_at: Millis | None = batch.head.nodes_seen_at
+        self._first_sight: dict[str, Millis] = {}
+
+    def recall(self, uids: list[str]) -> None:
+        super().recall(uids)
+        for spans in (taint_spans, label_spans) if uids else ():
+            c = spans.table.c
+            query = sa.select(c.id, c.start_at, c.node_uid, c.key, c.effect, c.value).where(
+                c.node_uid.in_(uids), c.end_at.is_(None), c.cluster_id == self._batch.head.id
+            )
+            for span_id, start_at, uid, *mark in self._batch.reader.execute(using(spans.by_node_uid, query)):
+                self._open_spans[spans, uid][_Mark(*mark)] = {"id": span_id, "start_at": start_at}
+
+    def record(self, uid: str, sighting: Sighting) -> bool:
+        was_live = self.is_live(uid)
+        if not super().record(uid, sighting):
+            return False
+        at, node, writers = sighting.at, cast(Node | None, sighting.fact), sighting.writers or Writers()
+        unchanged_at = self._first_sight.setdefault(uid, at) if self._unchanged_at is None else self._unchanged_at
+        if node is None:
+            for spans in (taint_spans, label_spans):
+                for row in self._open_spans.pop((spans, uid), {}).values():
+                    self._end_span(spans, row, unchanged_at, at, EndReason.NODE_DELETED)
+            return True
+        taints = {_Mark(taint.key, taint.effect, taint.value): writers.taints for taint in node.taints}
+        labels = {_Mark(key, "", value): writers.labels.get(key) for key, value in node.labels.items()}
+        for spans, managers in ((taint_spans, taints), (label_spans, labels)):
+            standing = self._open_spans[spans, uid]
+            added = [mark for mark in managers if mark not in standing]
+            for mark in [mark for mark in standing if mark not in managers]:
+                is_replaced = any((new.key, new.effect) == (mark.key, mark.effect) for new in added)
+                reason = EndReason.REPLACED if is_replaced else EndReason.REMOVED
+                self._end_span(spans, standing.pop(mark), unchanged_at, at, reason)
+            for mark in added:
+                columns = {
+                    **mark._asdict(),
+                    "node_uid": uid,
+                    "node_name": node.name,
+                    "last_seen_absent_at": unchanged_at if was_live else None,
+                    "last_seen_at": None,
+                    "end_reason": None,
+                    "added_by_manager": managers[mark],
+                }
+                standing[mark] = self._batch.begin(spans.table, at, columns)
+        return True
+
+    def finish_chunk(self) -> None:
+        super().finish_chunk()
+        self._open_spans.clear()
+
+    def _end_span(self, spans: SpanTable, row: Values, unchanged_at: Millis, at: Millis, reason: EndReason) -> None:
+        self._batch.end(spans.table, row, at, last_seen_at=max(row["start_at"], unchanged_at), end_reason=reason.value)

@@ -1,0 +1,98 @@
+"""The history of workloads, and the workload under which each waiting pod is listed."""
+
+from collections.abc import Sequence
+from typing import cast
+
+import sqlalchemy as sa
+
+from whypod.kube.pods import Pod
+from whypod.kube.workloads import Workload, WorkloadKey, top_owner
+from whypod.store import tables
+from whypod.store.contents import Contents
+from whypod.store.database import chunks, using
+from whypod.store.fact_rows import FactDecoder
+from whypod.store.pod_rows import PodDecoder
+from whypod.store.tables import facts, pods
+from whypod.store.writing.batch import Batch, Values
+from whypod.store.writing.facts import FactHistory
+from whypod.store.writing.histories import Sighting
+
+
+class Owners:
+    """Knows each workload as it was last seen, so that a deleted Job still leads to its CronJob."""
+
+    def __init__(self, batch: Batch) -> None:
+        self._batch = batch
+        self._workloads: dict[WorkloadKey, Workload | None] = {}
+        self._relinked_namespaces: set[str] = set()
+        self._ids: dict[WorkloadKey, int] = {}
+
+    def note(self, workload: Workload, previous: Workload | None) -> None:
+        self._workloads[WorkloadKey(workload.kind, workload.namespace, workload.name)] = workload
+        if previous is None or previous.owner != workload.owner:
+            self._relinked_namespaces.add(workload.namespace)
+
+    def assign(self, waiting: Sequence[tuple[Values, Pod]]) -> None:
+        """Set the `workload_id` of these rows."""
+        for (row, _), key in zip(waiting, self._top_owners([pod for _, pod in waiting]), strict=True):
+            if key not in self._ids:
+                self._ids[key] = self._batch.content_id(key)
+            if row["workload_id"] != self._ids[key]:
+                self._batch.amend(pods, row, workload_id=self._ids[key])
+
+    def reassign_stored_pods(self) -> None:
+        """An owner may arrive after its pods, since each kind has its own watch."""
+        batch = self._batch
+        decoder = PodDecoder(Contents(batch.head.id))
+        query = using(tables.pods_waiting, sa.select(pods)).where(
+            pods.c.cluster_id == batch.head.id, tables.pod_waits_now
+        )
+        for namespaces in chunks(self._relinked_namespaces):
+            rows = batch.reader.execute(query.where(pods.c.namespace.in_(namespaces))).all()
+            decoded = decoder.decode(batch.reader, rows)
+            self.assign([(row._asdict(), pod) for row, pod in zip(rows, decoded, strict=True)])
+
+    def _top_owners(self, waiting: list[Pod]) -> list[WorkloadKey]:
+        """Each round fetches one more level of owners for all the pods."""
+        unknown: set[WorkloadKey] = set()
+
+        def look_up(key: WorkloadKey) -> Workload | None:
+            if key not in self._workloads:
+                unknown.add(key)
+            return self._workloads.get(key)
+
+        while True:
+            keys = [top_owner(pod, look_up) for pod in waiting]
+            if not unknown:
+                return keys
+            for chunk in chunks(unknown):
+                self._fetch(chunk)
+            unknown.clear()
+
+    def _fetch(self, keys: list[WorkloadKey]) -> None:
+        c, reader, cluster_id = facts.c, self._batch.reader, self._batch.head.id
+        newest = (
+            sa.select(c.kind, c.namespace, c.name, sa.func.max(c.id))
+            .where(c.cluster_id == cluster_id, c.name.in_({key.name for key in keys}))
+            .group_by(c.name, c.namespace, c.kind)
+        )
+        ids = {WorkloadKey(*key): row_id for *key, row_id in reader.execute(using(tables.facts_by_name, newest))}
+        wanted = [ids[key] for key in keys if key in ids]
+        rows = reader.execute(sa.select(facts).where(c.cluster_id == cluster_id, c.id.in_(wanted))).all()
+        self._workloads.update(dict.fromkeys(keys))
+        for fact in FactDecoder(Contents(cluster_id)).decode(reader, rows):
+            if isinstance(fact, Workload):
+                self._workloads[WorkloadKey(fact.kind, fact.namespace, fact.name)] = fact
+
+
+class WorkloadHistory(FactHistory):
+    def __init__(self, batch: Batch, kind: str, owners: Owners) -> None:
+        super().__init__(batch, kind)
+        self._owners = owners
+
+    def record(self, uid: str, sighting: Sighting) -> bool:
+        previous = cast(Workload | None, self.live_fact(uid))
+        differed = super().record(uid, sighting)
+        if differed and isinstance(sighting.fact, Workload):
+            self._owners.note(sighting.fact, previous)
+        return differed

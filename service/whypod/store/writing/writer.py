@@ -1,0 +1,154 @@
+"""Committing one cluster's snapshots."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from typing import Self, cast
+
+import sqlalchemy as sa
+
+from whypod.errors import ConflictError, InvalidInputError, UnavailableError
+from whypod.kube.base import Millis
+from whypod.kube.cluster import ClusterInfo
+from whypod.kube.nodes import Node
+from whypod.kube.pods import Pod
+from whypod.kube.snapshot import Change, Listing, Snapshot
+from whypod.kube.workloads import WORKLOAD_KINDS
+from whypod.store.clusters import format_moment
+from whypod.store.database import Database, Row
+from whypod.store.fact_rows import CLUSTER_INFO
+from whypod.store.tables import clusters, gaps
+from whypod.store.writing.batch import Batch, discard_staged
+from whypod.store.writing.facts import FactHistory
+from whypod.store.writing.histories import CommitCounts, Counts, Sighting, Sightings
+from whypod.store.writing.lease import Lease
+from whypod.store.writing.nodes import NodeHistory
+from whypod.store.writing.pods import PodHistory
+from whypod.store.writing.workloads import Owners, WorkloadHistory
+
+_LONGEST_CLUSTER_NAME = 512
+_NODE, _POD = Node.__name__, Pod.__name__
+
+
+class ClusterWriter:
+    """A `Sink` that holds the cluster's lease until it is closed. Use it from one thread at a time."""
+
+    def __init__(self, database: Database, clock: Callable[[], Millis], cluster: str, interval: Millis | None) -> None:
+        if not 0 < len(cluster) <= _LONGEST_CLUSTER_NAME:
+            raise InvalidInputError(f"A cluster's name must have between 1 and {_LONGEST_CLUSTER_NAME} characters.")
+        self._interval = interval
+        self._lease = Lease(database, clock, cluster, interval)
+        # What was sent to be published under each sequence, since the last commit that is known to have succeeded.
+        self._unconfirmed: dict[int, Sequence[Listing | Change]] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        try:
+            # What cannot be cleaned now is left to the next writer.
+            with suppress(ConflictError, UnavailableError):
+                self._clean_head()
+        finally:
+            self._lease.release()
+
+    def report_failure(self, reason: str) -> None:
+        self._lease.update_cluster(failure=reason)
+
+    def commit(self, snapshot: Snapshot) -> CommitCounts:
+        """After `UnavailableError`, try again with the same snapshot or with a larger one that holds it."""
+        head = self._clean_head()
+        at = self._time_of(snapshot, head)
+        earliest = None if head.as_of is None else head.as_of + 1
+        by_kind = _by_kind(self._not_yet_stored(snapshot, head))
+        sightings = {kind: Sightings(observations, earliest, at) for kind, observations in by_kind.items()}
+        first_at = head.first_at
+        if first_at is None:
+            listed = (each.first_listed_at for each in sightings.values())
+            first_at = max((moment for moment in listed if moment is not None), default=at)
+        saw_nodes = _NODE not in snapshot.unreadable and (self._interval is not None or _NODE in by_kind)
+
+        with Batch(self._lease, head) as batch:
+            counts = _record_facts(batch, sightings)
+            info_changed = _record_info(batch, snapshot, at if head.sequence else first_at)
+            changed = info_changed or any(each.has_changes for each in counts.values())
+            if self._interval is not None and head.sequence and not snapshot.continuous:
+                reason = head.failure or "The cluster was not being watched."
+                batch.insert(gaps, {"start_at": head.as_of, "end_at": at, "reason": reason})
+            self._unconfirmed[batch.sequence] = tuple(snapshot.observations)
+            batch.publish(
+                revision=batch.sequence if changed else head.revision,
+                first_at=first_at,
+                as_of=at,
+                nodes_seen_at=at if saw_nodes else head.nodes_seen_at,
+                snapshot_interval=self._interval,
+                failure=None,
+            )
+            self._unconfirmed.clear()
+        return CommitCounts(counts)
+
+    def _clean_head(self) -> Row:
+        """The cluster's row, once nothing is left of an earlier attempt, whoever made it."""
+        # A write, so that it waits for a commit whose answer was lost and that may yet succeed.
+        with self._lease.write() as connection:
+            head = connection.execute(sa.select(clusters).where(clusters.c.id == self._lease.cluster_id)).one()
+        if head.staging:
+            discard_staged(self._lease, head)
+        return head
+
+    def _time_of(self, snapshot: Snapshot, head: Row) -> Millis:
+        if head.as_of is None or snapshot.at > head.as_of:
+            return snapshot.at
+        if self._interval is None:
+            raise ConflictError(
+                f"Cannot import a snapshot of {format_moment(snapshot.at)} into cluster {head.name}: its newest"
+                f" snapshot is of {format_moment(head.as_of)}. Give a later time, or use another name."
+            )
+        return int(head.as_of) + 1
+
+    def _not_yet_stored(self, snapshot: Snapshot, head: Row) -> Iterable[Listing | Change]:
+        """A commit can succeed and still report a failure. Its changes must not happen twice."""
+        stored = {
+            id(each) for sequence, sent in self._unconfirmed.items() if sequence <= head.sequence for each in sent
+        }
+        return [each for each in snapshot.observations if id(each) not in stored]
+
+
+def _by_kind(observations: Iterable[Listing | Change]) -> dict[str, list[Listing | Change]]:
+    grouped = defaultdict(list)
+    for observation in observations:
+        grouped[observation.kind].append(observation)
+    return grouped
+
+
+def _record_facts(batch: Batch, sightings: dict[str, Sightings]) -> dict[str, Counts]:
+    owners = Owners(batch)
+    counts = {}
+    for kind, seen in sightings.items():
+        if kind == _NODE:
+            counts[kind] = seen.record_in(NodeHistory(batch), batch)
+        elif kind in WORKLOAD_KINDS:
+            counts[kind] = seen.record_in(WorkloadHistory(batch, kind, owners), batch)
+        elif kind != _POD:
+            counts[kind] = seen.record_in(FactHistory(batch, kind), batch)
+    # Pods come last, when their owners are known.
+    owners.reassign_stored_pods()
+    if _POD in sightings:
+        counts[_POD] = sightings[_POD].record_in(PodHistory(batch, owners), batch)
+    return {kind: counts[kind] for kind in sightings}
+
+
+def _record_info(batch: Batch, snapshot: Snapshot, at: Millis) -> bool:
+    history, blank = FactHistory(batch, CLUSTER_INFO), ClusterInfo()
+    history.recall([blank.uid])
+    old = cast(ClusterInfo, history.live_fact(blank.uid) or blank)
+    listed = {each.kind for each in snapshot.observations if isinstance(each, Listing)}
+    info = ClusterInfo(
+        version=snapshot.version or old.version,
+        known_kinds=tuple(sorted(listed.union(old.known_kinds))),
+        unreadable=dict(snapshot.unreadable),
+    )
+    return history.record(info.uid, Sighting(0, at, info))
