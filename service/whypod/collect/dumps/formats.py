@@ -22,6 +22,7 @@ _OTHER_FORMATS = [
         (rb"\s*(?:NAMESPACE +)?NAME {2,}[A-Z]", f"it is a table for people to read. {_AS_DATA}"),
         (rb"\s*Name: {2,}\S", f"it is the output of kubectl describe. {_AS_DATA}"),
         (rb"\s*(?:Error from server|error: |Unable to connect|The connection to)", "it is an error from kubectl"),
+        (rb"\s*/[/*]", "it starts with a comment of a kind that neither JSON nor YAML has"),
         (rb"PK\x03\x04|.{257}ustar[\x00 ][\x00 0]", "it is an archive. Unpack it and import the folder"),
         (rb"BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd", "it is compressed, and not with gzip. Decompress it first"),
     )

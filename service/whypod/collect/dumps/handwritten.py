@@ -1,5 +1,6 @@
 """Making of an object without a uid what a cluster would have made of it."""
 
+import re
 import uuid
 from collections.abc import Callable
 from functools import cached_property
@@ -7,7 +8,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from whypod.collect.dumps.inventory import Inventory
-from whypod.kube.admission import admit_claim, admit_pod, find_priority_class, with_defaults
+from whypod.kube.admission import AdmissionRefusedError, admit_claim, admit_pod, find_priority_class, with_defaults
 from whypod.kube.base import Fact
 from whypod.kube.catalog import Catalog
 from whypod.kube.pods import Pod
@@ -18,6 +19,8 @@ from whypod.kube.storage import PersistentVolume, PersistentVolumeClaim
 
 # Changing it would make every object that was imported before look like a new one.
 _UID_NAMESPACE = uuid.UUID("6d0c1f0e-8f4b-4b57-9a53-0b6f3a7c52d1")
+# Wider than the API server's rules, which differ by kind. It is there to catch stray spaces and lookalike letters.
+_NAME = re.compile(r"\w(?:[-.\w]{0,251}\w)?", re.A)
 _ADMISSION_KINDS = ("LimitRange", "PriorityClass", "RuntimeClass", "StorageClass")
 
 
@@ -34,6 +37,11 @@ class Completer:
 
     def complete(self, fact: Fact) -> Fact:
         """Raises `AdmissionRefusedError`."""
+        for field, name in (("name", fact.name), ("namespace", fact.namespace)):
+            if name and not _NAME.fullmatch(name):
+                raise AdmissionRefusedError(
+                    f"metadata.{field} {name!a} must be up to 253 letters and digits, with - or . between them"
+                )
         fact = replace(fact, uid=self._uid(fact.kind, fact.namespace, fact.name))
         if isinstance(fact, Pod):
             return replace(fact, spec=self._share(self._admitted_spec(fact)), handwritten=True)

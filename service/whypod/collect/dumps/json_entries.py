@@ -9,6 +9,7 @@ from whypod.collect.dumps.entries import Entry
 from whypod.errors import InvalidInputError
 
 _BLANKS = re.compile(rb"[ \t\r\n]*")
+_PART_OF_A_NUMBER = re.compile(rb"[-+.eE0-9]*")
 _MALFORMED = re.compile(r"JSON is malformed: (?P<cause>.*) \(byte (?P<offset>\d+)\)")
 # A value that the buffer's end cuts in two, such as 1.5 or an escape, can look complete or wrong this close to it.
 _UNCERTAIN_TAIL = 16
@@ -101,7 +102,8 @@ class _Scanner:
         value = self._take(length)
         if fault is None:
             return value
-        raise self._malformed(fault) if fault else self._cut_off()
+        is_cut_off = not fault or _PART_OF_A_NUMBER.fullmatch(self._buffer, self._position)
+        raise self._cut_off() if is_cut_off else self._malformed(fault)
 
     def _measure(self) -> tuple[int, str | None]:
         """How far the next value goes, and what is wrong there: None if nothing, and empty if the buffer ends."""

@@ -44,6 +44,8 @@ def find_objects(entries: Iterable[Entry], depth: int = 0) -> Iterator[Found]:
 def _header(json: bytes, entry: Entry) -> Header:
     if not json.startswith(b"{"):
         found = {b'"': "text", b"[": "a list"}.get(json[:1], "a single value")
+        if found == "text" and "\N{NO-BREAK SPACE}".encode() in json:
+            found += " with no-break spaces. Use plain spaces"
         raise fault_at(entry, f"expected a Kubernetes object in JSON or YAML, but found {found}")
     try:
         return _decode_header(json)

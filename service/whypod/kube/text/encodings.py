@@ -3,20 +3,28 @@
 import codecs
 import json
 from collections.abc import Iterable, Iterator
-from itertools import chain
 
 from whypod.errors import InvalidInputError
 from whypod.kube.text.chunks import peek
 
 
 def to_utf8(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """Without a byte order mark. UTF-8 passes unchecked: its faults are the parser's to place."""
+    """Without byte order marks. UTF-8 passes unchecked: its faults are the parser's to place."""
     head, chunks = peek(chunks, 4)
     # It goes by the mark, or else by the zero bytes of an ASCII character, which suits YAML too.
     encoding = json.detect_encoding(head)
-    if encoding.startswith("utf-8"):
-        return chain([next(chunks).removeprefix(codecs.BOM_UTF8)], chunks)
-    return _transcoded(chunks, encoding)
+    return _without_marks(chunks if encoding.startswith("utf-8") else _transcoded(chunks, encoding))
+
+
+def _without_marks(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Files that were joined have one in the middle too."""
+    tail = b""
+    for chunk in chunks:
+        text = (tail + chunk).replace(codecs.BOM_UTF8, b"")
+        # The last two bytes may be the start of one.
+        text, tail = text[:-2], text[-2:]
+        yield text
+    yield tail
 
 
 def _transcoded(chunks: Iterable[bytes], encoding: str) -> Iterator[bytes]:

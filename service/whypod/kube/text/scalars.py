@@ -29,7 +29,8 @@ def resolve_plain(text: str) -> Scalar:
     """A whole number is an int however it was written, since kubectl sends it to the server as one."""
     if text[:1] not in _NUMBER_STARTS or text in _WORDS:
         return _WORDS.get(text, text)
-    digits = text.replace("_", "")
+    # After a leading dot, an underscore counts as a separator only between two digits.
+    digits = re.sub(r"(?<=[0-9])_(?=[0-9])", "", text) if text[0] == "." else text.replace("_", "")
     if match := _INTEGER.fullmatch(digits):
         integer = int(digits, 8 if match["octal"] else 0)
         if -(2**63) <= integer < 2**64:

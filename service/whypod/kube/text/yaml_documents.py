@@ -91,7 +91,7 @@ class _Splitter:
                     yield Document(self._build.value(event), self._build.line(event), fields)
                 fields[key], fields.lines[key] = LinedList(), self._build.line(key_event)
             else:
-                self._build.add_entry(fields, key_event, value_event, key)
+                self._build.add_entry(fields, key_event, key, value_event)
         if fields:
             yield Document(fields, line)
 

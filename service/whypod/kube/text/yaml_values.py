@@ -57,7 +57,7 @@ class ValueBuilder:
             self._remember(event, value)
         return value
 
-    def add_entry(self, mapping: LinedDict, key_event: Event, value_event: Event, key: str, depth: int = 0) -> None:
+    def add_entry(self, mapping: LinedDict, key_event: Event, key: str, value_event: Event, depth: int = 0) -> None:
         value = self.value(value_event, depth)
         if key == "<<" and getattr(key_event, "implicit", (False,))[0]:
             self._merge(mapping, value, key_event)
@@ -68,6 +68,9 @@ class ValueBuilder:
     def key(self, event: Event, depth: int = 0) -> str:
         key = self.value(event, depth)
         if isinstance(key, str):
+            # It looks like indentation, but would make a field that nobody knows.
+            if key.startswith("\N{NO-BREAK SPACE}"):
+                raise self.error(event, "it is indented with no-break spaces, as on a web page. Use plain spaces")
             return key
         if isinstance(key, int | float):
             return as_key(key)
@@ -79,8 +82,7 @@ class ValueBuilder:
         mapping = LinedDict()
         mapping.lines = {}
         while type(event := self._next()) is not MappingEndEvent:
-            key = self.key(event, depth)
-            self.add_entry(mapping, event, self._next(), key, depth)
+            self.add_entry(mapping, event, self.key(event, depth), self._next(), depth)
         return mapping
 
     def _sequence(self, depth: int) -> LinedList:
