@@ -103,6 +103,6 @@ def test_encodings_even_byte_by_byte(mark, encoding):
 
 
 def test_only_fences_that_can_hold_objects_are_read():
-    text = b"Run:\n```sh\nls\n```\n````YAML title=x\r\na: |\n  ```\n````\ntext\n~~~\nb: 1"
-    assert list(fenced_blocks(text)) == [(b"a: |\n  ```\n", 6), (b"b: 1", 11)]
+    text = b"Run:\n```sh\nls\n```\n````YAML title=x\r\na: |\n  ```\n````\n```\nls\n```\n~~~\nkind: b"
+    assert list(fenced_blocks(text)) == [(b"a: |\n  ```\n", 6), (b"kind: b", 13)]
     assert not has_fence(b"readme: |\n  ```yaml\n  a: 1\n  ```\n")

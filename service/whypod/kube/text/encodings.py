@@ -20,9 +20,12 @@ def _without_marks(chunks: Iterable[bytes]) -> Iterator[bytes]:
     """Files that were joined have one in the middle too."""
     tail = b""
     for chunk in chunks:
-        text = (tail + chunk).replace(codecs.BOM_UTF8, b"")
-        # The last two bytes may be the start of one.
-        text, tail = text[:-2], text[-2:]
+        text, tail = tail + chunk, b""
+        # Looking for a single byte is many times faster, and most chunks are plain ASCII.
+        if codecs.BOM_UTF8[0] in text:
+            text = text.replace(codecs.BOM_UTF8, b"")
+            # The last two bytes may be the start of one.
+            text, tail = text[:-2], text[-2:]
         yield text
     yield tail
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 # Only at the margin, where no YAML has one: an indented fence may be part of a ConfigMap's value.
 _FENCE = re.compile(rb"^(`{3,}+|~{3,}+)(?![^\n]*`)[ \t]*(\S*)", re.M)
-_LANGUAGES = frozenset({b"", b"yaml", b"yml", b"json"})
+_LANGUAGES = frozenset({b"yaml", b"yml", b"json"})
+_KIND = re.compile(rb'\b(?:kind|apiVersion)"?\s*:')
 
 
 class Block(NamedTuple):
@@ -19,19 +20,20 @@ def has_fence(text: bytes) -> bool:
 
 
 def fenced_blocks(text: bytes) -> Iterator[Block]:
-    """The code blocks that can hold objects. One that is never closed runs to the end."""
-    opening: re.Match[bytes] | None = None
-    body: list[bytes] = []
-    first_line = 1
-    for number, line in enumerate(text.splitlines(keepends=True), start=1):
-        fence = _FENCE.match(line)
-        if opening is None:
-            opening, body, first_line = fence, [], number + 1
-        elif fence and fence[1].startswith(opening[1]) and not fence[2]:
-            if opening[2].lower() in _LANGUAGES:
-                yield Block(b"".join(body), first_line)
-            opening = None
-        else:
-            body.append(line)
-    if opening and opening[2].lower() in _LANGUAGES:
-        yield Block(b"".join(body), first_line)
+    """The code blocks that can hold objects. An unmarked one is as likely to be a command or its output."""
+    for language, block in _all_blocks(text):
+        if language in _LANGUAGES or (not language and _KIND.search(block.text)):
+            yield block
+
+
+def _all_blocks(text: bytes) -> Iterator[tuple[bytes, Block]]:
+    """With their languages. A block that is never closed runs to the end."""
+    lines = enumerate(text.splitlines(keepends=True), start=1)
+    for number, line in lines:
+        if opening := _FENCE.match(line):
+            body = []
+            for _, inner in lines:
+                if (fence := _FENCE.match(inner)) and fence[1].startswith(opening[1]) and not fence[2]:
+                    break
+                body.append(inner)
+            yield opening[2].lower(), Block(b"".join(body), number + 1)
