@@ -4,6 +4,8 @@ A row holds from `start_at` up to, but not at, `end_at`. One of duration class c
 held at some moment it ended within 4**c ms of it. That makes one short index range for each class.
 """
 
+from typing import Any
+
 import sqlalchemy as sa
 
 from whypod.kube.base import Millis
@@ -19,9 +21,7 @@ def duration_class(duration: Millis) -> int:
     return min(max(logarithm, _SHORTEST), _LONGEST)
 
 
-def holding(
-    index: sa.Index, at: Millis | None, *conditions: Condition
-) -> Query | sa.CompoundSelect[*tuple[object, ...]]:
+def holding(index: sa.Index, at: Millis | None, *conditions: Condition) -> Query | sa.CompoundSelect[*tuple[Any, ...]]:
     """The rows of the index's table at that moment, or now. The conditions must fix the index's leading columns."""
     assert index.table is not None
     c = index.table.c

@@ -80,7 +80,7 @@ def bound_at(connection: sa.Connection, head: Row, pod: Pod) -> Millis | None:
 
 
 def _read_facts(
-    connection: sa.Connection, head: Row, fact_query: sa.SelectBase, pod_query: sa.SelectBase, at: Millis | None
+    connection: sa.Connection, head: Row, fact_query: sa.Executable, pod_query: sa.Executable, at: Millis | None
 ) -> list[Fact]:
     shared = Contents(head.id)
     fact_decoder, pod_decoder = FactDecoder(shared), PodDecoder(shared, at)

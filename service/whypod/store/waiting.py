@@ -13,7 +13,7 @@ from whypod.kube.workloads import WorkloadKey
 from whypod.store import tables
 from whypod.store.clusters import published, read_heads
 from whypod.store.contents import Contents
-from whypod.store.database import Query, Row, using
+from whypod.store.database import Condition, Query, Row, using
 from whypod.store.intervals import holding
 from whypod.store.paging import Ordering, Page
 from whypod.store.pod_labels import matches
@@ -86,7 +86,7 @@ def _waiting(heads: dict[int, Row], wanted: WaitFilter, at: Millis | None) -> Qu
     conditions = [pods.c.cluster_id.in_(heads), published(pods, heads.values())]
     if wanted.namespaces is not None:
         conditions.append(pods.c.namespace.in_(wanted.namespaces))
-    rows: sa.FromClause
+    is_placed: Condition
     if at is None:
         rows = using(tables.pods_waiting, sa.select(pods).where(tables.pod_waits_now, *conditions)).subquery()
         is_placed = rows.c.node_id.is_not(None)

@@ -7,7 +7,7 @@ staged in short transactions. Changes to older rows wait for the last transactio
 from collections import defaultdict
 from contextlib import ExitStack
 from itertools import count
-from typing import Any
+from typing import Any, Self
 
 import sqlalchemy as sa
 
@@ -45,7 +45,7 @@ class Batch:
             self._reader = self._reading.enter_context(self._lease.database.read())
         return self._reader
 
-    def __enter__(self) -> "Batch":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: Any) -> None:

@@ -1,7 +1,7 @@
 """A snapshot's listings and changes, turned into what happened to each object."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple, Protocol
@@ -74,8 +74,9 @@ class Sightings:
 
     def record_in(self, history: History, batch: Batch) -> Counts:
         live = dict.fromkeys(history.live_uids()) if self._listings else None
+        listed = (facts for _, _, facts in self._listings)
         tally: Counter[str] = Counter()
-        for uids in chunks(self._uids(live or {})):
+        for uids in chunks(dict.fromkeys(chain(*listed, self._changes, live or ()))):
             history.recall(uids if live is None else [uid for uid in uids if uid in live])
             for uid in uids:
                 was_live = history.is_live(uid)
@@ -85,9 +86,6 @@ class Sightings:
             history.finish_chunk()
             batch.stage_if_large()
         return Counts(**tally)
-
-    def _uids(self, live: dict[str, None]) -> Iterator[str]:
-        return iter(dict.fromkeys(chain(*(facts for _, _, facts in self._listings), self._changes, live)))
 
     def _of(self, uid: str) -> list[Sighting]:
         listed = [Sighting(position, at, facts.get(uid)) for position, at, facts in self._listings]

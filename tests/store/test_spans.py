@@ -1,0 +1,90 @@
+import base64
+from functools import partial
+
+import pytest
+from msgspec.structs import replace
+
+from tests.store.samples import GPU, all_pages, gone, listed, node, pod, put, watched
+from whypod.errors import InvalidInputError
+from whypod.kube.snapshot import Writers
+from whypod.kube.taints import CORDON
+from whypod.store import EndReason, SpanFilter
+
+
+def bounds(store):
+    spans = store.taint_spans(SpanFilter()).items
+    return [(span.last_seen_absent_at, span.first_seen_at, span.last_seen_at, span.ended_at) for span in spans]
+
+
+def test_a_span_is_bounded_by_the_snapshots_before_its_events(store, writer):
+    writer.commit(listed(1000, node("a")))
+    writer.commit(watched(2000, put(1500, node("a", GPU))))
+    writer.commit(watched(3000))
+    assert bounds(store) == [(1000, 1500, 3000, None)]
+    writer.commit(watched(4000, put(3200, node("a", GPU, ready=True)), put(3500, node("a"))))
+    assert bounds(store) == [(1000, 1500, 3000, 3500)]
+
+
+def test_stays_between_two_snapshots_are_spans(store, writer):
+    writer.commit(listed(1000, node("a")))
+    on, off = node("a", GPU), node("a")
+    writer.commit(watched(9000, put(2000, on), put(3000, off), put(4000, on), put(4000, off)))
+    assert bounds(store) == [(1000, 4000, 4000, 4000), (1000, 2000, 2000, 3000)]
+    assert store.taint_spans(SpanFilter(since=4000, until=4000)).total_count == 1
+
+
+def test_an_import_without_nodes_is_no_sight_of_them(store):
+    with store.writer("prod", interval=None) as writer:
+        writer.commit(listed(1000, node("a", GPU)))
+        writer.commit(listed(2000, pod("p")))
+        writer.commit(listed(3000, node("a", CORDON)))
+    assert bounds(store) == [(1000, 3000, 3000, None), (None, 1000, 1000, 3000)]
+
+
+def test_a_node_that_returns_under_its_name_is_another_node(store, writer):
+    writer.commit(listed(1000, node("a", GPU)))
+    writer.commit(listed(2000, node("a", GPU, uid="reborn")))
+    new, old = store.taint_spans(SpanFilter(node_name="a")).items
+    assert (new.node_uid, new.last_seen_absent_at, new.end_reason) == ("reborn", None, None)
+    assert (old.node_uid, old.end_reason) == ("uid-a", EndReason.NODE_DELETED)
+    assert new.id != old.id
+
+
+def test_the_manager_is_that_of_the_very_write(store, writer):
+    writer.commit(listed(1000, node("a", GPU)))
+    changed = node("a", GPU, CORDON, labels={"pool": "a"})
+    first, second = Writers("kubectl-taint", {"pool": "kubectl-label"}), Writers("other", {"pool": "other"})
+    writer.commit(watched(2000, put(1500, changed, first), put(1600, replace(changed, ready=True), second)))
+    assert [span.added_by_manager for span in store.taint_spans(SpanFilter()).items] == ["kubectl-taint", None]
+    assert [span.added_by_manager for span in store.label_spans(SpanFilter()).items] == ["kubectl-label"]
+
+
+def test_filters_and_pages(store, writer):
+    writer.commit(listed(1000, node("a", GPU), node("b", CORDON)))
+    tpu = replace(GPU, value="tpu", effect="NoExecute")
+    writer.commit(watched(4000, gone(2000, node("a")), put(3000, node("c", tpu))))
+    with store.writer("test", interval=None) as other:
+        other.commit(listed(5000, node("d", GPU)))
+
+    def names(**fields):
+        return "".join(span.node_name for span in all_pages(partial(store.taint_spans, SpanFilter(**fields)), 1))
+
+    assert names() == "dcba"
+    assert names(clusters=["prod", "unknown"]) == "cba"
+    assert names(clusters=[]) == names(node_uids=[]) == names(clusters=["unknown"], open_only=True) == ""
+    assert names(node_uids=["uid-a", "uid-d"]) == names(key="dedicated", value="gpu") == "da"
+    assert names(node_name="b") == names(value="") == "b"
+    assert names(effect="NoExecute") == "c"
+    assert names(open_only=True) == "dcb"
+    assert names(since=2001, until=3000) == "cb"
+    assert [span.node_name for span in store.open_taint_spans("prod", GPU, 1999)] == ["a"]
+    assert store.open_taint_spans("prod", GPU, None) == []
+
+
+def test_malformed_and_foreign_cursors_are_refused(store, writer):
+    writer.commit(listed(1000, node("a", GPU, labels={"pool": "a"})))
+    texts = ['["taint_spans",1,1]', '["taint_spans",1,1,"1"]', f'["taint_spans",1,1,{2**63}]', "{}", "[" * 5000]
+    foreign = store.label_spans(SpanFilter()).end_cursor
+    for cursor in ["", "é", "a b", foreign, *(base64.urlsafe_b64encode(text.encode()).decode() for text in texts)]:
+        with pytest.raises(InvalidInputError, match="cursor"):
+            store.taint_spans(SpanFilter(), 10, cursor)

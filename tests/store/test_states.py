@@ -1,0 +1,91 @@
+import pytest
+import sqlalchemy as sa
+from msgspec.structs import replace
+
+from tests.store.samples import GPU, SPEC, gone, listed, node, objects, pod, put, watched, workload
+from whypod.errors import OutOfRangeError
+from whypod.kube.base import Fact
+from whypod.kube.kinds import KINDS, Kind
+from whypod.kube.pods import Owner, Resize
+from whypod.kube.podspec import PodSpec
+from whypod.kube.workloads import Workload
+from whypod.store import Delta, SpanFilter, Store, WaitFilter
+
+
+class Gadget(Fact, frozen=True, kw_only=True):
+    spec: PodSpec
+    size: int = 0
+
+
+def test_every_kind_comes_back_even_one_added_later(store, writer, monkeypatch):
+    facts = [pod("p", pinned_node="a", resize=Resize({"app": {"cpu": 2}}), handwritten=True, owner=Owner("X", "y"))]
+    for name, kind in KINDS.items():
+        if kind.fact_type is Workload:
+            facts.append(workload(name, "w", template=SPEC))
+        elif name != "Pod":
+            facts.append(kind.fact_type(uid="same", name="same"))
+    known = sorted(facts, key=lambda fact: fact.key)
+    with monkeypatch.context() as patch:
+        patch.setitem(KINDS, "Gadget", Kind("Gadget", "v1", "gadgets", Gadget))
+        gadget = Gadget(uid="g", name="g", spec=SPEC, size=2**70)
+        writer.commit(listed(1000, *facts, gadget))
+        assert objects(store) == sorted([*known, gadget], key=lambda fact: fact.key)
+    assert objects(store) == known
+
+
+def test_loaded_pods_share_their_parts(store, writer):
+    for at, name in ((1000, "web-1"), (2000, "web-2")):
+        sibling = pod(name, spec=replace(SPEC), labels={"app": "web"}, owner=Owner("X", "web"), node_name="node-a")
+        writer.commit(watched(at, put(at, sibling)))
+    one, other = objects(store)
+    for field in ("spec", "labels", "owner", "node_name", "namespace"):
+        assert getattr(one, field) is getattr(other, field)
+
+
+def test_a_moment_before_the_history_is_an_error(store, writer):
+    writer.commit(listed(1000, node("a")))
+    with pytest.raises(OutOfRangeError, match="begins at 1970-01-01T00:00:01Z"):
+        store.load("prod", 999)
+
+
+def test_changes_hold_only_what_changed(store, writer):
+    writer.commit(listed(1000, node("a"), node("b"), pod("p"), pod("q"), pod("r")))
+    changed = [node("a", GPU), pod("p", node_name="a")]
+    writer.commit(watched(2000, *(put(1500, fact) for fact in changed), gone(1600, pod("q"))))
+    writer.commit(watched(3000))
+    assert store.changes("prod", 1) == Delta(3, changed, [pod("q").key])
+    assert store.changes("prod", 2) == Delta(3, [], [])
+
+
+def test_the_work_of_small_requests_does_not_grow_with_the_history(tmp_path):
+    """Counts the steps of SQLite's virtual machine."""
+    steps = []
+
+    def count_steps(connection, _record):
+        connection.set_progress_handler(lambda: steps.append(1), 10)
+
+    def work(store, writer, at):
+        steps.clear()
+        waiting = pod(f"new-{at}", owner=Owner("Job", f"job-{at}"))
+        new = [node(f"new-{at}", GPU), waiting, workload("Job", f"other-{at}")]
+        writer.commit(watched(at, *(put(at, fact) for fact in new)))
+        store.changes("prod", store.cluster("prod").sequence - 1)
+        store.load("prod", at)
+        store.bound_at("prod", waiting)
+        store.waiting_pods(WaitFilter())
+        store.waiting_workloads(WaitFilter(), at)
+        store.open_taint_spans("prod", GPU, at)
+        store.taint_spans(SpanFilter(["prod"], node_name=f"new-{at}"))
+        writer.commit(watched(at + 1, *(gone(at + 1, fact) for fact in new)))
+        return len(steps)
+
+    sa.event.listen(sa.Engine, "connect", count_steps)
+    try:
+        with Store.open(f"sqlite:///{tmp_path}/whypod.db") as store, store.writer("prod", interval=1000) as writer:
+            writer.commit(listed(1000, node("a")))
+            before = work(store, writer, 2000)
+            past = [each for n in range(600) for each in (node(f"{n}", GPU), pod(f"{n}", labels={"n": f"{n}"}))]
+            writer.commit(watched(4000, *(put(3000, each) for each in past), *(gone(4000, each) for each in past)))
+            assert work(store, writer, 10**6) < 1.3 * before
+    finally:
+        sa.event.remove(sa.Engine, "connect", count_steps)

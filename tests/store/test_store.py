@@ -1,0 +1,162 @@
+"""Random histories, compared with a model that simply keeps every state."""
+
+import random
+from collections import Counter
+from contextlib import ExitStack
+from dataclasses import astuple
+from functools import partial
+from itertools import count, pairwise
+
+import pytest
+from msgspec.structs import replace
+
+from tests.store.samples import GPU, SPEC, all_pages, node, pod, workload
+from whypod.kube.nodes import Node
+from whypod.kube.pods import Owner, Pod, WaitStatus
+from whypod.kube.snapshot import Change, Listing, Snapshot
+from whypod.kube.taints import CORDON
+from whypod.store import SpanFilter, Store, WaitFilter
+from whypod.store.writing import batch
+
+KINDS = ("Node", "Pod", "Job")
+CHOICES = {
+    "Node": {
+        "taints": [(), (GPU,), (replace(GPU, value="tpu"), CORDON), (CORDON, GPU, replace(GPU, effect="NoExecute"))],
+        "labels": [{}, {"pool": "a"}, {"pool": "b", "zone": "z" * 90}],
+        "images": [b"", bytes(160)],
+    },
+    "Pod": {
+        "node_name": ["", "a", "a", "a", "b"],
+        "running": [False, True, True],
+        "start_time": [None, 0, 5],
+        "deletion_time": [None, None, 7, 8],
+        "status": [None, WaitStatus("Unschedulable", "0/3 nodes", 4), WaitStatus("Unschedulable", "0/4 nodes")],
+        "labels": [{}, {"job-name": "job", "controller-uid": "u", "apps.kubernetes.io/pod-index": "3"}],
+        "spec": [SPEC, replace(SPEC, priority=3)],
+        "preempted": [False, False, True],
+    },
+    "Job": {"replicas": [None, 1, 2], "template": [None, SPEC]},
+}
+
+
+class Cluster:
+    """Changes at random, and reports what a collector would see."""
+
+    def __init__(self, seed):
+        self.random = random.Random(seed)
+        self.facts = {}
+        self.now = 1_790_000_000_000
+        self._numbers = count()
+
+    def snapshot(self, after_outage):
+        self.now += 1
+        observations = []
+        if after_outage:
+            for _ in range(self.random.randrange(8)):
+                self._write()
+            observations += map(self._list, KINDS)
+        for _ in range(self.random.randrange(14)):
+            self.now += self.random.choice([0, 0, 1, 1000, 4 ** self.random.randrange(5, 19)])
+            observations.append(self._list(self.random.choice(KINDS)) if self.random.random() < 0.05 else self._write())
+        self.now += self.random.choice([0, 500])
+        return Snapshot(self.now, observations, continuous=not after_outage)
+
+    def _list(self, kind):
+        return Listing(kind, [fact for fact in self.facts.values() if fact.kind == kind], self.now)
+
+    def _write(self):
+        if len(self.facts) < 4 or self.random.random() < 0.12:
+            number = next(self._numbers)
+            new = [node(f"n{number}"), pod(f"job-{number}", owner=Owner("Job", "job")), workload("Job", f"j{number}")]
+            fact = new[number % 3]
+        else:
+            fact = self.random.choice(list(self.facts.values()))
+            if self.random.random() < 0.12:
+                del self.facts[fact.uid]
+                return Change(fact.kind, fact.uid, None, self.now)
+        field, values = self.random.choice(list(CHOICES[fact.kind].items()))
+        self.facts[fact.uid] = fact = replace(fact, **{field: self.random.choice(values)})
+        return Change(fact.kind, fact.uid, fact, self.now)
+
+
+def states_of(snapshots):
+    """The time and the whole state after each observation."""
+    state = {}
+    for snapshot in snapshots:
+        for seen in snapshot.observations:
+            if isinstance(seen, Listing):
+                state = {uid: fact for uid, fact in state.items() if fact.kind != seen.kind}
+                state |= {fact.uid: fact for fact in seen.facts}
+            else:
+                state = {uid: fact for uid, fact in (state | {seen.uid: seen.fact}).items() if fact}
+            yield seen.at, state
+
+
+def spans_of(states, marks_of):
+    """Node, key, effect, value, start, end and reason."""
+    spans, standing = [], {}
+    for at, state in states:
+        marks = {(uid, *mark) for uid, fact in state.items() if isinstance(fact, Node) for mark in marks_of(fact)}
+        for mark in standing.keys() - marks:
+            reason = "REPLACED" if any(other[:3] == mark[:3] for other in marks) else "REMOVED"
+            spans.append((*mark, standing.pop(mark), at, reason if mark[0] in state else "NODE_DELETED"))
+        standing = dict.fromkeys(marks, at) | standing
+    return Counter(spans + [(*mark, start, None, None) for mark, start in standing.items()])
+
+
+def course(span):
+    return span.first_seen_at, span.ended_at, span.end_reason and span.end_reason.value
+
+
+def by_uid(facts):
+    found = {fact.uid: fact for fact in facts}
+    assert len(found) == len(facts)
+    return {uid: fact for uid, fact in found.items() if fact.kind in KINDS}
+
+
+@pytest.mark.parametrize(("seed", "rows_per_transaction"), [(1, 5000), (2, 5000), (3, 4)])
+def test_any_history_reads_back_as_it_happened(database_url, monkeypatch, seed, rows_per_transaction):
+    monkeypatch.setattr(batch, "ROWS_PER_TRANSACTION", rows_per_transaction)
+    cluster, snapshots, followed = Cluster(seed), [], {0: {}}
+    with Store.open(database_url) as store, ExitStack() as process:
+        for sequence in range(1, 21):
+            restarts = sequence == 1 or cluster.random.random() < 0.15
+            if restarts:
+                process.close()
+                writer = process.enter_context(store.writer("prod", interval=1000))
+            snapshots.append(cluster.snapshot(after_outage=restarts or cluster.random.random() < 0.15))
+            counts = writer.commit(snapshots[-1])
+
+            growth = sum(added - removed for added, _, removed, _ in map(astuple, counts.by_kind.values()))
+            assert growth == len(cluster.facts) - len(followed[sequence - 1])
+            for since in {sequence - 1, cluster.random.randrange(sequence)}:
+                delta = store.changes("prod", since)
+                assert delta.sequence == sequence
+                assert not {fact.key for fact in delta.upserts} & set(delta.removals)
+                kept = {uid: fact for uid, fact in followed[since].items() if fact.key not in delta.removals}
+                assert kept | by_uid(delta.upserts) == cluster.facts
+            followed[sequence] = dict(cluster.facts)
+
+        states = list(states_of(snapshots))
+        assert by_uid(store.load("prod").facts) == cluster.facts
+        for at, state in dict(states).items():
+            assert by_uid(store.load("prod", at).facts) == state
+        for at, state in list(dict(states).items())[::4]:
+            pods = [fact for fact in state.values() if isinstance(fact, Pod)]
+            waiting = [each for each in pods if not each.running and each.deletion_time is None]
+            assert by_uid([item.pod for item in store.waiting_pods(WaitFilter(), at).items]) == by_uid(waiting)
+            tainted = [uid for uid, fact in state.items() if isinstance(fact, Node) and GPU in fact.taints]
+            assert sorted(span.node_uid for span in store.open_taint_spans("prod", GPU, at)) == sorted(tainted)
+
+        taints = all_pages(partial(store.taint_spans, SpanFilter()), 7)
+        assert Counter(
+            (s.node_uid, s.taint.key, s.taint.effect, s.taint.value, *course(s)) for s in taints
+        ) == spans_of(states, lambda node: [(taint.key, taint.effect, taint.value) for taint in node.taints])
+        labels = all_pages(partial(store.label_spans, SpanFilter()), 7)
+        assert Counter((s.node_uid, s.key, "", s.value, *course(s)) for s in labels) == spans_of(
+            states, lambda node: [(key, "", value) for key, value in node.labels.items()]
+        )
+        assert taints
+        assert labels
+        outages = [(old.at, new.at) for old, new in pairwise(snapshots) if not new.continuous]
+        assert [(gap.start, gap.end) for gap in store.gaps("prod")] == outages
