@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from whypod.errors import InvalidInputError
+
 Millis = int
 """A moment, in milliseconds since the Unix epoch."""
 
@@ -80,6 +82,22 @@ def to_millis(moment: datetime) -> Millis:
 
 def to_datetime(moment: Millis) -> datetime:
     return _EPOCH + timedelta(milliseconds=moment)
+
+
+def format_time(moment: Millis) -> str:
+    """RFC 3339, in UTC."""
+    return to_datetime(moment).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def parse_time(text: str) -> Millis:
+    """RFC 3339. A time without a zone is refused, since nobody can tell which was meant."""
+    try:
+        moment = datetime.fromisoformat(text.strip().upper())
+        if moment.tzinfo is not None:
+            return to_millis(moment.astimezone(UTC))
+    except (ValueError, OverflowError):
+        pass
+    raise InvalidInputError(f"{text!r} is not a time with a zone, such as 2026-03-01T09:30:00Z.")
 
 
 def format_labels(labels: Mapping[str, str]) -> str:

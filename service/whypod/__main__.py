@@ -1,0 +1,3 @@
+from whypod.cli import main
+
+main()

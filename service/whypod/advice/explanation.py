@@ -1,0 +1,112 @@
+"""The whole answer about one pod. Each part is worked out when it is first asked for."""
+
+from enum import Enum
+from functools import cached_property
+
+from whypod.advice import findings
+from whypod.advice.case import Case, longest_wait_first
+from whypod.advice.choice import Choice
+from whypod.advice.context import Context
+from whypod.advice.findings import Finding, Severity
+from whypod.kube.pods import Pod
+from whypod.kube.workloads import WorkloadKey
+from whypod.placement.evaluation import Evaluation
+from whypod.placement.message import predicted_message
+from whypod.placement.preemption import Preemption, preempt
+from whypod.placement.state import State
+
+
+class Verdict(Enum):
+    PLACED = "placed"
+    SCHEDULABLE = "schedulable"
+    UNSCHEDULABLE = "unschedulable"
+    PREEMPTING = "preempting"
+    GATED = "gated"
+    REFUSED = "refused"
+    UNKNOWN = "unknown"
+
+
+class Explanation:
+    def __init__(self, case: Case, *, whole_workload: bool = False) -> None:
+        self.case = case
+        self._whole_workload = whole_workload
+
+    @classmethod
+    def of_pod(cls, state: State, context: Context, pod: Pod) -> "Explanation":
+        return cls(Case.of_pod(state, context, pod))
+
+    @classmethod
+    def of_workload(
+        cls, state: State, context: Context, key: WorkloadKey, placed: bool | None = None
+    ) -> "Explanation | None":
+        """For its longest-waiting pod, one without a node before one that has one, or else for one more replica."""
+        pods = state.pods_of(key)
+        candidates = pods if key.kind == "Pod" else waiting_pods(pods, placed)
+        if candidates:
+            pod = min(candidates, key=lambda pod: (bool(pod.node_name), longest_wait_first(pod)))
+            return cls(Case(state, context, pod, key), whole_workload=True)
+        case = Case.of_next_replica(state, context, key)
+        return cls(case) if case else None
+
+    @cached_property
+    def overview(self) -> Evaluation:
+        """The verdicts per node. For a DaemonSet they cover every node, not just the one that its pod is pinned to."""
+        case = self.case
+        if self._whole_workload and case.workload_key.kind == "DaemonSet":
+            case = Case.of_next_replica(case.state, case.context, case.workload_key) or case
+        return case.evaluation
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        case = self.case
+        if case.pod.node_name:
+            return Verdict.PLACED
+        if case.refusal:
+            return Verdict.REFUSED
+        if case.pod.spec.scheduling_gates:
+            return Verdict.GATED
+        if case.evaluation.feasible_count:
+            return Verdict.UNKNOWN if self.unchecked else Verdict.SCHEDULABLE
+        if self.preemption and self.preemption.makes_room:
+            return Verdict.PREEMPTING
+        return Verdict.UNSCHEDULABLE
+
+    @cached_property
+    def preemption(self) -> Preemption | None:
+        """None when the question does not arise."""
+        case = self.case
+        if case.pod.node_name or case.pod.spec.node_name or case.evaluation.feasible_count:
+            return None
+        return preempt(case.evaluation, case.pod)
+
+    @cached_property
+    def choice(self) -> Choice | None:
+        return Choice.of(self.case)
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        return findings.inspect(self.case)
+
+    @cached_property
+    def unchecked(self) -> list[Finding]:
+        case = self.case
+        limits = [*case.caveats, *case.evaluation.unchecked]
+        if self.preemption and self.preemption.candidates:
+            limits += case.evaluation.scene.unknown(["PodDisruptionBudget"], "The choice of victims")
+        return [Finding(each.code, Severity.WARNING, each.message, each.path) for each in limits]
+
+    @property
+    def reported_message(self) -> str | None:
+        status = self.case.pod.status
+        return (status.message or None) if status else None
+
+    @property
+    def predicted_message(self) -> str | None:
+        return None if self.case.pod.node_name else predicted_message(self.case.evaluation)
+
+
+def waiting_pods(pods: list[Pod], placed: bool | None = None) -> list[Pod]:
+    """Those that have not started and are not being deleted. `placed` keeps only those with a node, or without."""
+    return [
+        pod for pod in pods if not pod.running and pod.deletion_time is None and placed in (None, bool(pod.node_name))
+    ]

@@ -1,0 +1,21 @@
+"""Remarks about a pod that are not blockers. Each module looks for one family of them."""
+
+from collections.abc import Callable, Iterable
+
+from whypod.advice.case import Case
+from whypod.advice.findings import node_name, scheduler, startup
+from whypod.advice.findings.finding import Finding, Severity
+
+__all__ = ["Finding", "Severity", "inspect"]
+
+_INSPECTORS: tuple[Callable[[Case], Iterable[Finding]], ...] = (
+    scheduler.inspect,
+    startup.inspect,
+    node_name.inspect,
+)
+
+
+def inspect(case: Case) -> list[Finding]:
+    """The gravest first."""
+    found = (finding for inspector in _INSPECTORS for finding in inspector(case))
+    return sorted(found, key=lambda finding: finding.severity.value)

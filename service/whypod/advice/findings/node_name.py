@@ -1,0 +1,69 @@
+"""`spec.nodeName` skips the scheduler, so a pod can run where the scheduler would never put it."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from whypod.advice.case import Case
+from whypod.advice.findings.finding import Finding, Severity
+from whypod.advice.wording import listed
+from whypod.placement.evaluation import evaluate
+from whypod.placement.scene import Block, Rule
+
+_BYPASSED = (Rule.NODE_UNSCHEDULABLE, Rule.TAINT_TOLERATION)
+
+
+def inspect(case: Case) -> Iterator[Finding]:
+    pod = case.pod
+    if pod.is_static:
+        return
+    if node_name := pod.node_name or pod.spec.node_name:
+        yield from _on_named_node(case, node_name)
+    elif not case.evaluation.feasible_count and not pod.pinned_node:
+        yield from _would_run_if_named(case)
+
+
+def _is_bypassed(block: Block) -> bool:
+    return block.rule in _BYPASSED and not block.cause.endswith(":NoExecute")
+
+
+def _on_named_node(case: Case, node_name: str) -> Iterator[Finding]:
+    pod, row = case.pod, case.state.nodes.row_of.get(node_name)
+    if row is None:
+        return
+    if not pod.running:
+        refusals = evaluate(case.state, replace(pod, spec=replace(pod.spec, node_name=node_name))).blockers(row)
+        if refusals:
+            yield Finding(
+                "KUBELET_REFUSES",
+                Severity.ERROR,
+                f"The kubelet on {node_name} checks every pod itself, even one with spec.nodeName, and will refuse "
+                f"this one: {'; '.join(blocker.message for _, blocker in refusals)}.",
+                is_cause=True,
+            )
+    scheduled = evaluate(case.state, replace(pod, spec=replace(pod.spec, node_name=""))).blockers(row)
+    if ignored := [blocker.message for block, blocker in scheduled if _is_bypassed(block) and not block.echo]:
+        how = "spec.nodeName bypasses" if case.bypassed_scheduler else "It came before that, or spec.nodeName bypassed"
+        yield Finding(
+            "NODE_NAME_BYPASSES_SCHEDULER",
+            Severity.INFO,
+            f"The scheduler would not put it on {node_name}: {listed(ignored)}. {how} the scheduler, and only the "
+            "scheduler heeds NoSchedule and cordons. With a nodeSelector for the same node it would stay Pending.",
+            "spec.nodeName",
+        )
+
+
+def _would_run_if_named(case: Case) -> Iterator[Finding]:
+    """For a pod whose selector picks one node: the manifest that "worked with nodeName"."""
+    evaluation, spec = case.evaluation, case.pod.spec
+    nearest = evaluation.groups[0] if evaluation.groups else None
+    selects = spec.node_selector or spec.affinity.node_affinity.required
+    if selects and nearest and evaluation.meant.sum() == 1 and all(map(_is_bypassed, nearest.blocks)):
+        [name] = evaluation.scene.nodes.names(evaluation.meant)
+        yield Finding(
+            "NODE_NAME_BYPASSES_SCHEDULER",
+            Severity.INFO,
+            f"With nodeName: {name} it would run, but only because that bypasses the scheduler, which alone heeds "
+            "NoSchedule and cordons. A selector goes through the scheduler.",
+            is_cause=True,
+        )

@@ -1,0 +1,50 @@
+"""What the cluster's own scheduler says, where that adds to the rules or contradicts them."""
+
+from collections.abc import Iterator
+
+from whypod.advice.case import Case
+from whypod.advice.findings.finding import Finding, Severity
+from whypod.advice.wording import counted, duration, listed, quoted
+from whypod.kube.podspec import PREFERRED
+
+# Long enough for the scheduler's back-off of 10 s, and for a snapshot to follow.
+_PATIENCE = 60_000
+
+
+def inspect(case: Case) -> Iterator[Finding]:
+    pod, status = case.pod, case.pod.status
+    if pod.node_name:
+        return
+    evaluation = case.evaluation
+    if evaluation.feasible_count > 1:
+        yield from _unparsable_preferences(case)
+    if status is None:
+        return
+    if status.reason == "SchedulerError":
+        message = f"The scheduler failed while placing it: {quoted(status.message)}."
+        yield Finding("SCHEDULER_ERROR", Severity.ERROR, message, is_cause=True)
+    since = status.since or pod.created_at or 0
+    if status.reason == "Unschedulable" and evaluation.feasible_count and case.context.moment - since >= _PATIENCE:
+        names = listed(evaluation.scene.nodes.names(evaluation.feasible))
+        yield Finding(
+            "SCHEDULER_DISAGREES",
+            Severity.WARNING,
+            f"The cluster's scheduler has said for {duration(case.context.moment - since)} that nothing fits: "
+            f"{quoted(status.message)}. By the default rules it fits on {counted(evaluation.feasible_count, 'node')} "
+            f"({names}). The scheduler may have other plugins, extenders or settings, or may have stopped.",
+            is_cause=True,
+        )
+
+
+def _unparsable_preferences(case: Case) -> Iterator[Finding]:
+    for index, term in enumerate(case.pod.spec.affinity.node_affinity.preferred):
+        for requirement in term.preference.match_expressions:
+            if not requirement.is_valid:
+                yield Finding(
+                    "UNPARSABLE_PREFERENCE",
+                    Severity.ERROR,
+                    f"The scheduler cannot parse the preferred node affinity {requirement}, and fails whenever it has "
+                    "to choose between nodes.",
+                    f"spec.affinity.nodeAffinity.{PREFERRED}[{index}]",
+                    is_cause=True,
+                )

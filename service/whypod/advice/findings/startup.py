@@ -1,0 +1,103 @@
+"""Why a pod that has a node is still Pending."""
+
+from collections.abc import Iterator
+
+from whypod.advice.case import Case
+from whypod.advice.findings.finding import Finding, Severity
+from whypod.advice.wording import listed
+from whypod.kube.pods import ContainerWait, Pod
+from whypod.kube.storage import PersistentVolumeClaim, VolumeAttachment
+from whypod.placement.state import State
+
+_IMAGE_REASONS = frozenset(
+    {
+        "ErrImagePull",
+        "ImagePullBackOff",
+        "InvalidImageName",
+        "ErrImageNeverPull",
+        "ImageInspectError",
+        "RegistryUnavailable",
+    }
+)
+# These say only that the container's turn has not come.
+_IDLE_REASONS = frozenset({"", "ContainerCreating", "PodInitializing"})
+
+
+def inspect(case: Case) -> Iterator[Finding]:
+    pod = case.pod
+    if not pod.node_name or pod.running:
+        return
+    waits = pod.status.containers if pod.status else ()
+    found = [
+        *_node_trouble(case.state, pod),
+        *(_container_trouble(pod, wait) for wait in waits if wait.reason not in _IDLE_REASONS),
+        *_volume_trouble(case.state, pod),
+    ]
+    yield from found or [_nothing_definite(pod, waits)]
+
+
+def _cause(code: str, message: str, path: str | None = None, severity: Severity = Severity.ERROR) -> Finding:
+    return Finding(code, severity, message, path, is_cause=True)
+
+
+def _node_trouble(state: State, pod: Pod) -> Iterator[Finding]:
+    node = state.nodes.find(pod.node_name)
+    if node is None and len(state.nodes):
+        yield _cause(
+            "NODE_MISSING", f"Its node {pod.node_name} does not exist, so nothing will start it.", "spec.nodeName"
+        )
+    elif node and (node.ready is False or any(t.key == "node.kubernetes.io/unreachable" for t in node.taints)):
+        yield _cause("NODE_NOT_READY", f"Its node {node.name} is not ready, so its kubelet may not start it.")
+
+
+def _container_trouble(pod: Pod, wait: ContainerWait) -> Finding:
+    field, containers = (
+        ("initContainers", pod.spec.init_containers) if wait.is_init else ("containers", pod.spec.containers)
+    )
+    index = next((index for index, each in enumerate(containers) if each.name == wait.container), None)
+    path = None if index is None else f"spec.{field}[{index}]"
+    who = f"{'Init container' if wait.is_init else 'Container'} {wait.container}"
+    detail = f"{wait.reason}: {wait.message}" if wait.message else wait.reason
+    if wait.reason in _IMAGE_REASONS:
+        image = "its image" if index is None else f"image {containers[index].image}"
+        return _cause("IMAGE_PULL", f"{who} cannot get {image} ({detail}).", path and f"{path}.image")
+    if wait.reason == "Running":
+        message = f"{who} is still running, and the containers after it wait for it."
+        return _cause("INIT_CONTAINER_RUNNING", message, path, Severity.WARNING)
+    if wait.is_init and not wait.reason.startswith("Create"):
+        return _cause("INIT_CONTAINER_FAILING", f"{who} fails ({detail}). Its log says why.", path)
+    return _cause("CONTAINER_NOT_CREATED", f"{who} cannot be created ({detail}).", path)
+
+
+def _volume_trouble(state: State, pod: Pod) -> Iterator[Finding]:
+    for name in dict.fromkeys(pod.claim_names):
+        claim = state.catalog.get(PersistentVolumeClaim, name, pod.namespace)
+        if claim is None or not claim.spec.volume_name:
+            continue
+        attachments = [
+            each for each in state.catalog.all(VolumeAttachment) if each.volume_name == claim.spec.volume_name
+        ]
+        errors = [each.error for each in attachments if each.node_name == pod.node_name and each.error]
+        users = state.pods.select(lambda batch: batch.claim_users.get((pod.namespace, name), [])).pods()  # noqa: B023
+        elsewhere = {each.node_name for each in attachments} | {user.node_name for user in users if user.running}
+        elsewhere.discard(pod.node_name)
+        if errors:
+            yield _cause("VOLUME_ATTACH", f"The volume of claim {name} cannot be attached: {errors[0]}")
+        elif elsewhere and claim.spec.access_modes == ("ReadWriteOnce",):
+            holders = [user.name for user in users if user.node_name in elsewhere]
+            yield _cause(
+                "VOLUME_ATTACH",
+                f"Claim {name} is ReadWriteOnce, and its volume is in use on {listed(sorted(elsewhere))}"
+                f"{f' by {listed(holders)}' if holders else ''}. The scheduler does not check that.",
+            )
+
+
+def _nothing_definite(pod: Pod, waits: tuple[ContainerWait, ...]) -> Finding:
+    if not waits:
+        message = f"The kubelet on {pod.node_name} has not reported on its containers yet."
+    else:
+        message = (
+            f"The kubelet is preparing it ({waits[0].reason or 'no reason given'}): pulling images, mounting volumes "
+            "or setting up the network. If that lasts, the pod's events name the step."
+        )
+    return _cause("NOT_STARTED", message, severity=Severity.INFO)

@@ -1,0 +1,46 @@
+"""Small pieces of English."""
+
+from collections.abc import Iterable
+
+from whypod.kube.base import Millis, to_datetime
+
+_MINUTE, _HOUR, _DAY = 60_000, 3_600_000, 86_400_000
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def agree(count: int, singular: str, plural: str) -> str:
+    return singular if count == 1 else plural
+
+
+def listed(items: Iterable[object], most: int = 3, conjunction: str = "and") -> str:
+    """Such as "a, b and c", or "a, b, c and 4 more"."""
+    texts = [str(item) for item in items]
+    if len(texts) > most:
+        texts[most:] = [f"{len(texts) - most:,} more"]
+    return "".join(texts) if len(texts) < 2 else f"{', '.join(texts[:-1])} {conjunction} {texts[-1]}"
+
+
+def duration(length: Millis) -> str:
+    if length < _MINUTE:
+        return f"{max(length, 0) // 1000} s"
+    if length < 2 * _HOUR:
+        return f"{length // _MINUTE} min"
+    return f"{length // _HOUR} h" if length < 2 * _DAY else f"{length // _DAY} days"
+
+
+def clock_time(moment: Millis, seen_from: Millis) -> str:
+    """The time of day, with the date unless it is the reader's own."""
+    time = to_datetime(moment)
+    same_day = time.date() == to_datetime(seen_from).date()
+    return f"at {time:%H:%M} UTC" if same_day else f"on {time:%Y-%m-%d} at {time:%H:%M} UTC"
+
+
+def sentence(text: str) -> str:
+    return f"{text[:1].upper()}{text[1:]}{'' if text.endswith(('.', ':', '?')) else '.'}"
+
+
+def quoted(value: str) -> str:
+    return f'"{value}"'

@@ -1,0 +1,42 @@
+"""Keeping the store fed from live clusters, each in a thread of its own so that none holds up another."""
+
+import threading
+from collections.abc import Sequence
+
+import structlog
+
+from whypod.collect.live import Target, collect_cluster
+from whypod.errors import WhypodError
+from whypod.store import Store
+
+_RETRY_SECONDS = 1.0
+_log = structlog.get_logger()
+
+
+def collect_fleet(store: Store, targets: Sequence[Target], interval: float, stop: threading.Event) -> None:
+    """Returns once `stop` is set and what had been seen is stored."""
+    threads = [
+        threading.Thread(target=_follow, args=(store, target, interval, stop), name=target.name) for target in targets
+    ]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+
+
+def _follow(store: Store, target: Target, interval: float, stop: threading.Event) -> None:
+    """Another writer may hold the cluster, or the database may be away. Either can end, so keep trying."""
+    complaint = None
+    while not stop.is_set():
+        try:
+            with store.writer(target.name, interval=round(interval * 1000)) as writer:
+                complaint = None
+                collect_cluster(target, writer, interval, stop)
+        except WhypodError as error:
+            if type(error) is not complaint:
+                _log.warning("waiting to collect", cluster=target.name, reason=str(error))
+            complaint = type(error)
+        except Exception:
+            _log.exception("collection failed", cluster=target.name)
+            stop.wait(interval)
+        stop.wait(_RETRY_SECONDS)

@@ -1,0 +1,23 @@
+"""What lives as long as the service does."""
+
+from collections.abc import Callable
+
+from whypod.fleet import clock
+from whypod.fleet.inquiry import Inquiry
+from whypod.fleet.states import StateCache
+from whypod.kube.base import Millis
+from whypod.settings import Settings
+from whypod.store import Store
+
+
+class Fleet:
+    """Any number of threads may use it."""
+
+    def __init__(self, store: Store, settings: Settings, now: Callable[[], Millis] = clock.now) -> None:
+        self._store = store
+        self._settings = settings
+        self._now = now
+        self._states = StateCache(store, settings.cache_megabytes * 2**20)
+
+    def inquiry(self) -> Inquiry:
+        return Inquiry(self._store, self._states, self._settings, self._now())

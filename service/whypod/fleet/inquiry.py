@@ -1,0 +1,119 @@
+"""The questions of one request. They see one present, and one state of each cluster."""
+
+import difflib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Generic, TypeVar
+
+from whypod.errors import InvalidInputError, NotFoundError, OutOfRangeError
+from whypod.fleet.paging import checked_size
+from whypod.fleet.states import StateCache
+from whypod.fleet.views import ClusterView, PodView, Waiting, WorkloadView
+from whypod.kube.base import Millis, format_time
+from whypod.settings import Settings
+from whypod.store import ClusterRecord, LabelSpan, Page, SpanFilter, Store, TaintSpan, WaitFilter
+
+T = TypeVar("T")
+
+# A caller's "now" may be a little ahead of ours.
+_CLOCK_SKEW = 60_000
+
+
+@dataclass(frozen=True, slots=True)
+class FleetPage(Generic[T]):
+    page: Page[T]
+    stale_clusters: list[str]
+
+
+class Inquiry:
+    """For one thread."""
+
+    def __init__(self, store: Store, states: StateCache, settings: Settings, now: Millis) -> None:
+        self._store = store
+        self._states = states
+        self._settings = settings
+        self._now = now
+        self._known: dict[str, ClusterRecord] | None = None
+        self._views: dict[tuple[str, Millis | None], ClusterView] = {}
+
+    def clusters(self) -> list[ClusterView]:
+        return [self._view(name, None) for name in self._records]
+
+    def cluster(self, name: str, at: Millis | None = None) -> ClusterView:
+        [name] = self._existing([name])
+        self._check_moment(at, [name])
+        return self._view(name, at)
+
+    def pending_pods(self, wanted: WaitFilter, at: Millis | None, first: int, after: str | None) -> FleetPage[PodView]:
+        names = self._existing(wanted.clusters)
+        self._check_moment(at, names)
+        page = self._store.waiting_pods(replace(wanted, clusters=names), at, checked_size(first), after)
+        views = [PodView(self._view(each.cluster, at), each.pod, each.workload) for each in page.items]
+        return FleetPage(page.with_items(views), self._stale(names, at))
+
+    def pending_workloads(
+        self, wanted: WaitFilter, at: Millis | None, first: int, after: str | None
+    ) -> FleetPage[WorkloadView]:
+        names = self._existing(wanted.clusters)
+        self._check_moment(at, names)
+        page = self._store.waiting_workloads(replace(wanted, clusters=names), at, checked_size(first), after)
+        views = [
+            WorkloadView(self._view(each.cluster, at), each.key, Waiting(each.pod_count, each.since), wanted.placed)
+            for each in page.items
+        ]
+        return FleetPage(page.with_items(views), self._stale(names, at))
+
+    def taint_history(self, wanted: SpanFilter, first: int, after: str | None) -> FleetPage[TaintSpan]:
+        names = self._spanned(wanted)
+        return FleetPage(self._store.taint_spans(wanted, checked_size(first), after), self._stale(names, None))
+
+    def label_history(self, wanted: SpanFilter, first: int, after: str | None) -> FleetPage[LabelSpan]:
+        names = self._spanned(wanted)
+        return FleetPage(self._store.label_spans(wanted, checked_size(first), after), self._stale(names, None))
+
+    @property
+    def _records(self) -> dict[str, ClusterRecord]:
+        if self._known is None:
+            self._known = {record.name: record for record in self._store.clusters()}
+        return self._known
+
+    def _view(self, name: str, at: Millis | None) -> ClusterView:
+        if (name, at) not in self._views:
+            view = ClusterView(self._store, self._states, self._settings, self._records[name], self._now, at)
+            self._views[name, at] = view
+        return self._views[name, at]
+
+    def _existing(self, names: Sequence[str] | None) -> list[str]:
+        """A misspelt cluster must not read as one with nothing to report."""
+        for name in names or ():
+            if name not in self._records:
+                nearest = difflib.get_close_matches(name[:200], self._records, n=1, cutoff=0.5)
+                hint = f"Did you mean {nearest[0]!r}?" if nearest else "Ask for `clusters` to see which there are."
+                raise NotFoundError(f"There is no cluster {name!r}. {hint}")
+        return list(self._records if names is None else dict.fromkeys(names))
+
+    def _spanned(self, wanted: SpanFilter) -> list[str]:
+        if wanted.since is not None and wanted.until is not None and wanted.since > wanted.until:
+            raise InvalidInputError(
+                f"The window ends ({format_time(wanted.until)}) before it begins ({format_time(wanted.since)})."
+            )
+        return self._existing(wanted.clusters)
+
+    def _check_moment(self, at: Millis | None, names: list[str]) -> None:
+        """A moment that nothing is known about is an error, and never an empty cluster."""
+        if at is None or not names:
+            return
+        records = [self._records[name] for name in names]
+        if at > max(self._now + _CLOCK_SKEW, *(record.as_of or 0 for record in records)):
+            raise OutOfRangeError(f"{format_time(at)} is in the future.")
+        first = min((record.first_at for record in records if record.first_at is not None), default=None)
+        if first is None or at < first:
+            begins = "there is no snapshot yet" if first is None else f"the history begins at {format_time(first)}"
+            raise OutOfRangeError(f"Nothing is known about {format_time(at)}: {begins}.")
+
+    def _stale(self, names: list[str], at: Millis | None) -> list[str]:
+        def is_unknown(name: str) -> bool:
+            first = self._records[name].first_at
+            return (at is not None and (first is None or at < first)) or self._view(name, at).stale_reason is not None
+
+        return list(filter(is_unknown, names))

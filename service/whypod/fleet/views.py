@@ -1,0 +1,192 @@
+"""A cluster at one moment, and its pods and workloads. The state is loaded only if an answer needs it."""
+
+from dataclasses import dataclass
+
+from whypod.advice.case import longest_wait_first
+from whypod.advice.context import Context
+from whypod.advice.explanation import Explanation, waiting_pods
+from whypod.fleet.history import StoredHistory
+from whypod.fleet.paging import page_of
+from whypod.fleet.states import StateCache
+from whypod.kube.base import Millis
+from whypod.kube.nodes import POOL_LABELS, Node
+from whypod.kube.pods import Pod
+from whypod.kube.selectors import LabelSelector
+from whypod.kube.workloads import WORKLOAD_KINDS, Workload, WorkloadKey
+from whypod.placement.columns import rows
+from whypod.placement.state import State
+from whypod.settings import Settings
+from whypod.store import ClusterRecord, Gap, Page, Store
+
+_KINDS_BY_SPELLING = {kind.lower(): kind for kind in (*WORKLOAD_KINDS, "Pod")}
+
+
+class ClusterView:
+    """It keeps the first state that it loads, so all its answers agree."""
+
+    def __init__(
+        self,
+        store: Store,
+        states: StateCache,
+        settings: Settings,
+        record: ClusterRecord,
+        now: Millis,
+        at: Millis | None,
+    ) -> None:
+        self.record = record
+        self.name = record.name
+        self.at = at if at is not None and record.as_of is not None and at < record.as_of else None
+        self.pool_labels = (*settings.pool_labels, *POOL_LABELS)
+        self._store = store
+        self._states = states
+        self._settings = settings
+        self._asked_about = now if at is None else at
+        self._state: State | None = None
+        self._gaps: list[Gap] | None = None
+
+    @property
+    def state(self) -> State:
+        if self._state is None:
+            self._state = self._states.state(self.record, self.at)
+        return self._state
+
+    @property
+    def gap(self) -> Gap | None:
+        """The unobserved stretch in which the moment lies."""
+        if self._gaps is None:
+            self._gaps = [] if self.at is None else self._store.gaps(self.name, self.at, self.at)
+        return self._gaps[0] if self._gaps else None
+
+    @property
+    def as_of(self) -> Millis | None:
+        if self.at is None:
+            return self.record.as_of
+        return self.gap.start if self.gap else self.at
+
+    @property
+    def stale_reason(self) -> str | None:
+        if self.at is None:
+            return self.record.stale_reason(self._asked_about)
+        return self.gap.reason if self.gap else None
+
+    @property
+    def context(self) -> Context:
+        return Context(
+            cluster_name=self.name,
+            moment=self.as_of or self._asked_about,
+            kube_context=self._settings.cluster(self.name).context or self.name,
+            stale_reason=self.stale_reason,
+            pool_labels=self.pool_labels,
+            history=StoredHistory(self._store, self._states, self.record, self.at, self.state),
+        )
+
+    def node(self, name: str) -> Node | None:
+        return self.state.nodes.find(name)
+
+    def nodes(self, selector: LabelSelector, first: int, after: str | None) -> Page[Node]:
+        table = self.state.nodes
+        chosen = [table[row] for row in rows(table.labels.meeting_all(selector.requirements))]
+        return page_of(chosen, lambda node: node.name, first, after)
+
+    def pod(self, namespace: str, name: str) -> "PodView | None":
+        pod = self.state.pods.find(namespace, name)
+        return self.view_of(pod) if pod else None
+
+    def pods(self, namespace: str | None, selector: LabelSelector, first: int, after: str | None) -> Page["PodView"]:
+        namespaces = None if namespace is None else [namespace]
+        return self.pod_page(self.state.pods.listed(lambda batch: batch.matching(selector, namespaces)), first, after)
+
+    def pods_on(self, node: Node, first: int, after: str | None) -> Page["PodView"]:
+        return self.pod_page(self.state.pods.on_nodes([node.name]), first, after)
+
+    def workload(self, kind: str, namespace: str, name: str) -> "WorkloadView | None":
+        key = WorkloadKey(_KINDS_BY_SPELLING.get(kind.lower(), kind), namespace, name)
+        return WorkloadView(self, key) if self.state.catalog.workload(key) or self.state.pods_of(key) else None
+
+    def workloads(
+        self, namespace: str | None, selector: LabelSelector, first: int, after: str | None
+    ) -> Page["WorkloadView"]:
+        """Those whose own labels or whose pods' labels match."""
+        state = self.state
+        keys = {
+            WorkloadKey(kind, workload.namespace, workload.name)
+            for kind in WORKLOAD_KINDS
+            for workload in state.catalog.workloads(kind, namespace)
+            if not (workload.owner and workload.owner.kind in WORKLOAD_KINDS)
+            and (selector.matches(workload.labels) or selector.matches(workload.template_labels))
+        }
+        pods = state.pods.listed(lambda batch: batch.matching(selector, None if namespace is None else [namespace]))
+        keys.update(map(state.workload_of, {(pod.namespace, pod.owner or pod.name): pod for pod in pods}.values()))
+        page = page_of(sorted(keys, key=_workload_order), _workload_order, first, after)
+        return page.with_items([WorkloadView(self, key) for key in page.items])
+
+    def view_of(self, pod: Pod) -> "PodView":
+        return PodView(self, pod, self.state.workload_of(pod))
+
+    def pod_page(self, pods: list[Pod], first: int, after: str | None) -> Page["PodView"]:
+        page = page_of(sorted(pods, key=_pod_order), _pod_order, first, after)
+        return page.with_items([self.view_of(pod) for pod in page.items])
+
+
+@dataclass(frozen=True, slots=True)
+class PodView:
+    cluster: ClusterView
+    pod: Pod
+    workload_key: WorkloadKey
+
+    @property
+    def waiting_since(self) -> Millis | None:
+        return None if self.pod.running else self.pod.created_at
+
+    @property
+    def workload(self) -> "WorkloadView":
+        return WorkloadView(self.cluster, self.workload_key)
+
+    def explanation(self) -> Explanation:
+        state = self.cluster.state
+        # The state's own copy shares its spec with its siblings, and so shares their evaluation.
+        current = state.pods.find(self.pod.namespace, self.pod.name)
+        pod = current if current and current.uid == self.pod.uid else self.pod
+        return Explanation.of_pod(state, self.cluster.context, pod)
+
+
+@dataclass(frozen=True, slots=True)
+class Waiting:
+    pod_count: int
+    since: Millis | None
+
+
+@dataclass(frozen=True, slots=True)
+class WorkloadView:
+    cluster: ClusterView
+    key: WorkloadKey
+    counted: Waiting | None = None
+    """What the fleet-wide list that found it has counted already, under its filter."""
+    placed: bool | None = None
+
+    @property
+    def fact(self) -> Workload | None:
+        """None when only its pods are known."""
+        return self.cluster.state.catalog.workload(self.key)
+
+    @property
+    def waiting(self) -> Waiting:
+        if self.counted:
+            return self.counted
+        pods = waiting_pods(self.cluster.state.pods_of(self.key))
+        return Waiting(len(pods), min(pods, key=longest_wait_first).created_at if pods else None)
+
+    def pods(self, only_waiting: bool, first: int, after: str | None) -> Page[PodView]:
+        pods = self.cluster.state.pods_of(self.key)
+        return self.cluster.pod_page(waiting_pods(pods) if only_waiting else pods, first, after)
+
+    def explanation(self) -> Explanation | None:
+        return Explanation.of_workload(self.cluster.state, self.cluster.context, self.key, self.placed)
+
+
+def _pod_order(pod: Pod) -> str:
+    return f"{pod.namespace} {pod.name}"
+
+
+def _workload_order(key: WorkloadKey) -> str:
+    return f"{key.namespace} {key.name} {key.kind}"

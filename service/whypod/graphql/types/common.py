@@ -1,0 +1,128 @@
+"""Small types that many others use."""
+
+from collections.abc import Mapping
+from enum import Enum
+from typing import Any
+
+from whypod.advice import findings
+from whypod.graphql.declare import attribute, enum_type, member, object_type
+from whypod.kube import pods, taints
+from whypod.kube.quantity import format_amount
+from whypod.store import Page
+
+
+@object_type
+class PageInfo:
+    """Where a page ends."""
+
+    has_next_page: bool = attribute("Whether more items follow.")
+    end_cursor: str | None = attribute("Pass it as `after` for the next page. Null when the page is empty.")
+
+    @classmethod
+    def of(cls, page: Page[Any]) -> "PageInfo":
+        return cls(has_next_page=page.has_next, end_cursor=page.end_cursor)
+
+
+@object_type
+class Connection:
+    """What all pages have."""
+
+    total_count: int = attribute("How many items there are on all the pages.")
+    page_info: PageInfo = attribute("Where this page ends.")
+
+
+@object_type
+class FleetConnection(Connection):
+    """What the pages that can span clusters have."""
+
+    stale_clusters: list[str] = attribute(
+        "Those whose data is not current, so that an outage never reads as nothing to report."
+    )
+
+
+def paging(page: Page[Any]) -> dict[str, Any]:
+    return {"total_count": page.total_count, "page_info": PageInfo.of(page)}
+
+
+@enum_type
+class TaintEffect(Enum):
+    """What a taint does to the pods that do not tolerate it."""
+
+    NO_SCHEDULE = member("NoSchedule", "New pods are not scheduled there.")
+    PREFER_NO_SCHEDULE = member("PreferNoSchedule", "The node gets a lower score.")
+    NO_EXECUTE = member("NoExecute", "New pods are not scheduled there, and running ones are evicted.")
+
+
+@object_type
+class Taint:
+    """A mark on a node that repels pods."""
+
+    key: str = attribute("Such as `dedicated`.")
+    value: str = attribute("Empty when it has none.")
+    effect: TaintEffect = attribute("What it does.")
+    text: str = attribute("As kubectl writes it: `key=value:Effect`.")
+
+    @classmethod
+    def of(cls, taint: taints.Taint) -> "Taint":
+        return cls(key=taint.key, value=taint.value, effect=TaintEffect(taint.effect), text=str(taint))
+
+
+@object_type
+class Label:
+    """A label of a node, pod or workload."""
+
+    key: str = attribute("Such as `topology.kubernetes.io/zone`.")
+    value: str = attribute("It may be empty.")
+
+    @classmethod
+    def all(cls, labels: Mapping[str, str]) -> list["Label"]:
+        return [cls(key=key, value=value) for key, value in sorted(labels.items())]
+
+
+@object_type
+class Quantity:
+    """An amount of a resource."""
+
+    text: str = attribute("Exact, as Kubernetes writes it: `250m`, `8Gi`.")
+    value: float = attribute("In cores, bytes or pieces.")
+
+    @classmethod
+    def of(cls, resource: str, amount: int) -> "Quantity":
+        return cls(text=format_amount(resource, amount), value=amount / 1000 if resource == "cpu" else amount)
+
+
+@object_type
+class PodReference:
+    """Another pod that plays a part in an answer."""
+
+    namespace: str = attribute("Its namespace.")
+    name: str = attribute("Its name.")
+    node_name: str | None = attribute("The node that it is on, or is nominated for.")
+
+    @classmethod
+    def of(cls, pod: pods.Pod) -> "PodReference":
+        return cls(namespace=pod.namespace, name=pod.name, node_name=pod.node_name or None)
+
+
+@enum_type
+class Severity(Enum):
+    """How much a finding matters."""
+
+    ERROR = member("ERROR", "It keeps pods from running.")
+    WARNING = member("WARNING", "It is probably not what was meant, or makes the answer less sure.")
+    INFO = member("INFO", "It is worth knowing.")
+
+
+@object_type
+class Finding:
+    """A remark about a pod or its surroundings."""
+
+    code: str = attribute("Stable, and listed in the docs.")
+    severity: Severity = attribute("How much it matters.")
+    message: str = attribute("Plain text for a person.")
+    path: str | None = attribute("Where in the object, such as spec.tolerations[0].effect.")
+
+    @classmethod
+    def of(cls, finding: findings.Finding) -> "Finding":
+        severity = Severity[finding.severity.name]
+        return cls(code=finding.code, severity=severity, message=finding.message, path=finding.path)

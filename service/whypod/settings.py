@@ -1,0 +1,96 @@
+"""Every setting, declared once. A flag wins over a WHYPOD_ variable, and that over the config file."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import platformdirs
+import yaml
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict, SettingsError
+
+from whypod.errors import InvalidInputError
+
+CONFIG_VARIABLE = "WHYPOD_CONFIG"
+
+
+def _split_on_commas(value: object) -> object:
+    return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
+
+
+Names = Annotated[list[str], NoDecode, BeforeValidator(_split_on_commas)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+
+class ClusterSettings(Section):
+    context: str | None = Field(default=None, description="The kubeconfig context that this name is an alias for.")
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="WHYPOD_", env_ignore_empty=True, extra="forbid", frozen=True)
+
+    database_url: str | None = Field(default=None, description="A SQLAlchemy URL for SQLite or PostgreSQL.", repr=False)
+    host: str = Field(default="127.0.0.1", description="The address to listen on.")
+    port: int = Field(default=8000, ge=0, le=65535, description="The port to listen on.")
+    kubeconfig: str | None = Field(
+        default=None, description="The kubeconfig file, in place of KUBECONFIG and ~/.kube/config."
+    )
+    contexts: Names = Field(
+        default=[], description="The kubeconfig contexts to collect from, in place of the current one."
+    )
+    all_contexts: bool = Field(default=False, description="Collect from every context of the kubeconfig.")
+    interval: float = Field(default=5, ge=0.1, le=86400, description="Seconds between snapshots.")
+    collect: bool = Field(default=True, description="Collect from clusters, and not only serve what is stored.")
+    demo: bool = Field(default=False, description="Serve a generated sample fleet from a database of its own.")
+    cache_megabytes: int = Field(
+        default=512, ge=1, description="Roughly the most memory that cached cluster states take."
+    )
+    pool_labels: Names = Field(default=[], description="Node labels that name a pool, tried before the providers' own.")
+    clusters: dict[str, ClusterSettings] = Field(default={}, description="Settings for single clusters, by name.")
+
+    @property
+    def aliases(self) -> dict[str, str]:
+        """Cluster names by kubeconfig context."""
+        return {cluster.context: name for name, cluster in self.clusters.items() if cluster.context}
+
+    def cluster(self, name: str) -> ClusterSettings:
+        return self.clusters.get(name) or ClusterSettings()
+
+
+def load_settings(config_file: str | None = None, flags: Mapping[str, Any] | None = None) -> Settings:
+    """A flag whose value is None was not given."""
+    named = config_file or os.environ.get(CONFIG_VARIABLE)
+    path = Path(named).expanduser() if named else platformdirs.user_config_path("whypod") / "config.yaml"
+    written = _read_config(path) if named or path.exists() else {}
+    given = {name: value for name, value in (flags or {}).items() if value is not None}
+    try:
+        return Settings(**written | EnvSettingsSource(Settings)() | given)
+    except ValidationError as error:
+        problems = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
+        places = f"{path}, " if written else ""
+        raise InvalidInputError(f"Bad setting in {places}a WHYPOD_ variable or a flag. {'; '.join(problems)}") from None
+    except SettingsError as error:
+        raise InvalidInputError(f"A WHYPOD_ variable is not valid JSON: {error}") from None
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    try:
+        content = yaml.safe_load(path.read_bytes())
+    except OSError as error:
+        raise InvalidInputError(f"{path}: {error.strerror}") from None
+    except yaml.YAMLError as error:
+        # The parser's own text quotes the line, which may hold a database password.
+        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None)
+        raise InvalidInputError(
+            f"{path}{f', line {mark.line + 1}' if mark else ''}: {problem or 'not YAML text'}"
+        ) from None
+    if content is not None and not isinstance(content, dict):
+        raise InvalidInputError(f"{path}: expected settings such as 'port: 8000', one on each line")
+    settings = {str(key): value for key, value in (content or {}).items() if value is not None}
+    if unknown := sorted(settings.keys() - Settings.model_fields.keys()):
+        raise InvalidInputError(f"{path}: {unknown[0]} is no setting. They are: {', '.join(Settings.model_fields)}")
+    return settings
