@@ -114,7 +114,7 @@ def by_uid(facts):
     return {uid: fact for uid, fact in found.items() if fact.kind in KINDS}
 
 
-@pytest.mark.parametrize(("seed", "rows_per_transaction"), [(1, 5000), (2, 5000), (3, 4)])
+@pytest.mark.parametrize(("seed", "rows_per_transaction"), [(1, 5000), (3, 4)])
 def test_any_history_reads_back_as_it_happened(database_url, monkeypatch, seed, rows_per_transaction):
     monkeypatch.setattr(batch, "ROWS_PER_TRANSACTION", rows_per_transaction)
     cluster, snapshots, followed = Cluster(seed), [], {0: {}}

@@ -3,7 +3,7 @@
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -68,6 +68,12 @@ class Database:
             connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else _POSTGRESQL_TIMEOUTS)
             yield connection
             connection.commit()
+
+    def analyze(self, tables: Iterable[sa.Table]) -> None:
+        """Call it after a bulk load. Until PostgreSQL has seen a cluster's size, it scans the cluster per lookup."""
+        if not self.is_sqlite:
+            with suppress(UnavailableError), self.write() as connection:
+                connection.exec_driver_sql(f"ANALYZE (SKIP_LOCKED) {', '.join(table.name for table in tables)}")
 
     @contextmanager
     def _connect(self) -> Iterator[sa.Connection]:

@@ -1,8 +1,9 @@
+import psycopg
 import pytest
 
 from tests.store.samples import GPU, listed, node, objects, pod, row_counts, take_over, watched
 from whypod.errors import UnavailableError
-from whypod.store import SpanFilter, WaitFilter
+from whypod.store import SpanFilter, Store, WaitFilter
 from whypod.store.writing import batch
 
 LARGE = [fact for n in range(10) for fact in (node(f"n{n}", GPU, labels={"a": "b"}), pod(f"p{n}", labels={"a": "c"}))]
@@ -55,3 +56,12 @@ def test_a_failed_import_leaves_no_trace(store, database, monkeypatch):
         stage_and_fail(writer, monkeypatch)
         assert store.clusters() == store.taint_spans(SpanFilter()).items == store.waiting_pods(WaitFilter()).items == []
     assert not any(row_counts(database).values())
+
+
+def test_postgresql_learns_the_size_of_a_large_first_list(postgres, monkeypatch):
+    monkeypatch.setattr(batch, "ROWS_PER_TRANSACTION", 7)
+    url = postgres.create_database()
+    with Store.open(url) as store, store.writer("prod", interval=None) as writer:
+        writer.commit(listed(2000, *LARGE))
+    with psycopg.connect(url) as connection:
+        assert connection.execute("SELECT reltuples FROM pg_class WHERE relname = 'pods'").fetchone() == (10,)

@@ -35,6 +35,7 @@ class Batch:
         self._inserts: defaultdict[sa.Table, list[Values]] = defaultdict(list)
         self._updates: defaultdict[tuple[sa.Table, int], Values] = defaultdict(dict)
         self._content_ids: dict[bytes, int] = {}
+        self._is_large = False
         self._reading = ExitStack()
         self._reader: sa.Connection | None = None
 
@@ -87,6 +88,7 @@ class Batch:
     def stage_if_large(self) -> None:
         if sum(len(self._inserts[table]) for table in STAGED_TABLES) < ROWS_PER_TRANSACTION:
             return
+        self._is_large = True
         self._stop_reading()
         for table in STAGED_TABLES:
             for rows in chunks(self._inserts.pop(table), ROWS_PER_TRANSACTION):
@@ -99,7 +101,8 @@ class Batch:
         for (table, row_id), changes in self._updates.items():
             changes["row_id"] = row_id
             alike[table, frozenset(changes)].append(changes)
-        head = {"sequence": self.sequence, "next_id": next(self._ids), "staging": False, **cluster_columns}
+        next_id = next(self._ids)
+        head = {"sequence": self.sequence, "next_id": next_id, "staging": False, **cluster_columns}
         with self._lease.write(**head) as connection:
             for table, new_rows in self._inserts.items():
                 for rows in chunks(new_rows, ROWS_PER_TRANSACTION):
@@ -108,6 +111,9 @@ class Batch:
                 update = table.update().where(table.c.cluster_id == self.head.id, table.c.id == sa.bindparam("row_id"))
                 for rows in chunks(changed_rows, ROWS_PER_TRANSACTION):
                     connection.execute(update, rows)
+        # Only when the cluster's rows have doubled: a busy cluster stages at every snapshot.
+        if self._is_large and next_id > 2 * self.head.next_id:
+            self._lease.database.analyze(STAGED_TABLES)
 
     def _stop_reading(self) -> None:
         self._reader = None
