@@ -1,0 +1,95 @@
+"""A simulated API server: the present facts, a clock, and a log of every write."""
+
+from collections import defaultdict
+from random import Random
+from typing import TypeVar, cast
+from uuid import UUID
+
+from msgspec.structs import replace
+
+from whypod.demo.clouds import Cloud, Pool
+from whypod.kube.base import Fact, FactKey, Millis
+from whypod.kube.cluster import ClusterInfo
+from whypod.kube.nodes import ZONE_LABEL, Node
+from whypod.kube.snapshot import Change, Writers
+from whypod.kube.taints import Taint
+from whypod.kube.workloads import Workload
+from whypod.placement.state import State
+
+SECOND = 1000
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+
+F = TypeVar("F", bound=Fact)
+
+
+class Cluster:
+    def __init__(self, name: str, cloud: Cloud, pools: list[Pool], now: Millis) -> None:
+        self.name, self.cloud, self.now = name, cloud, now
+        self.pools = {pool.name: pool for pool in pools}
+        self.watched_since = now - 7 * DAY - HOUR
+        # The cluster is older than its history.
+        self.clock = now - 19 * DAY
+        self.random = Random(name)
+        self.log: list[Change] = []
+        self._facts: defaultdict[type[Fact], dict[str, Fact]] = defaultdict(dict)
+        self._state = State.of([ClusterInfo(version=cloud.version)])
+        self._unindexed: dict[FactKey, Fact | None] = {}
+
+    @property
+    def state(self) -> State:
+        if writes := self._unindexed:
+            removals = [key for key, fact in writes.items() if fact is None]
+            self._state, self._unindexed = self._state.advanced(filter(None, writes.values()), removals), {}
+        return self._state
+
+    def all(self, fact_type: type[F]) -> list[F]:
+        """Oldest first."""
+        return cast(list[F], list(self._facts[fact_type].values()))
+
+    def latest(self, fact: F) -> F:
+        return cast(F, self._facts[type(fact)][fact.uid])
+
+    def workload(self, full_name: str) -> Workload:
+        return next(each for each in self.all(Workload) if f"{each.namespace}/{each.name}" == full_name)
+
+    def nodes(self, pool: str) -> list[Node]:
+        return [node for node in self.all(Node) if node.pool() == pool]
+
+    def new_uid(self) -> str:
+        return str(UUID(int=self.random.getrandbits(128), version=4))
+
+    def new_suffix(self, length: int) -> str:
+        return "".join(self.random.choices("bcdfghjklmnpqrstvwxz2456789", k=length))
+
+    def create(self, fact: F) -> F:
+        fact = replace(fact, uid=self.new_uid())
+        return self.put(replace(fact, created_at=self.clock) if hasattr(fact, "created_at") else fact)
+
+    def put(self, fact: F, writers: Writers | None = None) -> F:
+        self._facts[type(fact)][fact.uid] = self._unindexed[fact.key] = fact
+        self.log.append(Change(fact.kind, fact.uid, fact, self.clock, writers))
+        return fact
+
+    def delete(self, fact: Fact) -> None:
+        del self._facts[type(fact)][fact.uid]
+        self._unindexed[fact.key] = None
+        self.log.append(Change(fact.kind, fact.uid, None, self.clock))
+
+    def new_node(self, pool: str) -> Node:
+        """In the zone where the pool has the fewest. It is not in the cluster until it is `put`."""
+        taken = [node.labels[ZONE_LABEL] for node in self.nodes(pool)]
+        zone = min(self.cloud.zones, key=taken.count)
+        node = self.cloud.node(self.pools[pool], zone, self.new_uid(), self.random)
+        if any(other.name == node.name for other in self.all(Node)):
+            return self.new_node(pool)
+        return replace(node, created_at=self.clock)
+
+    def taint(self, node: Node, manager: str, *taints: Taint, **fields: bool) -> None:
+        node = self.latest(node)
+        self.put(replace(node, taints=node.taints + taints, **fields), Writers(manager))
+
+    def untaint(self, node: Node, *taints: Taint, **fields: bool) -> None:
+        node = self.latest(node)
+        self.put(replace(node, taints=tuple(taint for taint in node.taints if taint not in taints), **fields))

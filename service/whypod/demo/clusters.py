@@ -1,0 +1,108 @@
+"""The three clusters: what each is made of, and what happens to it when."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from whypod.demo import stories
+from whypod.demo.apps import DATA_TAINT, GPU_TAINT, SERVICES, SPOT_TAINT, app, standard_apps
+from whypod.demo.clouds import AKS, EKS, GKE, Cloud, Pool
+from whypod.demo.cluster import DAY, HOUR, MINUTE, Cluster
+from whypod.demo.simulation import UNPUBLISHED_TAG, Story, play
+from whypod.kube.base import Millis, to_datetime
+from whypod.kube.podspec import ClaimSource, Volume
+from whypod.kube.policies import NAMESPACE_NAME_LABEL, Namespace
+from whypod.kube.storage import StorageClass
+from whypod.kube.taints import Taint
+
+_Timetable = Iterator[tuple[Millis, Story]]
+
+_LATE_NAMESPACES = ("ml",)
+
+
+def simulate_fleet(now: Millis) -> Iterator[Cluster]:
+    gpus = Pool("gpu", "gpu", 3, (GPU_TAINT,))
+    for cluster, opens_at, own_stories in (
+        (_found("prod-eu", EKS, now, 3, [Pool("payments", "small", 12)]), 7 * HOUR, _prod_eu),
+        (_found("prod-us", GKE, now, 3, [Pool("payments", "small", 4), gpus], outdated="general"), 13 * HOUR, _prod_us),
+        (_found("staging", AKS, now, 1, [Pool("payments", "small", 3)]), 9 * HOUR, _staging),
+    ):
+        play(cluster, [*_routine(cluster, opens_at), *own_stories(cluster, now)])
+        yield cluster
+
+
+def _found(name: str, cloud: Cloud, now: Millis, scale: int, own_pools: list[Pool], outdated: str = "") -> Cluster:
+    pools = [
+        Pool("general", "medium", 5 + scale // 2),
+        Pool("web", "small", 3),
+        Pool("checkout", "small", 3),
+        Pool("data", "memory", 3, (DATA_TAINT,)),
+        Pool("spot", "small", 3, (SPOT_TAINT,), cloud.spot_labels),
+        *own_pools,
+    ]
+    cluster = Cluster(name, cloud, pools, now)
+    for pool in pools:
+        version = cloud.previous_version if pool.name == outdated else cloud.version
+        for _ in range(pool.count):
+            cluster.put(replace(cluster.new_node(pool.name), ready=True, kubelet_version=version))
+    cluster.create(
+        StorageClass(uid="", name="ssd", provisioner=cloud.disk_driver, waits_for_consumer=True, is_default=True)
+    )
+    workloads = standard_apps(scale)
+    for namespace in sorted({workload.namespace for workload in workloads}.union(_LATE_NAMESPACES)):
+        cluster.create(Namespace(uid="", name=namespace, labels={NAMESPACE_NAME_LABEL: namespace}))
+    for workload in workloads:
+        cluster.create(workload)
+    return cluster
+
+
+def _routine(cluster: Cluster, opens_at: Millis) -> _Timetable:
+    """By the UTC clock, so that reports by day look right."""
+    random = cluster.random
+    for number, day in enumerate(range(cluster.watched_since // DAY * DAY, cluster.now, DAY)):
+        is_weekday = to_datetime(day).weekday() < 5
+        extra_pods = random.randint(2, 4) if is_weekday else 1
+        timetable = [
+            (opens_at + random.randrange(HOUR), stories.busy_day(cluster, extra_pods, random.randint(7, 9) * HOUR)),
+            (HOUR, stories.run_job(cluster, "analytics/nightly-export")),
+        ]
+        if number % 2:
+            timetable.append((random.randrange(DAY), stories.reclaim_spot_node(cluster)))
+        if is_weekday:
+            release = stories.release(cluster, random.choice(SERVICES), f"2.{5 + number}.0")
+            timetable.append((opens_at + random.randrange(2 * HOUR, 7 * HOUR), release))
+        # Nothing begins in the last hour, so that only the intended pods wait at the end.
+        for offset, story in timetable:
+            if cluster.watched_since < day + offset < cluster.now - HOUR:
+                yield day + offset, story
+
+
+def _prod_eu(cluster: Cluster, now: Millis) -> _Timetable:
+    yield now - 4 * DAY, stories.flap(cluster, "general")
+    yield now - 3 * DAY, stories.label_pool(cluster, "payments", {"compliance": "pci"})
+
+    night = (now - 4 * HOUR) // DAY * DAY + 2 * HOUR + 10 * MINUTE
+    maintenance = Taint(key="maintenance", value="kernel-patch", effect="NoSchedule")
+    yield night - 6 * MINUTE, stories.taint_pool(cluster, "checkout", maintenance, lifted_after=46 * MINUTE)
+    yield night, stories.release(cluster, "shop/checkout", "2.4.1")
+
+    dedicated = Taint(key="dedicated", value="payments", effect="NoSchedule")
+    yield now - 16 * MINUTE, stories.taint_pool(cluster, "payments", dedicated)
+    yield now - 14 * MINUTE, stories.scale(cluster, "payments/api", 9)
+    # A fourth replica that must have a node to itself, in a pool of three.
+    yield now - 9 * MINUTE, stories.scale(cluster, "data/queue", 4)
+
+
+def _prod_us(cluster: Cluster, now: Millis) -> _Timetable:
+    yield now - 6 * DAY, stories.deploy(cluster, app("Deployment", "ml/recommender", 3, "4", "16Gi", "gpu"))
+    yield now - 2 * DAY, stories.upgrade_pool(cluster, "general")
+    yield now - 12 * MINUTE, stories.scale(cluster, "ml/recommender", 5)
+    yield now - 6 * MINUTE, stories.deploy(cluster, app("Job", "analytics/backfill", 1, "2", "96Gi", "general"))
+
+
+def _staging(cluster: Cluster, now: Millis) -> _Timetable:
+    yield now - 11 * MINUTE, stories.deploy(cluster, app("Deployment", "search/suggest", 2, "250m", "512Mi", "genral"))
+    volumes = (Volume("uploads", ClaimSource("uploads")),)
+    uploader = app("Deployment", "media/uploader", 1, "250m", "512Mi", "general", volumes=volumes)
+    yield now - 8 * MINUTE, stories.deploy(cluster, uploader)
+    yield now - 5 * MINUTE, stories.release(cluster, "accounts/profile", UNPUBLISHED_TAG)

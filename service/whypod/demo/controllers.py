@@ -1,0 +1,101 @@
+"""The workload controllers, which create and delete pods."""
+
+from collections import defaultdict
+from math import ceil
+
+from msgspec.structs import replace
+
+from whypod.demo.cluster import Cluster
+from whypod.kube.admission import admit_claim, admit_pod
+from whypod.kube.nodes import Node
+from whypod.kube.pods import Owner, Pod, split_spec
+from whypod.kube.replicas import next_replica
+from whypod.kube.selectors import LabelSelector
+from whypod.kube.storage import PersistentVolumeClaim
+from whypod.kube.workloads import Strategy, Workload
+
+ROLLING = Strategy("RollingUpdate", max_surge="25%", max_unavailable=0)
+_HASH_LABEL = "pod-template-hash"
+
+_PodsByOwner = defaultdict[tuple[str, str], list[Pod]]
+
+
+def reconcile(cluster: Cluster) -> None:
+    pods: _PodsByOwner = defaultdict(list)
+    for pod in cluster.all(Pod):
+        if pod.owner:
+            pods[pod.namespace, pod.owner.name].append(pod)
+    children = defaultdict(list)
+    for workload in cluster.all(Workload):
+        if workload.owner:
+            children[workload.namespace, workload.owner.name].append(workload)
+    for workload in cluster.all(Workload):
+        key = workload.namespace, workload.name
+        if workload.kind == "Deployment":
+            _roll(cluster, workload, children[key], pods)
+        elif workload.kind == "DaemonSet":
+            _cover_nodes(cluster, workload, pods[key])
+        elif workload.kind in ("StatefulSet", "Job"):
+            _scale(cluster, workload, pods[key], workload.replicas or 0)
+
+
+def child_of(parent: Workload, kind: str, suffix: str) -> Workload:
+    owner = Owner(parent.kind, parent.name, parent.api_version)
+    return replace(
+        parent, workload_kind=kind, name=f"{parent.name}-{suffix}", owner=owner, strategy=Strategy(), source=None
+    )
+
+
+def _roll(cluster: Cluster, deployment: Workload, replica_sets: list[Workload], pods: _PodsByOwner) -> None:
+    """One step of a `ROLLING` update: an old pod goes only when a new one runs."""
+    new = next((each for each in replica_sets if each.template == deployment.template), None)
+    if new is None:
+        revision = cluster.new_suffix(10)
+        labels = deployment.template_labels | {_HASH_LABEL: revision}
+        new = child_of(deployment, "ReplicaSet", revision)
+        new = cluster.create(replace(new, labels=labels, template_labels=labels, selector=LabelSelector(labels)))
+    wanted = deployment.replicas or 0
+    missing = max(0, wanted - sum(pod.running for pod in pods[new.namespace, new.name]))
+    kept = 0
+    for old in replica_sets:
+        if old is not new:
+            own = pods[old.namespace, old.name]
+            kept += (count := min(old.replicas or 0, missing - kept))
+            _scale(cluster, old, own, count)
+    _scale(cluster, new, pods[new.namespace, new.name], min(wanted, wanted + ceil(wanted / 4) - kept))
+
+
+def _scale(cluster: Cluster, owner: Workload, pods: list[Pod], count: int) -> None:
+    if owner.replicas != count:
+        cluster.put(replace(owner, replicas=count))
+    for pod in pods[count:]:
+        cluster.delete(pod)
+    while len(pods) < count:
+        pods.append(_create_pod(cluster, owner, pods))
+
+
+def _cover_nodes(cluster: Cluster, daemon_set: Workload, pods: list[Pod]) -> None:
+    assert daemon_set.template
+    covered = {pod.pinned_node for pod in pods}
+    for node in cluster.all(Node):
+        if node.name not in covered and daemon_set.template.node_selector.items() <= node.labels.items():
+            pods.append(_create_pod(cluster, daemon_set, pods, node.name))
+
+
+def _create_pod(cluster: Cluster, owner: Workload, siblings: list[Pod], pinned_node: str = "") -> Pod:
+    name = f"{owner.name}-{cluster.new_suffix(5)}"
+    if siblings and owner.kind != "StatefulSet":
+        # Admission would give the same again, and the engine is quicker with one shared spec.
+        twin = siblings[0]
+        pod = Pod(uid="", name=name, namespace=twin.namespace, spec=twin.spec, labels=twin.labels, owner=twin.owner)
+        return cluster.create(replace(pod, pinned_node=pinned_node))
+    assert owner.template
+    state = cluster.state
+    replica = next_replica(owner, owner.template, [pod.name for pod in siblings], revision=owner.uid[:8])
+    for claim in replica.claims:
+        if not state.catalog.get(PersistentVolumeClaim, claim.name, claim.namespace):
+            cluster.create(admit_claim(claim, state.catalog))
+    pod = admit_pod(replica.pod, state.catalog, state.release)
+    if owner.kind == "StatefulSet":
+        name = pod.name
+    return cluster.create(replace(pod, name=name, spec=split_spec(pod.spec, name)[0], pinned_node=pinned_node))

@@ -1,0 +1,98 @@
+"""Plays stories on a cluster. After each step the controllers, the scheduler and the kubelets react."""
+
+import heapq
+from collections.abc import Iterable, Iterator
+
+from msgspec.structs import replace
+
+from whypod.demo.cluster import MINUTE, SECOND, Cluster
+from whypod.demo.controllers import reconcile
+from whypod.kube.base import Millis
+from whypod.kube.nodes import ZONE_LABEL, Node
+from whypod.kube.pods import ContainerWait, Pod, WaitStatus
+from whypod.kube.selectors import NodeSelector, NodeSelectorTerm, equalities
+from whypod.kube.storage import ClaimReference, Disk, PersistentVolume, PersistentVolumeClaim
+from whypod.placement.evaluation import Evaluation, evaluate
+from whypod.placement.message import predicted_message
+from whypod.placement.scores import rank
+
+Story = Iterator[Millis]
+"""Changes the cluster, and yields how long to pause before it goes on."""
+
+UNPUBLISHED_TAG = "3.0.0-rc1"
+
+
+def play(cluster: Cluster, stories: Iterable[tuple[Millis, Story]]) -> None:
+    _settle(cluster)
+    queue = sorted((start, number, story) for number, (start, story) in enumerate(stories))
+    while queue and queue[0][0] < cluster.now - MINUTE:
+        due, number, story = heapq.heappop(queue)
+        began = cluster.clock = max(cluster.clock, due)
+        pause = next(story, None)
+        _settle(cluster)
+        if pause is not None:
+            heapq.heappush(queue, (began + pause, number, story))
+
+
+def _settle(cluster: Cluster) -> None:
+    written = None
+    while written != len(cluster.log):
+        written = len(cluster.log)
+        reconcile(cluster)
+        cluster.clock += SECOND // 10
+        unplaced = [pod for pod in cluster.all(Pod) if not pod.node_name]
+        for pod in sorted(unplaced, key=lambda pod: -pod.priority):
+            _schedule(cluster, pod)
+        if starting := [pod for pod in cluster.all(Pod) if pod.node_name and not pod.running and not pod.status]:
+            cluster.clock += cluster.random.randint(2 * SECOND, 6 * SECOND)
+            _start(cluster, starting)
+
+
+def _schedule(cluster: Cluster, pod: Pod) -> None:
+    evaluation = evaluate(cluster.state, pod)
+    if node := _best_node(evaluation):
+        for name in pod.claim_names:
+            claim = cluster.state.catalog.get(PersistentVolumeClaim, name, pod.namespace)
+            if claim and not claim.is_bound:
+                _provision(cluster, claim, node)
+        cluster.put(replace(pod, node_name=node.name, start_time=cluster.clock, status=None))
+        return
+    since = pod.status.since if pod.status else cluster.clock
+    status = WaitStatus("Unschedulable", predicted_message(evaluation) or "", since)
+    if status != pod.status:
+        cluster.put(replace(pod, status=status))
+
+
+def _best_node(evaluation: Evaluation) -> Node | None:
+    nodes = evaluation.scene.nodes.nodes
+    # Like the scheduler, it does not score a sole candidate.
+    if evaluation.feasible_count == 1:
+        return nodes[int(evaluation.feasible.argmax())]
+    ranking = rank(evaluation)
+    return nodes[int(ranking.rows[0])] if ranking else None
+
+
+def _provision(cluster: Cluster, claim: PersistentVolumeClaim, node: Node) -> None:
+    volume = PersistentVolume(
+        uid="",
+        name=f"pvc-{claim.uid}",
+        storage_class_name=claim.spec.storage_class_name or "",
+        capacity=claim.spec.resources.requests["storage"],
+        access_modes=claim.spec.access_modes,
+        node_affinity=NodeSelector((NodeSelectorTerm(equalities({ZONE_LABEL: node.labels[ZONE_LABEL]})),)),
+        claim_ref=ClaimReference(claim.namespace, claim.name, claim.uid),
+        disk=Disk(cluster.cloud.disk_driver, f"disk-{claim.uid[:8]}"),
+        phase="Bound",
+    )
+    cluster.create(volume)
+    cluster.put(replace(claim, spec=replace(claim.spec, volume_name=volume.name), phase="Bound", bind_completed=True))
+
+
+def _start(cluster: Cluster, pods: list[Pod]) -> None:
+    for pod in pods:
+        failures = tuple(
+            ContainerWait(container.name, "ImagePullBackOff", f'Back-off pulling image "{container.image}"')
+            for container in pod.spec.containers
+            if container.image.endswith(UNPUBLISHED_TAG)
+        )
+        cluster.put(replace(pod, status=WaitStatus(containers=failures)) if failures else replace(pod, running=True))

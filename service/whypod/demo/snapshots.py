@@ -1,0 +1,50 @@
+"""A simulated cluster's log, cut into the snapshots that a collector would have handed over."""
+
+from collections.abc import Iterator
+
+from whypod.demo.cluster import MINUTE, SECOND, Cluster
+from whypod.kube.base import Fact, Millis
+from whypod.kube.kinds import KINDS
+from whypod.kube.snapshot import Change, Listing, Snapshot
+
+_LULL = 15 * MINUTE
+_LEAD = 30 * SECOND
+
+
+def to_snapshots(cluster: Cluster) -> Iterator[Snapshot]:
+    """A snapshot every 30 s would take minutes to load.
+
+    One just before each burst of changes to nodes gives their spans nearly the same bounds.
+    """
+    live: dict[str, dict[str, Fact]] = {kind: {} for kind in KINDS}
+
+    def apply(change: Change) -> None:
+        if change.fact:
+            live[change.kind][change.uid] = change.fact
+        else:
+            del live[change.kind][change.uid]
+
+    def listing(kind: str, at: Millis) -> Listing:
+        return Listing(kind, list(live[kind].values()), at)
+
+    def watched(changes: list[Change], at: Millis) -> Snapshot:
+        # A writer without an interval counts the nodes as seen only when the snapshot holds some.
+        return Snapshot(at, [*changes, listing("Node", at)], continuous=True)
+
+    began = last_write = last_node_write = cluster.watched_since
+    for change in cluster.log:
+        if change.at <= began:
+            apply(change)
+    yield Snapshot(began, [listing(kind, began) for kind in KINDS], version=cluster.cloud.version)
+
+    changes: list[Change] = []
+    for change in (each for each in cluster.log if each.at > began):
+        if change.kind == "Node":
+            if change.at - last_node_write > _LULL and last_write < change.at:
+                yield watched(changes, max(last_write, change.at - _LEAD))
+                changes = []
+            last_node_write = change.at
+        apply(change)
+        changes.append(change)
+        last_write = change.at
+    yield watched(changes, cluster.now)

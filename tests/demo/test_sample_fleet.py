@@ -1,0 +1,122 @@
+from collections import Counter
+
+import pytest
+
+from whypod.demo import load_sample_fleet
+from whypod.demo.cluster import DAY, HOUR, MINUTE, SECOND
+from whypod.demo.clusters import simulate_fleet
+from whypod.kube.base import parse_time
+from whypod.kube.nodes import Node
+from whypod.kube.pods import Pod
+from whypod.kube.quantity import amount
+from whypod.placement.evaluation import evaluate
+from whypod.placement.message import predicted_message
+from whypod.placement.state import State
+from whypod.store.spans import EndReason, SpanFilter
+from whypod.store.store import Store
+from whypod.store.waiting import WaitFilter
+
+NOW = parse_time("2026-03-04T09:57:00Z")
+NIGHT = parse_time("2026-03-04T02:10:00Z")
+CLUSTERS = ["prod-eu", "prod-us", "staging"]
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    with Store.open(f"sqlite:///{tmp_path_factory.mktemp('demo') / 'demo.db'}") as store:
+        load_sample_fleet(store, NOW)
+        yield store
+
+
+def waiting(store, at=None):
+    workloads = store.waiting_workloads(WaitFilter(), at).items
+    return {f"{each.cluster} {each.key.namespace}/{each.key.name}": each for each in workloads}
+
+
+def taint_spans(store, **wanted):
+    return store.taint_spans(SpanFilter(**wanted), first=1000).items
+
+
+@pytest.mark.parametrize("cluster", CLUSTERS)
+@pytest.mark.parametrize(
+    "at", [NOW - 7 * DAY, NOW - 4 * DAY + MINUTE, NOW - 2 * DAY + 20 * MINUTE, NIGHT + MINUTE, NOW]
+)
+def test_the_state_is_one_that_kubernetes_could_be_in(store, cluster, at):
+    facts = store.load(cluster, at).facts
+    state = State.of(facts)
+    nodes = {fact.name: fact for fact in facts if isinstance(fact, Node)}
+    used = Counter()
+    for pod in (fact for fact in facts if isinstance(fact, Pod)):
+        if pod.node_name:
+            assert pod.spec.node_selector.items() <= nodes[pod.node_name].labels.items()
+            for resource, quantity in pod.spec.containers[0].resources.requests.items():
+                used[pod.node_name, resource] += amount(resource, quantity)
+        else:
+            assert pod.status.message == predicted_message(evaluate(state, pod))
+    assert 20 <= len(nodes) <= 60
+    assert {name for name, _ in used} == set(nodes)
+    for (name, resource), total in used.items():
+        assert total <= amount(resource, nodes[name].allocatable[resource])
+
+
+def test_each_workload_waits_for_its_own_reason(store):
+    expected = {
+        "prod-eu payments/api": (3, "untolerated taint"),
+        "prod-eu data/queue": (1, "3 node(s) didn't match pod anti-affinity rules"),
+        "prod-us ml/recommender": (2, "3 Insufficient nvidia.com/gpu"),
+        "prod-us analytics/backfill": (1, "Insufficient memory"),
+        "staging search/suggest": (2, "didn't match Pod's node affinity/selector"),
+        "staging media/uploader": (1, 'persistentvolumeclaim "uploads" not found'),
+        "staging accounts/profile": (1, "ImagePullBackOff"),
+    }
+    assert {name: each.pod_count for name, each in waiting(store).items()} == {
+        name: count for name, (count, _) in expected.items()
+    }
+    for each in store.waiting_pods(WaitFilter()).items:
+        status = each.pod.status
+        said = status.containers[0].reason if each.pod.node_name else status.message
+        assert expected[f"{each.cluster} {each.workload.namespace}/{each.workload.name}"][1] in said
+
+
+def test_only_a_new_taint_keeps_the_payments_api_off_its_pool(store):
+    assert waiting(store)["prod-eu payments/api"].since == NOW - 14 * MINUTE
+    spans = taint_spans(store, key="dedicated", value="payments")
+    assert {(span.first_seen_at, span.added_by_manager, span.ended_at) for span in spans} == {
+        (NOW - 16 * MINUTE, "kubectl-taint", None)
+    }
+    assert all(span.first_seen_at - span.last_seen_absent_at <= 30 * SECOND for span in spans)
+    pod = store.waiting_pods(WaitFilter(namespaces=["payments"])).items[0].pod
+    assert pod.spec.tolerations[0].effect == "NoExecute"
+    nearest = evaluate(State.of(store.load("prod-eu").facts), pod).groups[0]
+    assert (nearest.count, [block.rule.value for block in nearest.blocks]) == (12, ["TaintToleration"])
+
+
+def test_checkout_waited_forty_minutes_last_night(store):
+    assert "prod-eu shop/checkout" not in waiting(store, NIGHT - MINUTE)
+    assert waiting(store, NIGHT + 39 * MINUTE)["prod-eu shop/checkout"].since == NIGHT
+    assert "prod-eu shop/checkout" not in waiting(store, NIGHT + 41 * MINUTE)
+    ends = {(span.ended_at, span.end_reason) for span in taint_spans(store, key="maintenance")}
+    assert ends == {(NIGHT + 40 * MINUTE, EndReason.REMOVED)}
+
+
+def test_there_is_a_week_of_spans_with_sane_bounds(store):
+    spans = taint_spans(store)
+    for span in spans:
+        assert (span.last_seen_absent_at or 0) < span.first_seen_at <= span.last_seen_at <= (span.ended_at or NOW)
+    scale_downs = [span for span in spans if span.added_by_manager == "cluster-autoscaler"]
+    assert len({span.first_seen_at // DAY for span in scale_downs}) >= 7
+    outages = taint_spans(store, key="node.kubernetes.io/not-ready", effect="NoExecute")
+    assert list(Counter(span.node_name for span in outages).values()) == [6]
+    assert len(store.label_spans(SpanFilter(key="compliance")).items) == 12
+
+
+def test_the_upgrade_replaces_every_old_node(store):
+    def versions(at):
+        return {fact.kubelet_version for fact in store.load("prod-us", at).facts if isinstance(fact, Node)}
+
+    assert len(versions(NOW - 2 * DAY - HOUR)) == 2
+    assert len(versions(NOW - 2 * DAY + 2 * HOUR)) == 1
+
+
+def test_the_same_moment_gives_the_same_history():
+    assert next(simulate_fleet(NOW)).log == next(simulate_fleet(NOW)).log
