@@ -6,7 +6,7 @@ INSTALLED := .venv/.installed
 
 .DEFAULT_GOAL := help
 .DELETE_ON_ERROR:
-.PHONY: help install run test lint format schema lock
+.PHONY: help install run test agreement lint format schema lock
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-8s %s\n", $$1, $$2 }' Makefile
@@ -18,6 +18,9 @@ run: $(INSTALLED) ## Serve the kubeconfig's cluster, or a sample fleet if there 
 
 test: $(INSTALLED) ## Run the tests (ARGS="-k taint")
 	$(BIN)/pytest -n 2 --dist loadfile -ra $(ARGS)
+
+agreement: $(INSTALLED) ## Compare 20,000 generated pods with the real scheduler of three releases (ARGS="1.33.4")
+	$(BIN)/python -m tests.scheduler.agreement $(ARGS)
 
 lint: $(INSTALLED) ## Check style, types and the imports between packages
 	$(BIN)/ruff check .

@@ -4,12 +4,15 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum
 
+from whypod.kube.cluster import Release
 from whypod.kube.pods import Pod
 from whypod.kube.podspec import PodAffinityTerm, PodSpec
 from whypod.kube.selectors import LabelSelector
 from whypod.placement.pod_batch import PodBatch
 from whypod.placement.pod_table import PodTable, Selection
 from whypod.placement.state import State
+
+_TRIES_UNLABELLED_NAMESPACE_SINCE = Release(1, 34)
 
 
 class Force(Enum):
@@ -48,12 +51,24 @@ def covers_namespace(state: State, term: PodAffinityTerm, own_namespace: str, na
     return namespace in term.namespaces or term.namespace_selector.matches(state.namespace_labels(namespace))
 
 
+def _covers_all_namespaces(state: State, term: PodAffinityTerm) -> bool:
+    """For a term of the pod that is being placed.
+
+    Newer schedulers also try its namespaceSelector against no labels at all, so NotIn and DoesNotExist exclude nothing.
+    """
+    selector = term.namespace_selector
+    if state.release >= _TRIES_UNLABELLED_NAMESPACE_SINCE:
+        return selector is not None and selector.matches({})
+    return selector == LabelSelector()
+
+
 def term_matches(state: State, term: PodAffinityTerm, own_namespace: str, pod: Pod) -> bool:
+    """For a term of the pod that is being placed, like `pods_matching`."""
     selector = term.label_selector
     return (
         selector is not None
         and selector.matches(pod.labels)
-        and covers_namespace(state, term, own_namespace, pod.namespace)
+        and (_covers_all_namespaces(state, term) or covers_namespace(state, term, own_namespace, pod.namespace))
     )
 
 
@@ -61,10 +76,10 @@ def pods_matching(state: State, pods: PodTable, term: PodAffinityTerm, own_names
     namespaces: Iterable[str] | None
     if term.namespace_selector is None:
         namespaces = term.namespaces or (own_namespace,)
-    elif depends_on_namespace_labels(term):
-        namespaces = [name for name in state.namespaces if covers_namespace(state, term, own_namespace, name)]
-    else:
+    elif _covers_all_namespaces(state, term):
         namespaces = None
+    else:
+        namespaces = [name for name in state.namespaces if covers_namespace(state, term, own_namespace, name)]
     return pods.matching(term.label_selector, None if namespaces is None else tuple(namespaces))
 
 

@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from whypod.kube.pods import Pod
+from whypod.placement.absent_nodes import absent_node_blocks
 from whypod.placement.columns import Mask
 from whypod.placement.kubelet import KUBELET_CHECKS
 from whypod.placement.rules import CHECKS
@@ -136,9 +137,11 @@ def run_with_nominated(scene: Scene, rivals: list[Pod]) -> Evaluation:
 
 def run_checks(scene: Scene, checks: Mapping[Rule, Check]) -> Evaluation:
     outcomes = [outcome for check in checks.values() for outcome in check(scene)]
+    narrowings = tuple(each for each in outcomes if isinstance(each, Narrowing))
+    outcomes += absent_node_blocks(scene, narrowings)
     return Evaluation(
         scene,
         tuple(each for each in outcomes if isinstance(each, Block) and (each.before_nodes or each.mask.any())),
         tuple(dict.fromkeys(each for each in outcomes if isinstance(each, Unchecked))),
-        tuple(each for each in outcomes if isinstance(each, Narrowing)),
+        narrowings,
     )

@@ -8,6 +8,7 @@ import numpy as np
 
 from whypod.kube.cluster import Release
 from whypod.kube.taints import is_tolerated
+from whypod.placement import absent_nodes
 from whypod.placement.columns import Mask
 from whypod.placement.evaluation import Evaluation
 from whypod.placement.scene import Block, Rule
@@ -28,6 +29,8 @@ def predicted_message(evaluation: Evaluation) -> str | None:
         return "no nodes available to schedule pods"
     opening = f"0/{len(scene.nodes)} nodes are available:"
     if rejection := _rejection(evaluation):
+        if any(block.cause == absent_nodes.CAUSE and block.reason == rejection for block in evaluation.blocks):
+            return rejection
         count = "" if scene.release >= _PREFILTER_UNCOUNTED_SINCE else f"{len(scene.nodes)} "
         return f"{opening} {count}{rejection}."
 

@@ -10,7 +10,7 @@ from whypod.kube.cluster import Release
 from whypod.kube.pods import Owner, Pod
 from whypod.kube.selectors import LabelSelector
 from whypod.placement.columns import Column, Indexes, LabelColumns, Mask, Numbers
-from whypod.placement.requests import ASSUMED_REQUESTS, pod_requests
+from whypod.placement.requests import assumed_requests, pod_requests
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
@@ -117,15 +117,7 @@ class PodBatch:
 
     @cached_property
     def _assumed_requests(self) -> dict[str, Numbers]:
-        return self._by_resource([self._assumed(pod) for pod in self.examples])
-
-    def _assumed(self, pod: Pod) -> dict[str, int]:
-        assumed = ASSUMED_REQUESTS
-        if pod.spec.resources.requests:
-            # With pod-level requests, a node is charged the stand-in only for what the pod lacks altogether.
-            real = pod_requests(pod.spec, self.release, pod.resize)
-            assumed = {resource: quantity for resource, quantity in assumed.items() if resource not in real}
-        return pod_requests(pod.spec, self.release, pod.resize, assumed)
+        return self._by_resource([assumed_requests(pod.spec, self.release, pod.resize) for pod in self.examples])
 
     @staticmethod
     def _by_resource(requests: list[dict[str, int]]) -> dict[str, Numbers]:

@@ -8,8 +8,9 @@ from enum import Enum
 from whypod.kube.cluster import Release
 from whypod.kube.pods import Resize
 from whypod.kube.podspec import Container, PodSpec, Port
-from whypod.kube.quantity import Quantity, Resources, thousandths, to_amount
+from whypod.kube.quantity import Quantity, Resources, amount, thousandths, to_amount
 
+_SIDECARS_SCORED_SINCE = Release(1, 32)
 _STATUS_COUNTS_SINCE = Release(1, 33)
 _SIDECAR_PORTS_COUNT_SINCE = Release(1, 34)
 
@@ -60,6 +61,30 @@ def pod_requests(
             total[resource] = thousandths(quantity)
     total += _exact(spec.overhead)
     return {resource: to_amount(resource, exact) for resource, exact in total.items() if _is_scheduled(resource)}
+
+
+def assumed_requests(spec: PodSpec, release: Release, resize: Resize | None) -> dict[str, int]:
+    """What scoring charges a node for a pod that is on it."""
+    if release < _SIDECARS_SCORED_SINCE:
+        return {resource: _assumed_without_sidecars(spec, resource) for resource in ASSUMED_REQUESTS}
+    assumed = ASSUMED_REQUESTS
+    if spec.resources.requests:
+        # With pod-level requests, a node is charged the stand-in only for what the pod lacks altogether.
+        real = pod_requests(spec, release, resize)
+        assumed = {resource: quantity for resource, quantity in assumed.items() if resource not in real}
+    return pod_requests(spec, release, resize, assumed)
+
+
+def _assumed_without_sidecars(spec: PodSpec, resource: str) -> int:
+    """Old releases count sidecars only while the pod starts."""
+
+    def together(*containers: Container) -> int:
+        given = [each.resources.requests[resource] for each in containers if resource in each.resources.requests]
+        return to_amount(resource, sum(map(thousandths, given or [ASSUMED_REQUESTS[resource]])))
+
+    init = spec.init_containers
+    stages = (together(each, *(c for c in init[:index] if c.is_sidecar)) for index, each in enumerate(init))
+    return max([sum(map(together, spec.containers)), *stages]) + amount(resource, spec.overhead.get(resource, 0))
 
 
 def request_parts(spec: PodSpec, resource: str) -> list[RequestPart]:

@@ -72,8 +72,13 @@ def check(scene: Scene) -> Iterator[Outcome]:
     for index, term in enumerate(affinity.pod_anti_affinity.required):
         repelling = scene.census(lambda pods: pods_matching(scene.state, pods, term, scene.pod.namespace))  # noqa: B023
         yield _repulsion_block(scene, Direction.ANTI_AFFINITY, term, index, repelling)
-    for term in {_identity(each.term): each.term for each in held if _applies(scene, each)}.values():
-        yield _repulsion_block(scene, Direction.EXISTING_ANTI_AFFINITY, term, None, _holders(scene, term))
+    distinct = {_identity(each.term): each.term for each in held if _applies(scene, each)}
+    against = [(term, _holders(scene, term)) for term in distinct.values()]
+    # The scheduler decides whether to run this rule at all before it adds the nominated pods.
+    in_force = (len(holders.actual.on(scene.nodes.labels[term.topology_key].present)) for term, holders in against)
+    if affinity.pod_affinity.required or affinity.pod_anti_affinity.required or any(in_force):
+        for term, holders in against:
+            yield _repulsion_block(scene, Direction.EXISTING_ANTI_AFFINITY, term, None, holders)
 
 
 def _identity(term: PodAffinityTerm) -> tuple[str, str]:

@@ -27,6 +27,7 @@ from whypod.placement.state import State
 
 _RULE = Rule.NODE_VOLUME_LIMITS
 _ATTACHMENTS_COUNT_SINCE = Release(1, 32)
+_NEVER_COUNTED = "kubernetes.io/vsphere-volume"
 _NO_LIMIT = 2**40
 
 
@@ -67,20 +68,18 @@ def check(scene: Scene) -> Iterator[Outcome]:
     for driver in sorted({disk.driver for disk in disks}):
         limits = scene.state.remember(("volume limits", driver), lambda: _limits(scene.state, driver))  # noqa: B023
         if (limits != _NO_LIMIT).any():
-            yield _block(scene, driver, limits, {disk for disk in disks if disk.driver == driver})
+            yield _block(scene, driver, limits, _handles(disks, driver))
 
 
-def _block(scene: Scene, driver: str, limits: Numbers, disks: set[Disk]) -> Block:
+def _block(scene: Scene, driver: str, limits: Numbers, handles: set[str]) -> Block:
     state = scene.state
     if scene.residents is state.pods:
         in_use = state.remember(("attached", driver), lambda: _Usage.of(state, state.pods, driver))
     else:
         in_use = _Usage.of(state, scene.residents, driver)
-    needed = np.zeros(len(scene.nodes), np.int64)
-    for disk in disks:
-        is_new = _served(state, disk).copy()
-        is_new[list(in_use.nodes_with.get(disk.handle, ()))] = False
-        needed += is_new
+    needed = np.full(len(scene.nodes), len(handles), np.int64)
+    for handle in handles:
+        needed[list(in_use.nodes_with.get(handle, ()))] -= 1
     excess = in_use.count + needed - limits
 
     def evidence(group: Mask) -> VolumeLimitBlocker:
@@ -103,9 +102,8 @@ class _Usage:
         row_of = state.nodes.row_of
         nodes_with: dict[str, set[int]] = {}
         for pod in pods.select(_with_volumes).pods():
-            for disk in _disks(state.catalog, pod):
-                if disk.driver == driver and _served(state, disk)[row_of[pod.node_name]]:
-                    nodes_with.setdefault(disk.handle, set()).add(row_of[pod.node_name])
+            for handle in _handles(_disks(state.catalog, pod), driver):
+                nodes_with.setdefault(handle, set()).add(row_of[pod.node_name])
         attached = {(handle, row) for handle, rows in nodes_with.items() for row in rows}
         # A volume stays attached for a while after its pod has gone.
         for attachment in state.catalog.all(VolumeAttachment) if state.release >= _ATTACHMENTS_COUNT_SINCE else ():
@@ -139,16 +137,9 @@ def _disk_of(catalog: Catalog, claim: PersistentVolumeClaim) -> Disk | None:
     return Disk(provisioner, handle)
 
 
-def _served(state: State, disk: Disk) -> Mask:
-    """The nodes on which the disk counts against its driver's limit."""
-
-    def work_out() -> Mask:
-        if not disk.in_tree_plugin:
-            return state.nodes.everywhere()
-        csi_nodes = state.catalog.all(CSINode)
-        return state.nodes.named(each.name for each in csi_nodes if disk.in_tree_plugin in each.migrated_plugins)
-
-    return state.remember(("migrated", disk.in_tree_plugin), work_out)
+def _handles(disks: set[Disk], driver: str) -> set[str]:
+    """An in-tree disk counts against its CSI driver's limit, whether or not the node has migrated the plugin."""
+    return {disk.handle for disk in disks if disk.driver == driver and disk.in_tree_plugin != _NEVER_COUNTED}
 
 
 def _limits(state: State, driver: str) -> Numbers:

@@ -22,7 +22,7 @@ from whypod.placement.columns import Mask, Numbers
 from whypod.placement.scene import Block, Narrowing, Outcome, Rule, Scene
 
 _RULE = Rule.VOLUME_BINDING
-_NARROWS_BEFORE = Release(1, 31)
+_NARROWS_SINCE, _NARROWS_BEFORE = Release(1, 27), Release(1, 31)
 _REWORDED_IN = Release(1, 33)
 _NO_VOLUME_REASON = "node(s) didn't find available persistent volumes to bind"
 
@@ -117,7 +117,7 @@ def _check_bound(scene: Scene, claims: list[PodClaim]) -> Iterator[Outcome]:
             yield claim_block(scene, _RULE, claim, ClaimProblem.VOLUME_MISSING, missing, before_nodes=False)
             continue
         elsewhere = ~_reaching(scene, claim.volume)
-        if scene.release < _NARROWS_BEFORE and (hosts := _hosts_named(claim.volume)):
+        if _NARROWS_SINCE <= scene.release < _NARROWS_BEFORE and (hosts := _hosts_named(claim.volume)):
             # These releases take the hostname label's values for node names.
             yield Narrowing(_RULE, hosts)
             elsewhere |= ~scene.nodes.named(hosts)

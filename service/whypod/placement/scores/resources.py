@@ -1,8 +1,10 @@
 """Scores for how empty a node would be, and for how evenly its cpu and memory would be used."""
 
 import numpy as np
+from msgspec.structs import replace
 
 from whypod.kube.cluster import Release
+from whypod.kube.podspec import ResourceRequirements
 from whypod.placement.columns import Mask, Numbers
 from whypod.placement.requests import ASSUMED_REQUESTS, pod_requests
 from whypod.placement.scene import Scene
@@ -12,7 +14,9 @@ _BEST_EFFORT_SKIPPED_SINCE = Release(1, 33)
 
 
 def least_allocated(scene: Scene, feasible: Mask) -> Numbers:
-    requests = pod_requests(scene.spec, scene.release, assumed=ASSUMED_REQUESTS)
+    # This score overlooks the newcomer's pod-level requests, though not those of the pods on the node.
+    spec = replace(scene.spec, resources=ResourceRequirements())
+    requests = pod_requests(spec, scene.release, assumed=ASSUMED_REQUESTS)
     total, counted = np.zeros((2, len(scene.nodes)), np.int64)
     for resource in _RESOURCES:
         allocatable = scene.nodes.allocatable(resource)

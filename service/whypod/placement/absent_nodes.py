@@ -1,0 +1,37 @@
+"""Old schedulers fail on a pod that is narrowed down to a list of nodes, when one of those does not exist."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from whypod.kube.cluster import Release
+from whypod.placement.scene import Block, Narrowing, Scene
+
+CAUSE = "absent node"
+_AFFECTED = [(Release(1, minor), Release(1, minor, mended)) for minor, mended in ((27, 14), (28, 10), (29, 5))]
+
+
+@dataclass(frozen=True, slots=True)
+class AbsentNodeBlocker:
+    node_name: str
+
+    @property
+    def message(self) -> str:
+        return f"it names node {self.node_name}, which does not exist, and this release's scheduler then tries no other"
+
+
+def absent_node_blocks(scene: Scene, narrowings: Sequence[Narrowing]) -> Iterator[Block]:
+    if not narrowings or not any(first <= scene.release < mended for first, mended in _AFFECTED):
+        return
+    names = frozenset.intersection(*(each.names for each in narrowings))
+    if absent := sorted(name for name in names if name not in scene.nodes.row_of):
+        blocker = AbsentNodeBlocker(absent[0])
+        reason = f'nodeinfo not found for node name "{blocker.node_name}"'
+        yield Block(
+            narrowings[0].rule,
+            CAUSE,
+            scene.nodes.everywhere(),
+            reason,
+            lambda _: blocker,
+            before_nodes=True,
+            echo=len(absent) == len(names),
+        )

@@ -1,0 +1,110 @@
+"""The engine beside the real scheduler, on whatever a control plane holds."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from tests.scheduler.oracle import ask, ask_preemption
+from tests.scheduler.score_log import place_all
+from tests.scheduler.stored import state_of
+from whypod.placement.claims import pod_claims
+from whypod.placement.evaluation import evaluate
+from whypod.placement.message import predicted_message
+from whypod.placement.preemption import PreemptionOutcome, preempt
+from whypod.placement.scores import rank
+
+
+@dataclass
+class Tally:
+    counts: Counter = field(default_factory=Counter)
+    disagreements: list[str] = field(default_factory=list)
+
+    def compare(self, subject, ours, real):
+        if ours != real:
+            self.disagreements.append(f"{subject}\n  whypod:    {ours}\n  scheduler: {real}")
+
+
+def compare_filters(plane, tally):
+    state = state_of(plane)
+    for name, verdict in sorted(ask(plane).items()):
+        pod = state.pods.find(*name.split("/"))
+        evaluation = evaluate(state, pod)
+        exempt = False
+        for rule in verdict.blocked:
+            blocked = evaluation.blocked_by(block for block in evaluation.blocks if block.rule.value == rule)
+            ours, real = state.nodes.names(blocked), sorted(verdict.blocked[rule])
+            if ours != real and rule == "VolumeBinding" and _has_in_tree_claim(evaluation):
+                exempt = True
+                continue
+            tally.compare(f"{name}: ruled out by {rule}", ours, real)
+            tally.counts[rule, "fails"] += len(real)
+            tally.counts[rule, "tells nodes apart"] += 0 < len(real) < len(state.nodes)
+        if not exempt:
+            tally.compare(f"{name}: feasible", state.nodes.names(evaluation.feasible), sorted(verdict.feasible))
+            tally.compare(f"{name}: message", predicted_message(evaluation), verdict.message)
+        tally.compare(f"{name}: unchecked", {each.code for each in evaluation.unchecked} - {"IN_TREE_VOLUME"}, set())
+        tally.counts.update(
+            {
+                "pods": 1,
+                "pod-node pairs": len(state.nodes),
+                "messages": verdict.message is not None and not exempt,
+                "in-tree, unchecked": bool(evaluation.unchecked),
+                "in-tree, exempted": exempt,
+                "nominated": bool(pod.nominated_node),
+                "ephemeral": any(volume.ephemeral for volume in pod.spec.volumes),
+            }
+        )
+
+
+def _has_in_tree_claim(evaluation):
+    """The scheduler translates the zones of such a volume. The engine does not, and says so."""
+    volumes = (claim.volume for claim in pod_claims(evaluation.scene)[0])
+    return bool(evaluation.unchecked) and any(each and each.disk and each.disk.in_tree_plugin for each in volumes)
+
+
+def compare_scores(plane, tally):
+    state = state_of(plane)
+    for attempt in place_all(plane):
+        pod = state.pods.find(*attempt.pod.split("/"))
+        ranking = rank(evaluate(state, pod))
+        rows = {state.nodes[row].name: row for row in ranking.rows} if ranking else {}
+        best = list(rows)[: ranking.tied_for_first] if ranking else []
+        tally.compare(f"{attempt.pod}: {attempt.node} is among the best, {best}", attempt.node in best, True)
+        if attempt.scores and ranking:
+            ours = {
+                each.plugin: {name: each.weight * int(each.scores[row]) for name, row in rows.items()}
+                for each in ranking.plugins
+            }
+            # Some releases log zeros for a plugin that has nothing to say, and others skip it.
+            zeros = dict.fromkeys(rows, 0)
+            for plugin in sorted({*ours, *attempt.scores}):
+                real = attempt.scores.get(plugin, zeros)
+                subject = f"{attempt.pod}: score of {plugin}"
+                tally.compare(subject, sorted(ours.get(plugin, zeros).items()), sorted(real.items()))
+                tally.counts[plugin, "scores nodes apart"] += len(set(real.values())) > 1
+            tally.counts["scored pods"] += 1
+        state = state.changed([replace(pod, node_name=attempt.node)])
+
+
+def compare_preemption(plane, tally):
+    state = state_of(plane)
+    names = {pod.uid: pod.name for pod in state.pods}
+    node_of = {pod.name: pod.node_name for pod in state.pods}
+    for name, verdict in sorted(ask_preemption(plane).items()):
+        pod = state.pods.find(*name.split("/"))
+        evaluation = evaluate(state, pod)
+        if _has_in_tree_claim(evaluation):
+            continue
+        preemption = preempt(evaluation, pod)
+        candidates = preemption.candidates if preemption.outcome is PreemptionOutcome.HELPS else ()
+        ours = {c.node_name: (sorted(victim.pod.name for victim in c.victims), c.cost[0]) for c in candidates}
+        real = {node: (sorted(map(names.get, uids)), broken) for node, (uids, broken) in verdict.candidates.items()}
+        tally.compare(f"{name}: victims and broken budgets", sorted(ours.items()), sorted(real.items()))
+        tally.counts["pods without room"] += 1
+        if real:
+            best = [each.node_name for each in candidates if each.cost == candidates[0].cost]
+            tally.compare(f"{name}: preempts on", best, [node_of[verdict.first_victim]])
+            tally.counts["preemptions"] += 1
+            tally.counts["choices of node"] += len(real) > 1
+            tally.counts["broken budgets"] += any(broken for _, broken in real.values())

@@ -1,0 +1,16 @@
+"""A control plane's contents as the engine sees them."""
+
+from whypod.kube.cluster import ClusterInfo
+from whypod.kube.kinds import KINDS
+from whypod.kube.reading.reader import FactReader
+from whypod.placement.state import State
+
+_CUSTOM_KINDS = ("DeploymentConfig", "Rollout")
+
+
+def state_of(plane):
+    """From what the API server stored, so with its defaults and its admission."""
+    reader = FactReader()
+    objects = (obj for kind in KINDS if kind not in _CUSTOM_KINDS for obj in plane.api.list(kind))
+    facts = (reader.convert(obj["kind"], obj) for obj in objects)
+    return State.of([ClusterInfo(version=plane.version), *filter(None, facts)])
