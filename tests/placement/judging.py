@@ -1,0 +1,17 @@
+"""Short ways to ask the engine about the pod named "new"."""
+
+from tests.support.objects import state
+from whypod.placement.evaluation import evaluate
+
+
+def judge(*objects, **info):
+    cluster = state(*objects, **info)
+    return evaluate(cluster, cluster.pods.find("default", "new"))
+
+
+def feasible(evaluation):
+    return evaluation.scene.nodes.names(evaluation.feasible)
+
+
+def blockers(evaluation, node_name):
+    return [blocker for _, blocker in evaluation.blockers(evaluation.scene.nodes.row_of[node_name])]

@@ -1,0 +1,40 @@
+"""The engine must agree with the real scheduler. `make agreement` does the same at length, on three releases."""
+
+from tests.scheduler import generator
+from tests.scheduler.comparison import Tally, compare_filters, compare_preemption, compare_scores
+from tests.scheduler.loading import load
+from tests.scheduler.oracle import FILTERS
+from whypod.placement.scores import PLUGINS
+
+
+def _compared(plane, compare, clusters):
+    tally = Tally()
+    for number, objects in enumerate(clusters):
+        if number:
+            plane.reset()
+        load(plane, objects)
+        compare(plane, tally)
+    assert not tally.disagreements, "\n".join(tally.disagreements)
+    return tally.counts
+
+
+def test_filters_and_messages(control_plane):
+    counts = _compared(control_plane, compare_filters, [generator.cluster(seed, 170) for seed in (1, 5, 6)])
+    assert counts["pods"] >= 500
+    assert 0.2 < counts["messages"] / counts["pods"] < 0.8
+    assert counts["in-tree, exempted"] < 0.02 * counts["pods"]
+    assert min(counts["nominated"], counts["ephemeral"]) >= 5
+    for rule in FILTERS:
+        assert 0.02 < counts[rule, "fails"] / counts["pod-node pairs"] < 0.5, rule
+        assert counts[rule, "tells nodes apart"] >= 15, rule
+
+
+def test_scores(control_plane):
+    counts = _compared(control_plane, compare_scores, [generator.scoring_cluster(seed) for seed in (1, 2)])
+    for plugin in PLUGINS:
+        assert counts[plugin, "scores nodes apart"] >= 15, plugin
+
+
+def test_preemption(control_plane):
+    counts = _compared(control_plane, compare_preemption, [generator.preemption_cluster(seed, 120) for seed in (2, 7)])
+    assert min(counts["choices of node"], counts["broken budgets"]) >= 15
