@@ -94,7 +94,7 @@ def _prod_eu(cluster: Cluster, now: Millis) -> _Timetable:
 
 
 def _prod_us(cluster: Cluster, now: Millis) -> _Timetable:
-    yield now - 6 * DAY, stories.deploy(cluster, app("Deployment", "ml/recommender", 3, "4", "16Gi", "gpu"))
+    yield now - 6 * DAY, stories.deploy(cluster, app("Deployment", "ml/recommender", 3, "2", "8Gi", "gpu"))
     yield now - 2 * DAY, stories.upgrade_pool(cluster, "general")
     yield now - 12 * MINUTE, stories.scale(cluster, "ml/recommender", 5)
     yield now - 6 * MINUTE, stories.deploy(cluster, app("Job", "analytics/backfill", 1, "2", "96Gi", "general"))
