@@ -5,7 +5,7 @@ from whypod.kube.kinds import KINDS
 from whypod.kube.reading.reader import FactReader
 from whypod.placement.state import State
 
-_CUSTOM_KINDS = ("DeploymentConfig", "Rollout")
+_CUSTOM_KINDS = ("DeploymentConfig", "Rollout", "NodePool", "NodeClaim", "MachineSet")
 
 
 def state_of(plane):

@@ -50,7 +50,8 @@ def considered(evaluation: Evaluation) -> Mask:
     nodes = evaluation.scene.nodes
     mask = nodes.nowhere() if _rejection(evaluation) else nodes.everywhere()
     for narrowing in evaluation.narrowings:
-        mask &= nodes.named(narrowing.names)
+        # It tries the nominated node first, whatever the narrowing.
+        mask &= nodes.named([*narrowing.names, evaluation.scene.pod.nominated_node])
     return mask
 
 

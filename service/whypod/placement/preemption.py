@@ -5,12 +5,14 @@ from enum import Enum
 
 import numpy as np
 
+from whypod.kube.cluster import Release
 from whypod.kube.pods import Pod
 from whypod.kube.policies import PodDisruptionBudget
 from whypod.kube.selectors import LabelSelector
 from whypod.placement.columns import Mask, rows
 from whypod.placement.evaluation import Evaluation, nominated_rivals, run_with_nominated
 from whypod.placement.message import reported
+from whypod.placement.patches import has_fix
 from whypod.placement.pod_table import PodTable
 from whypod.placement.rules.node_resources_fit import too_small
 from whypod.placement.scene import Rule, Scene
@@ -18,6 +20,7 @@ from whypod.placement.scene import Rule, Scene
 # The scheduler stops after this many candidates too, and which ones it meets is a matter of chance.
 _FEWEST_CANDIDATES, _CANDIDATE_SHARE = 100, 0.1
 _NOT_STARTED = 2**62
+_VICTIMS_SORTED_IN = (Release(1, 29, 11), Release(1, 30, 7), Release(1, 31, 3))
 
 
 class PreemptionOutcome(Enum):
@@ -38,7 +41,7 @@ class Victim:
 class Candidate:
     node_name: str
     victims: tuple[Victim, ...]
-    """The most important first."""
+    """The most important first. Old releases put those that break a budget before them, and judge by the first."""
 
     @property
     def cost(self) -> tuple[int, int, int, int, int]:
@@ -49,7 +52,7 @@ class Candidate:
             pods[0].priority,
             sum(pod.priority + 2**31 for pod in pods),
             len(pods),
-            -_started(pods[0]),
+            -_started(min(pods, key=_importance)),
         )
 
 
@@ -137,11 +140,10 @@ def _choose_victims(scene: Scene, rivals: list[Pod], queues: dict[str, list[Vict
         residents = residents.changed(removals=[each.pod.key for each in evicted.values()])
         for name, victim in evicted.items():
             victims[name].append(victim)
-    return [
-        Candidate(name, tuple(sorted(chosen, key=lambda victim: _importance(victim.pod))))
-        for name, chosen in victims.items()
-        if chosen
-    ]
+    if has_fix(scene.release, *_VICTIMS_SORTED_IN):
+        for chosen in victims.values():
+            chosen.sort(key=lambda victim: _importance(victim.pod))
+    return [Candidate(name, tuple(chosen)) for name, chosen in victims.items() if chosen]
 
 
 def _in_reprieve_order(scene: Scene, pods: list[Pod]) -> list[Victim]:

@@ -66,16 +66,18 @@ class VolumeBindingBlocker:
 
 
 def check(scene: Scene) -> Iterator[Outcome]:
-    claims, unchecked = pod_claims(scene)
+    mounted, unchecked = pod_claims(scene)
     yield from unchecked
-    claims = list({claim.name: claim for claim in claims}.values())
+    claims = list({claim.name: claim for claim in mounted}.values())
     problems = [(claim, *found) for claim in claims if (found := _problem(scene, claim))]
     # The scheduler looks for unbound claims only once it has found all of them to exist.
     for claim, problem, reason in sorted(problems, key=lambda each: each[1] is ClaimProblem.UNBOUND):
         yield claim_block(scene, _RULE, claim, problem, reason)
-    sound = [claim for claim in claims if all(claim is not broken for broken, _, _ in problems)]
-    yield from _check_bound(scene, [claim for claim in sound if not claim.waits_for_consumer])
-    yield from _check_waiting(scene, [claim for claim in sound if claim.waits_for_consumer])
+    broken = {claim.name for claim, _, _ in problems}
+    yield from _check_bound(scene, [each for each in claims if each.name not in broken and not each.waits_for_consumer])
+    # It seeks a volume for each mention of a claim. The last search fails wherever an earlier one does.
+    waiting = _check_waiting(scene, [each for each in mounted if each.name not in broken and each.waits_for_consumer])
+    yield from {each.cause if isinstance(each, Block) else each: each for each in waiting}.values()
 
 
 def _problem(scene: Scene, pod_claim: PodClaim) -> tuple[ClaimProblem, str] | None:
@@ -147,11 +149,14 @@ def _check_waiting(scene: Scene, pod_claims: list[PodClaim]) -> Iterator[Outcome
     waiting = [(each, each.claim, each.storage_class) for each in pod_claims if each.claim and each.storage_class]
     # Claims that are being provisioned come first. Then the smallest claim gets the first pick.
     waiting.sort(key=lambda each: (0, 0) if each[1].selected_node else (1, thousandths(_size(each[1]))))
+    for pod_claim, claim, _ in waiting:
+        if claim.selected_node:
+            elsewhere = ~scene.nodes.named([claim.selected_node])
+            yield _block(pod_claim, BindingProblem.PROMISED_ELSEWHERE, elsewhere, _NO_VOLUME_REASON)
     for pod_claim, claim, storage_class in waiting:
         candidates: list[int] = []
         if claim.selected_node:
             needs_new = scene.nodes.named([claim.selected_node])
-            yield _block(pod_claim, BindingProblem.PROMISED_ELSEWHERE, ~needs_new, _NO_VOLUME_REASON)
         else:
             candidates = _suitable(claim, volumes)
             taken.append(_choose(scene, volumes, candidates, taken))

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from whypod.kube.cluster import Release
 from whypod.kube.podspec import PodSpec
 from whypod.placement.claims import ClaimProblem, PodClaim, claim_block, pod_claims
-from whypod.placement.columns import Indexes
+from whypod.placement.columns import Indexes, Mask
 from whypod.placement.pod_batch import PodBatch
-from whypod.placement.scene import Block, Outcome, PodsInTheWay, Rule, Scene
+from whypod.placement.scene import Block, Census, Outcome, PodsInTheWay, Rule, Scene
 
 _RULE = Rule.VOLUME_RESTRICTIONS
 _REWORDED_IN = Release(1, 34)
@@ -42,13 +42,16 @@ class _Mount(NamedTuple):
 def check(scene: Scene) -> Iterator[Outcome]:
     for mount in dict.fromkeys(_mounts(scene.spec)):
         yield _disk_block(scene, mount)
-    for claim in pod_claims(scene)[0]:
-        if claim.is_ephemeral:
-            continue
+    exclusive = []
+    for claim in {claim.name: claim for claim in pod_claims(scene)[0] if not claim.is_ephemeral}.values():
         if claim.claim is None:
             yield claim_block(scene, _RULE, claim, ClaimProblem.MISSING, claim.not_found)
         elif "ReadWriteOncePod" in claim.claim.spec.access_modes:
-            yield _exclusive_claim_block(scene, claim)
+            exclusive.append((claim, _users(scene, claim)))
+    # The scheduler keeps one count for all the claims. It starts at one for each that is in use, by however many pods.
+    conflicts = sum(min(len(users.actual), 1) + users.change for _, users in exclusive)
+    for claim, users in exclusive:
+        yield _exclusive_claim_block(scene, claim, users, (len(users.actual) + users.change > 0) & (conflicts > 0))
 
 
 def _mounts(spec: PodSpec) -> Iterator[_Mount]:
@@ -83,9 +86,12 @@ def _disk_block(scene: Scene, mount: _Mount) -> Block:
     )
 
 
-def _exclusive_claim_block(scene: Scene, claim: PodClaim) -> Block:
+def _users(scene: Scene, claim: PodClaim) -> Census:
     key = (scene.pod.namespace, claim.name)
-    users = scene.census(lambda pods: pods.select(lambda batch: batch.claim_users.get(key, [])))
+    return scene.census(lambda pods: pods.select(lambda batch: batch.claim_users.get(key, [])))
+
+
+def _exclusive_claim_block(scene: Scene, claim: PodClaim, users: Census, mask: Mask) -> Block:
     if scene.release >= _REWORDED_IN:
         reason = (
             "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode "
@@ -96,7 +102,7 @@ def _exclusive_claim_block(scene: Scene, claim: PodClaim) -> Block:
     return Block(
         _RULE,
         f"claim {claim.name}",
-        len(users.actual) + users.change > 0,
+        mask,
         reason,
         lambda group: VolumeInUseBlocker(claim.name, True, users.seen_from(group, scene.nodes.everywhere())),
         resolvable=True,
