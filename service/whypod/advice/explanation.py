@@ -4,6 +4,7 @@ from enum import Enum
 from functools import cached_property
 
 from whypod.advice import findings
+from whypod.advice.autoscaling import Outlook, outlook
 from whypod.advice.case import Case, longest_wait_first
 from whypod.advice.choice import Choice
 from whypod.advice.context import Context
@@ -20,6 +21,7 @@ class Verdict(Enum):
     PLACED = "placed"
     SCHEDULABLE = "schedulable"
     UNSCHEDULABLE = "unschedulable"
+    AWAITING_CAPACITY = "awaiting capacity"
     PREEMPTING = "preempting"
     GATED = "gated"
     REFUSED = "refused"
@@ -69,7 +71,12 @@ class Explanation:
             return Verdict.UNKNOWN if self.unchecked else Verdict.SCHEDULABLE
         if self.preemption and self.preemption.makes_room:
             return Verdict.PREEMPTING
-        return Verdict.UNSCHEDULABLE
+        return Verdict.AWAITING_CAPACITY if self.outlook and self.outlook.coming else Verdict.UNSCHEDULABLE
+
+    @cached_property
+    def outlook(self) -> Outlook | None:
+        """None when the pod has a node, or one fits."""
+        return None if self.case.pod.node_name or self.case.evaluation.feasible_count else outlook(self.case)
 
     @cached_property
     def preemption(self) -> Preemption | None:

@@ -44,3 +44,9 @@ def sentence(text: str) -> str:
 
 def quoted(value: str) -> str:
     return f'"{value}"'
+
+
+def excerpt(message: str, most: int = 200) -> str:
+    """Another program's message, on one line and cut short."""
+    line = " ".join(message.split())
+    return line if len(line) <= most else f"{line[: most - 3]}..."

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from whypod.advice.context import TaintAddition
+from whypod.advice.context import PastNode, TaintAddition
+from whypod.fleet.past_nodes import PastNodes
 from whypod.fleet.states import StateCache
-from whypod.kube.base import Millis
+from whypod.kube.base import Fact, Millis
 from whypod.kube.pods import Pod
+from whypod.kube.selectors import Requirement
 from whypod.kube.taints import Taint
 from whypod.placement.state import State
 from whypod.store import ClusterRecord, Store
@@ -29,6 +31,16 @@ class StoredHistory:
             ]
 
         return self.state.remember(("additions", taint), read)
+
+    def last_node_meeting(self, alternatives: Sequence[Sequence[Requirement]]) -> PastNode | None:
+        past = PastNodes(self.store, self.record.name, self.at, self.state.nodes)
+        # In a list, since None is not remembered.
+        return self.state.remember(("last node", *map(tuple, alternatives)), lambda: [past.last_meeting(alternatives)])[
+            0
+        ]
+
+    def unchanged_since(self, fact: Fact) -> Millis | None:
+        return self.store.unchanged_since(self.record.name, fact, self.at)
 
     def before_binding(self, pod: Pod) -> State | None:
         bound_at = self.store.bound_at(self.record.name, pod)

@@ -40,7 +40,7 @@ class ClusterView:
         self._store = store
         self._states = states
         self._settings = settings
-        self._asked_about = now if at is None else at
+        self._asked_about = now if at is None else min(at, now)
         self._state: State | None = None
         self._gaps: list[Gap] | None = None
 
@@ -77,6 +77,7 @@ class ClusterView:
             kube_context=self._settings.cluster(self.name).context or self.name,
             stale_reason=self.stale_reason,
             pool_labels=self.pool_labels,
+            pool_templates=self._settings.cluster(self.name).pool_templates,
             history=StoredHistory(self._store, self._states, self.record, self.at, self.state),
         )
 

@@ -37,6 +37,11 @@ class Fact(Part, frozen=True, kw_only=True):
         return type(self).__name__
 
     @property
+    def part(self) -> str:
+        """For a kind that is listed in several parts, the field selector that finds it."""
+        return ""
+
+    @property
     def key(self) -> "FactKey":
         return FactKey(self.kind, self.namespace, self.name, self.uid)
 

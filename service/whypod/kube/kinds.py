@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from whypod.kube import policies, storage
+from whypod.kube import events, policies, pools, storage
 from whypod.kube.base import Fact
 from whypod.kube.nodes import Node
 from whypod.kube.pods import Pod
@@ -18,7 +18,8 @@ class Kind:
     namespaced: bool = False
     essential: bool = False
     """Without it a cluster has no snapshot at all."""
-    field_selector: str = ""
+    field_selectors: tuple[str, ...] = ("",)
+    """Each is listed and watched by itself. With several, a fact's `part` says which one it came from."""
 
     @property
     def group(self) -> str:
@@ -31,13 +32,14 @@ class Kind:
 
 
 _STORAGE = "storage.k8s.io/v1"
-_UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
+_UNFINISHED = ("status.phase!=Succeeded,status.phase!=Failed",)
+_EVENTS = tuple(events.FIELD_SELECTORS.values())
 
 KINDS = {
     kind.name: kind
     for kind in (
         Kind("Node", "v1", "nodes", Node, essential=True),
-        Kind("Pod", "v1", "pods", Pod, namespaced=True, essential=True, field_selector=_UNFINISHED),
+        Kind("Pod", "v1", "pods", Pod, namespaced=True, essential=True, field_selectors=_UNFINISHED),
         Kind("Namespace", "v1", "namespaces", policies.Namespace),
         Kind("Deployment", "apps/v1", "deployments", Workload, namespaced=True),
         Kind("ReplicaSet", "apps/v1", "replicasets", Workload, namespaced=True),
@@ -60,6 +62,10 @@ KINDS = {
         Kind("LimitRange", "v1", "limitranges", policies.LimitRange, namespaced=True),
         Kind("PodDisruptionBudget", "policy/v1", "poddisruptionbudgets", policies.PodDisruptionBudget, namespaced=True),
         Kind("Service", "v1", "services", policies.Service, namespaced=True),
+        Kind("NodePool", "karpenter.sh/v1", "nodepools", pools.NodePool),
+        Kind("NodeClaim", "karpenter.sh/v1", "nodeclaims", pools.NodeClaim),
+        Kind("MachineSet", "machine.openshift.io/v1beta1", "machinesets", pools.MachineSet, namespaced=True),
+        Kind("Event", "v1", "events", events.Event, namespaced=True, field_selectors=_EVENTS),
     )
 }
 

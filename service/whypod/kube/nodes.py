@@ -40,6 +40,8 @@ class Node(Fact, frozen=True, kw_only=True):
     created_at: Millis | None = None
     images: bytes = b""
     """Pairs of little-endian int64: `image_id` and size. Only their score needs them, so the names are not kept."""
+    machine: str = ""
+    """On OpenShift, the name of its Machine, which begins with that of the MachineSet."""
 
     def pool(self, pool_labels: Sequence[str] = POOL_LABELS) -> str | None:
         return next((self.labels[key] for key in pool_labels if self.labels.get(key)), None)

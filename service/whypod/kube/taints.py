@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterable
-from typing import Literal
+from typing import Literal, get_args
 
+from whypod.errors import InvalidInputError
 from whypod.kube.base import Part
-from whypod.kube.selectors import parse_integer
+from whypod.kube.selectors import is_label_key, is_label_value, parse_integer
 
 Effect = Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]
 
@@ -55,3 +56,13 @@ def _canonical_integer(text: str) -> int | None:
 
 def is_tolerated(taint: Taint, tolerations: Iterable[Toleration]) -> bool:
     return any(toleration.tolerates(taint) for toleration in tolerations)
+
+
+def parse_taint(text: str) -> Taint:
+    """Read a taint as `kubectl taint` takes it."""
+    pair, _, written = text.rpartition(":")
+    key, _, value = pair.partition("=")
+    for effect in get_args(Effect):
+        if effect == written and is_label_key(key) and is_label_value(value):
+            return Taint(key=key, value=value, effect=effect)
+    raise InvalidInputError(f"{text!r} is not a taint such as dedicated=gpu:NoSchedule")

@@ -44,6 +44,8 @@ class Workload(Fact, frozen=True, kw_only=True):
     """A suspended Job or CronJob, or a paused Deployment."""
     started: bool = False
     """A Job that has been started at some time."""
+    finished: bool = False
+    """A Job that has completed or failed, and so wants no more pods."""
     source: Source | None = None
     failure: str = ""
     """The message of its ReplicaFailure condition: why its pods cannot be created."""

@@ -90,3 +90,16 @@ def _read_facts(
     for rows in connection.execute(pod_query).partitions(_ROWS_AT_ONCE):
         found += pod_decoder.decode(connection, rows)
     return found
+
+
+def unchanged_since(connection: sa.Connection, head: Row, fact: Fact, at: Millis | None) -> Millis | None:
+    c = facts.c
+    query = sa.select(sa.func.max(c.start_at)).where(
+        c.cluster_id == head.id,
+        c.name == fact.name,
+        c.namespace == fact.namespace,
+        c.kind == fact.kind,
+        c.start_at <= (head.as_of if at is None else at),
+    )
+    since: Millis | None = connection.scalar(using(tables.facts_by_name, query))
+    return since

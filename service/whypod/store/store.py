@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from typing import Self
 
-from whypod.kube.base import Millis
+from whypod.kube.base import Fact, Millis
 from whypod.kube.pods import Pod
 from whypod.kube.taints import Taint
 from whypod.store import spans, states, waiting
@@ -78,6 +78,11 @@ class Store:
         """When the pod's binding to its node was observed. None if it has no node, or was first seen bound."""
         with self._database.read() as connection:
             return states.bound_at(connection, read_head(connection, cluster), pod)
+
+    def unchanged_since(self, cluster: str, fact: Fact, at: Millis | None = None) -> Millis | None:
+        """When the version of the fact that held at that moment began. Not for pods."""
+        with self._database.read() as connection:
+            return states.unchanged_since(connection, read_head(connection, cluster), fact, at)
 
     def gaps(self, cluster: str, since: Millis | None = None, until: Millis | None = None) -> list[Gap]:
         """Those that overlap the window, oldest first. A gap is recorded by the snapshot that ends it."""

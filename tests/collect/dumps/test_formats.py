@@ -104,11 +104,11 @@ def test_many_items_wait_for_their_kind(read):
 def test_which_kinds_are_present(read):
     dump = read(
         json.dumps(pod() | {"status": {"phase": "Failed"}}),
-        '{"kind": "NodeList", "items": null} {"kind": "EventList", "items": [{}, {}]} {"kind": "List", "items": []}',
+        '{"kind": "NodeList", "items": null} {"kind": "LeaseList", "items": [{}, {}]} {"kind": "List", "items": []}',
         "{apiVersion: serving.knative.dev/v1, kind: Service}\n---\n{kind: Secret, data: {a: b}}",
     )
     assert dump.facts == {"Node": [], "Pod": []}
-    assert dump.passed_over == {"finished Pod": 1, "Event": 2, "Service.serving.knative.dev": 1, "Secret": 1}
+    assert dump.passed_over == {"finished Pod": 1, "Lease": 2, "Service.serving.knative.dev": 1, "Secret": 1}
 
 
 def test_a_folder_is_read_without_what_is_unrelated(tmp_path):

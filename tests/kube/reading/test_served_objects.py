@@ -6,7 +6,7 @@ from datetime import datetime
 import msgspec
 import pytest
 
-from tests.support.waiting import eventually
+from tests.support.custom_kinds import define_custom_kind
 from whypod.kube import policies, storage
 from whypod.kube.kinds import KINDS
 from whypod.kube.nodes import pack_images
@@ -208,6 +208,28 @@ CASES = {
         {"selector": LabelSelector(), "disruptions_allowed": 2, "disrupted_pods": ("api-0",)},
     ),
     "Service": ({"spec": {"selector": LABELS, "ports": [{"port": 80}]}}, {"selector": LABELS}),
+    "NodePool": (
+        {
+            "spec": {"template": {"metadata": {"labels": LABELS}}, "limits": {"cpu": 100}},
+            "status": {"resources": {"cpu": "8", "pods": "220"}},
+        },
+        {"labels": LABELS, "limits": {"cpu": 100}, "provisioned": {"cpu": "8"}},
+    ),
+    "NodeClaim": (
+        {"status": {"nodeName": "a", "conditions": [{"type": "Launched", "status": "True"}]}},
+        {"node_name": "a", "launched": True, "failure": ""},
+    ),
+    "MachineSet": (
+        {
+            "metadata": {"annotations": {"machine.openshift.io/memoryMb": "8192", "machine.openshift.io/GPU": "0"}},
+            "spec": {"replicas": 3, "template": {"spec": {"providerSpec": {"value": {"userData": SECRET}}}}},
+        },
+        {"replicas": 3, "capacity": {"memory": "8192Mi"}},
+    ),
+    "Event": (
+        {"reason": "FailedMount", "involvedObject": {"kind": "Pod", "namespace": "default", "name": "api-0"}},
+        {"reason": "FailedMount", "subject_name": "api-0"},
+    ),
 }
 
 
@@ -215,18 +237,9 @@ def read(obj):
     return FactReader().decode(obj["kind"], json.dumps(obj).encode())
 
 
-def define_custom_kind(api, kind):
-    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    version = {"name": kind.api_version.rpartition("/")[2], "served": True, "storage": True, "schema": schema}
-    names = {"kind": kind.name, "plural": kind.plural}
-    spec = {"group": kind.group, "scope": "Namespaced", "names": names, "versions": [version]}
-    api.create({"kind": "CustomResourceDefinition", "metadata": {"name": f"{kind.plural}.{kind.group}"}, "spec": spec})
-    eventually(lambda: any(resource.kind == kind.name for resource in api.discover()))
-
-
 def test_every_kind_reads_as_its_fact_and_keeps_no_secret(control_plane):
     api = control_plane.api
-    for name in ("DeploymentConfig", "Rollout"):
+    for name in ("DeploymentConfig", "Rollout", "NodePool", "NodeClaim", "MachineSet"):
         define_custom_kind(api, KINDS[name])
 
     for name, kind in KINDS.items():

@@ -16,7 +16,7 @@ from whypod.kube.base import Fact, Part
 from whypod.kube.kinds import KINDS, Kind, find_kind
 from whypod.kube.reading import FactReader
 
-_WITHOUT_FACT = {"Pod": "finished Pod", "Service": "Service without a selector"}
+_WITHOUT_FACT = {"Pod": "finished Pod", "Service": "Service without a selector", "NodeClaim": "finished NodeClaim"}
 _KINDS_IN_LOWER_CASE = {name.lower(): kind for name, kind in KINDS.items()}
 # Like the API server's, a generated name stays within the 63 characters of a label value.
 _LONGEST_NAME_PREFIX = 53

@@ -116,7 +116,7 @@ def _configure(cluster: Entry, user: Entry, expires_at: float) -> Client:
     configuration = Configuration()
     configuration.retries = False
     configuration.keep_alive = True
-    configuration.connection_pool_maxsize = len(KINDS) + 2
+    configuration.connection_pool_maxsize = sum(len(kind.field_selectors) for kind in KINDS.values()) + 2
     kubeconfig = {
         "clusters": [{"name": "target", "cluster": cluster}],
         "users": [{"name": "target", "user": user}],

@@ -21,8 +21,10 @@ _NAMED_OBJECTS = 3
 
 
 class Feed:
-    def __init__(self, kind: Kind, uncommitted: Sequence[Observation] = ()) -> None:
+    def __init__(self, kind: Kind, selector: str, uncommitted: Sequence[Observation] = ()) -> None:
         self.kind = kind
+        self.selector = selector
+        self.part = selector if len(kind.field_selectors) > 1 else ""
         self._lock = threading.Lock()
         self._observations = list(uncommitted)
         self._backlog = _backlog(uncommitted)

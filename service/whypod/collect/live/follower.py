@@ -58,7 +58,7 @@ class Follower:
     def __init__(self, cluster: str, connection: Connection, feed: Feed, pace: Pace) -> None:
         self._connection, self._feed, self._pace = connection, feed, pace
         self._kind = feed.kind
-        self._selection = {"fieldSelector": feed.kind.field_selector} if feed.kind.field_selector else {}
+        self._selection = {"fieldSelector": feed.selector} if feed.selector else {}
         self._log = _log.bind(cluster=cluster, kind=feed.kind.name)
         self._backoff = Backoff(pace)
         self._resource_version = ""
@@ -87,7 +87,7 @@ class Follower:
             except ClusterError as error:
                 if not self._is_unserved(error):
                     raise
-                self._feed.add_listing(Listing(self._kind.name, (), now()), {})
+                self._feed.add_listing(Listing(self._kind.name, (), now(), self._feed.part), {})
                 self._feed.mark_current(now())
                 return jittered(UNSERVED_RECHECK_SECONDS)
         started = time.monotonic()
@@ -131,7 +131,7 @@ class Follower:
             position = self._read_page(position.next_page, reader, facts, skipped)
         if skipped:
             self._log.warning("skipped unreadable objects", count=len(skipped), first=next(iter(skipped.values())))
-        self._feed.add_listing(Listing(self._kind.name, facts, now()), skipped)
+        self._feed.add_listing(Listing(self._kind.name, facts, now(), self._feed.part), skipped)
         self._resource_version = position.resource_version
         self._relist_at = time.monotonic() + jittered(RELIST_SECONDS)
 

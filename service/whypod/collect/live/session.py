@@ -15,8 +15,8 @@ from whypod.collect.live.timing import Pace
 from whypod.kube.base import Millis, Part
 from whypod.kube.kinds import KINDS
 
-Observations = Mapping[str, Sequence[Observation]]
-"""By kind."""
+Observations = Mapping[tuple[str, str], Sequence[Observation]]
+"""By kind and field selector."""
 
 
 class _Version(Part, frozen=True):
@@ -29,7 +29,11 @@ class Session:
     def __init__(self, target: Target, pace: Pace, uncommitted: Observations) -> None:
         self._target, self._pace = target, pace
         self._connection = Connection(target)
-        self._feeds = {name: Feed(kind, uncommitted.get(name, ())) for name, kind in KINDS.items()}
+        self._feeds = {
+            (name, selector): Feed(kind, selector, uncommitted.get((name, selector), ()))
+            for name, kind in KINDS.items()
+            for selector in kind.field_selectors
+        }
         self._essential = [feed for feed in self._feeds.values() if feed.kind.essential]
         self.is_following = False
 
@@ -48,7 +52,7 @@ class Session:
 
     def follow(self) -> None:
         self.is_following = True
-        for name, feed in self._feeds.items():
+        for (name, _), feed in self._feeds.items():
             follower = Follower(self._target.name, self._connection, feed, self._pace)
             threading.Thread(target=follower.run, name=f"follow {self._target.name} {name}", daemon=True).start()
 
@@ -73,7 +77,7 @@ class Session:
 
     @property
     def unreadable(self) -> dict[str, str]:
-        return {name: problem for name, feed in self._feeds.items() if (problem := feed.problem)}
+        return {name: problem for (name, _), feed in self._feeds.items() if (problem := feed.problem)}
 
     @property
     def latest_observation_at(self) -> Millis:
@@ -93,11 +97,11 @@ class Session:
         return all(feed.was_current(start, end) for feed in self._essential)
 
     def take(self, until: Millis) -> Observations:
-        return {name: feed.take(until) for name, feed in self._feeds.items()}
+        return {key: feed.take(until) for key, feed in self._feeds.items()}
 
     def put_back(self, observations: Observations) -> None:
-        for name, taken in observations.items():
-            self._feeds[name].put_back(taken)
+        for key, taken in observations.items():
+            self._feeds[key].put_back(taken)
 
     def _read_version(self) -> str:
         try:

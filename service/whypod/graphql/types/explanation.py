@@ -20,6 +20,7 @@ from whypod.graphql.declare import (
     resolver,
     size,
 )
+from whypod.graphql.types.autoscaling import Outlook
 from whypod.graphql.types.blockers import Blocker, to_blockers
 from whypod.graphql.types.choice import NodeChoice, Preemption
 from whypod.graphql.types.common import Connection, Finding, paging
@@ -38,6 +39,7 @@ class Verdict(Enum):
     )
     SCHEDULABLE = member("SCHEDULABLE", "At least one node fits.")
     UNSCHEDULABLE = member("UNSCHEDULABLE", "No node fits, and nothing is known to be under way.")
+    AWAITING_CAPACITY = member("AWAITING_CAPACITY", "No node fits yet, but an autoscaler is bringing one.")
     PREEMPTING = member("PREEMPTING", "No node fits yet, but evicting pods of lower priority makes room.")
     GATED = member("GATED", "The scheduler will not look at it until its scheduling gates are removed.")
     REFUSED = member("REFUSED", "Admission does not let the workload's next pod be created.")
@@ -165,6 +167,11 @@ class Explanation:
     def preemption(self) -> Preemption | None:
         """Whether evicting pods of lower priority would make room. Null when the pod has a node, or one fits."""
         return Preemption.of(self.source.preemption) if self.source.preemption else None
+
+    @resolver
+    def outlook(self) -> Outlook | None:
+        """What new nodes could do for it. Null when the pod has a node, or one fits."""
+        return Outlook(source=self.source.outlook) if self.source.outlook else None
 
     @resolver
     def choice(self) -> NodeChoice | None:

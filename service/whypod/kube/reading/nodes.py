@@ -53,6 +53,7 @@ class NodeObject(ApiObject, frozen=True):
             kubelet_version=share.text(status.node_info.kubelet_version),
             created_at=millis(self.metadata.creation_timestamp),
             images=pack_images({name: image.size_bytes for image in status.images for name in image.names or ()}),
+            machine=self.metadata.annotations.get("machine.openshift.io/machine", "").rpartition("/")[2],
         )
 
 

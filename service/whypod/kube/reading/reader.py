@@ -7,8 +7,9 @@ import msgspec
 
 from whypod.errors import InvalidInputError
 from whypod.kube.base import Fact
-from whypod.kube.reading import policies, storage
+from whypod.kube.reading import policies, pools, storage
 from whypod.kube.reading.common import ApiObject, Interner
+from whypod.kube.reading.events import EventObject
 from whypod.kube.reading.nodes import NodeObject
 from whypod.kube.reading.pods import PodObject
 from whypod.kube.reading.workloads import WORKLOAD_OBJECTS
@@ -30,6 +31,10 @@ _SHAPES: dict[str, type[ApiObject]] = {
     "LimitRange": policies.LimitRangeObject,
     "PodDisruptionBudget": policies.BudgetObject,
     "Service": policies.ServiceObject,
+    "NodePool": pools.NodePoolObject,
+    "NodeClaim": pools.NodeClaimObject,
+    "MachineSet": pools.MachineSetObject,
+    "Event": EventObject,
 }
 
 

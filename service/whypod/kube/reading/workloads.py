@@ -97,6 +97,7 @@ class _WorkloadObject(ApiObject, frozen=True):
             strategy=share(Strategy(strategy.type, bounds.max_surge, bounds.max_unavailable)),
             suspended=spec.suspend or spec.paused,
             started=self.status.start_time is not None,
+            finished=any(c.type in ("Complete", "Failed") and c.status == "True" for c in self.status.conditions),
             source=share(_source(self.metadata)),
             failure=failure.message if failure and failure.status == "True" else "",
         )

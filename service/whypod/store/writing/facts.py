@@ -37,7 +37,8 @@ class FactHistory:
 
     def record(self, uid: str, sighting: Sighting) -> bool:
         batch, fact = self._batch, sighting.fact
-        if fact == self.live_fact(uid):
+        live = self.live_fact(uid)
+        if fact == live or (fact is None and live is not None and sighting.part not in ("", live.part)):
             return False
         if uid in self._live:
             batch.end(facts, self._live.pop(uid)[0], sighting.at, sequence=batch.sequence)

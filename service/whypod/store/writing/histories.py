@@ -36,6 +36,8 @@ class Sighting(NamedTuple):
     at: Millis
     fact: Fact | None
     writers: Writers | None = None
+    part: str = ""
+    """Of a listing that covers only a part of its kind."""
 
 
 class History(Protocol):
@@ -58,13 +60,13 @@ class Sightings:
     """One kind's observations, with their times held within the bounds and kept from going backwards."""
 
     def __init__(self, observations: Iterable[Listing | Change], earliest: Millis | None, latest: Millis) -> None:
-        self._listings: list[tuple[int, Millis, dict[str, Fact]]] = []
+        self._listings: list[tuple[int, Millis, dict[str, Fact], str]] = []
         self._changes: defaultdict[str, list[Sighting]] = defaultdict(list)
         at = earliest
         for position, observation in enumerate(observations):
             at = min(observation.at if at is None else max(at, observation.at), latest)
             if isinstance(observation, Listing):
-                self._listings.append((position, at, {fact.uid: fact for fact in observation.facts}))
+                self._listings.append((position, at, {fact.uid: fact for fact in observation.facts}, observation.part))
             else:
                 self._changes[observation.uid].append(Sighting(position, at, observation.fact, observation.writers))
 
@@ -74,7 +76,7 @@ class Sightings:
 
     def record_in(self, history: History, batch: Batch) -> Counts:
         live = dict.fromkeys(history.live_uids()) if self._listings else None
-        listed = (facts for _, _, facts in self._listings)
+        listed = (facts for _, _, facts, _ in self._listings)
         tally: Counter[str] = Counter()
         for uids in chunks(dict.fromkeys(chain(*listed, self._changes, live or ()))):
             history.recall(uids if live is None else [uid for uid in uids if uid in live])
@@ -88,7 +90,7 @@ class Sightings:
         return Counts(**tally)
 
     def _of(self, uid: str) -> list[Sighting]:
-        listed = [Sighting(position, at, facts.get(uid)) for position, at, facts in self._listings]
+        listed = [Sighting(position, at, facts.get(uid), part=part) for position, at, facts, part in self._listings]
         return sorted(listed + self._changes[uid]) if uid in self._changes else listed
 
 

@@ -1,0 +1,125 @@
+"""Evidence that a node is on its way for a pod, or that an autoscaler has given up on it."""
+
+import re
+from collections.abc import Iterator
+
+from whypod.advice.autoscaling.pools import Pool
+from whypod.advice.autoscaling.prospects import is_meant, prospect
+from whypod.advice.autoscaling.trial import admits, try_on
+from whypod.advice.case import Case
+from whypod.advice.events import events_about
+from whypod.advice.wording import clock_time, counted, excerpt, listed, sentence
+from whypod.kube import events
+from whypod.kube.base import Millis
+from whypod.kube.events import Event
+from whypod.kube.nodes import HOSTNAME_LABEL, Node
+from whypod.kube.pools import NodeClaim
+
+# By default, both Karpenter and cluster-autoscaler give up on a node after this long.
+_PATIENCE: Millis = 15 * 60_000
+
+_PROMISES = (events.TRIGGERED_SCALE_UP, events.NOMINATED)
+_REFUSALS = {
+    events.NOT_TRIGGER_SCALE_UP: "The cluster autoscaler will not add a node",
+    events.FAILED_SCALE_UP: "The cluster autoscaler failed to add a node",
+    events.FAILED_PROVISIONING: "Karpenter will not add a node",
+}
+_PREAMBLE = re.compile(r"^(?:pod didn't trigger scale-up[^:]*:|Failed to schedule pod,) *")
+_GROWTH = re.compile(r"([^\s\[{/]+) (\d+)->(\d+)")
+_CLAIM = re.compile(r"\bnodeclaim/([^\s,]+)")
+
+
+def coming(case: Case, pools: list[Pool]) -> str | None:
+    def evidence() -> Iterator[str]:
+        yield from _promised(case)
+        yield from _launched(case)
+        yield from _scaled_up(case, pools)
+
+    return next(evidence(), None)
+
+
+def setback(case: Case) -> str | None:
+    """An autoscaler's last word on the pod, if it was not a promise that still holds."""
+    verdict = _last_word(case)
+    if verdict is None:
+        return None
+    if verdict.reason in _REFUSALS:
+        if not _is_recent(case, verdict.at_latest):
+            return None
+        why = excerpt(_PREAMBLE.sub("", verdict.message))
+        return sentence(f"{_REFUSALS[verdict.reason]}: {why}" if why else _REFUSALS[verdict.reason])
+    claim = _nominated_claim(case, verdict)
+    if claim and claim.failure:
+        return sentence(f"Karpenter cannot launch NodeClaim {claim.name}: {excerpt(claim.failure)}")
+    if verdict.reason == events.TRIGGERED_SCALE_UP or claim:
+        return f"A node was ordered for it {clock_time(verdict.at, case.context.moment)}, and none that fits has come."
+    return None
+
+
+def _is_recent(case: Case, moment: Millis | None) -> bool:
+    return moment is not None and case.context.moment - moment <= _PATIENCE
+
+
+def _last_word(case: Case) -> Event | None:
+    """Where rounding leaves the order open, the refusal counts as the later one."""
+    verdicts = events_about(case.state, case.pod, (*_PROMISES, *_REFUSALS))
+    return max(verdicts, key=lambda e: (e.at_latest, 1) if e.reason in _REFUSALS else (e.at, 0), default=None)
+
+
+def _nominated_claim(case: Case, event: Event) -> NodeClaim | None:
+    named = _CLAIM.search(event.message)
+    return case.state.catalog.get(NodeClaim, named[1]) if named else None
+
+
+def _promised(case: Case) -> Iterator[str]:
+    event = _last_word(case)
+    if event is None or event.reason not in _PROMISES or not _is_recent(case, event.at):
+        return
+    when = clock_time(event.at, case.context.moment)
+    if event.reason == events.TRIGGERED_SCALE_UP:
+        groups = listed(f"{name} from {old} to {new}" for name, old, new in _GROWTH.findall(event.message))
+        yield f"The cluster autoscaler ordered a node for it {when}{f', growing {groups}' if groups else ''}."
+    elif claim := _nominated_claim(case, event):
+        if not claim.failure and _is_recent(case, claim.created_at or event.at):
+            yield f"Karpenter is bringing a node for it: NodeClaim {claim.name}, chosen {when}."
+    elif (named := _CLAIM.search(event.message)) and " node/" not in event.message and not _sees_claims(case):
+        yield f"Karpenter is bringing a node for it: NodeClaim {named[1]}, chosen {when}."
+
+
+def _sees_claims(case: Case) -> bool:
+    info = case.state.info
+    return "NodeClaim" not in info.unreadable and (not info.known_kinds or "NodeClaim" in info.known_kinds)
+
+
+def _launched(case: Case) -> Iterator[str]:
+    for claim in case.state.catalog.all(NodeClaim):
+        if (
+            claim.launched
+            and claim.created_at is not None
+            and _is_recent(case, claim.created_at)
+            and _fits(case, claim)
+        ):
+            when = clock_time(claim.created_at, case.context.moment)
+            yield f"Karpenter launched NodeClaim {claim.name} {when}, and its node will fit."
+
+
+def _fits(case: Case, claim: NodeClaim) -> bool:
+    name = claim.node_name or claim.name
+    joined = case.state.nodes.find(name)
+    labels = {HOSTNAME_LABEL: name} | claim.labels | (joined.labels if joined else {})
+    node = Node(uid=claim.uid, name=name, labels=labels, taints=claim.taints, allocatable=claim.allocatable)
+    if not admits(node, case.pod.spec):
+        return False
+    trial = case.state.remember(("claim", case.evaluation, claim.name), lambda: try_on(case, node))
+    return trial.is_complete and not trial.blockers
+
+
+def _scaled_up(case: Case, pools: list[Pool]) -> Iterator[str]:
+    for pool in pools:
+        machines = pool.machine_set
+        if machines is None or machines.failure or machines.replicas <= len(pool.nodes) or not is_meant(case, pool):
+            continue
+        since = case.context.history.unchanged_since(machines)
+        if (since is None or _is_recent(case, since)) and prospect(case, pool).fits:
+            wanted = counted(machines.replicas, "node")
+            yield f"MachineSet {pool.name} wants {wanted} and has {len(pool.nodes)}; the next one will fit."

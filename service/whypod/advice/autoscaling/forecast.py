@@ -1,0 +1,87 @@
+"""What new nodes could do for a pod that fits on none of the present ones."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from whypod.advice.autoscaling import arrivals
+from whypod.advice.autoscaling.labels import demands
+from whypod.advice.autoscaling.pools import pools_of
+from whypod.advice.autoscaling.prospects import Prospect, is_meant, nearest_first, prospect
+from whypod.advice.case import Case
+from whypod.advice.wording import clock_time, counted, sentence
+from whypod.kube.base import Millis
+
+_MOST_SENTENCES = 2
+
+
+@dataclass(frozen=True, slots=True)
+class LastMatch:
+    """The last node that met the pod's selectors."""
+
+    node_name: str
+    pool: str | None
+    at: Millis
+
+
+class Outlook:
+    """Each part is worked out when it is first asked for."""
+
+    def __init__(self, case: Case) -> None:
+        self._case = case
+        pod = case.pod
+        # Such a pod belongs to one node, and no other can help it.
+        self._is_tied = bool(pod.pinned_node or pod.spec.node_name)
+        self._pools = [] if self._is_tied else pools_of(case.state, case.context)
+
+    @cached_property
+    def prospects(self) -> list[Prospect]:
+        """One for each pool: those that the pod was meant for first, then the nearest to taking it."""
+        return sorted((prospect(self._case, pool) for pool in self._pools), key=nearest_first)
+
+    @cached_property
+    def coming(self) -> str | None:
+        """The evidence that a node is on its way for this pod."""
+        return None if self._is_tied else arrivals.coming(self._case, self._pools)
+
+    @cached_property
+    def last_matched(self) -> LastMatch | None:
+        """None while a node meets the pod's selectors, and when none is known to have met them."""
+        case, spec = self._case, self._case.pod.spec
+        if self._is_tied or case.state.nodes.selected_by(spec).any():
+            return None
+        past = case.context.history.last_node_meeting(demands(spec))
+        return LastMatch(past.node.name, past.node.pool(case.context.pool_labels), past.at) if past else None
+
+    @cached_property
+    def sentences(self) -> list[str]:
+        if self.coming:
+            return [self.coming]
+        said = (self._best_pool(), arrivals.setback(self._case), self._past())
+        return list(filter(None, said))[:_MOST_SENTENCES]
+
+    def _best_pool(self) -> str | None:
+        meant = [prospect(self._case, pool) for pool in self._pools if is_meant(self._case, pool)]
+        return _describe(min(meant, key=nearest_first)) if meant else None
+
+    def _past(self) -> str | None:
+        last = self.last_matched
+        if last is None:
+            return None
+        where = f" (pool {last.pool})" if last.pool and all(pool.name != last.pool for pool in self._pools) else ""
+        return f"Matching nodes{where} last existed {clock_time(last.at, self._case.context.moment)}."
+
+
+def outlook(case: Case) -> Outlook:
+    return Outlook(case)
+
+
+def _describe(best: Prospect) -> str:
+    nodes = counted(best.node_count, "node")
+    if best.at_limit:
+        size = f"is at its limit with {nodes}"
+    else:
+        size = f"has {nodes}" if best.node_count else "is at zero nodes"
+    if best.blockers:
+        cause = next((blocker for block, blocker in best.blockers if not block.echo), best.blockers[0][1])
+        return sentence(f"Pool {best.pool} {size}, and a new one would not fit: {cause.message}")
+    return f"Pool {best.pool} {size}; a new one would fit{f' if {best.proviso}' if best.proviso else ''}."

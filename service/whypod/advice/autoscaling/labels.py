@@ -1,0 +1,73 @@
+"""Choosing the labels of a node that does not exist yet."""
+
+from collections.abc import Iterable, Sequence
+
+from whypod.kube.base import Labels
+from whypod.kube.nodes import ZONE_LABEL, Node
+from whypod.kube.podspec import PodSpec
+from whypod.kube.selectors import Requirement, equalities, parse_integer
+from whypod.placement.node_table import NodeTable
+
+INSTANCE_TYPE_LABEL = "node.kubernetes.io/instance-type"
+OS_LABEL = "kubernetes.io/os"
+
+# Each of the older spellings, with the label whose value it repeats.
+ALIASES = {
+    "beta.kubernetes.io/arch": "kubernetes.io/arch",
+    "beta.kubernetes.io/os": OS_LABEL,
+    "beta.kubernetes.io/instance-type": INSTANCE_TYPE_LABEL,
+    "failure-domain.beta.kubernetes.io/region": "topology.kubernetes.io/region",
+    "failure-domain.beta.kubernetes.io/zone": ZONE_LABEL,
+}
+_WELL_KNOWN = frozenset({*ALIASES.values(), "node.kubernetes.io/windows-build"})
+_KARPENTER_PREFIXES = ("karpenter.sh/capacity-type", "karpenter.k8s.aws/", "karpenter.azure.com/", "topology.k8s.aws/")
+_ANY_VALUE = "any"
+
+Demand = tuple[Requirement, ...]
+"""One way to satisfy a pod's selectors: all of these must hold."""
+
+
+def demands(spec: PodSpec) -> list[Demand]:
+    """A term that names nodes, or is empty, is left out: no new node can meet it."""
+    selector, required = equalities(spec.node_selector), spec.affinity.node_affinity.required
+    if required is None:
+        return [selector]
+    return [
+        selector + term.match_expressions
+        for term in required.node_selector_terms
+        if term.match_expressions and not any(field.operator == "In" for field in term.match_fields)
+    ]
+
+
+def modernized(requirements: Iterable[Requirement]) -> Demand:
+    return tuple(Requirement(ALIASES.get(each.key, each.key), each.operator, each.values) for each in requirements)
+
+
+def comes_with_machine(key: str, *, karpenter: bool) -> bool:
+    """Whether the kubelet or the cloud sets this label, so that no template has to."""
+    return key in _WELL_KNOWN or (karpenter and key.startswith(_KARPENTER_PREFIXES))
+
+
+def meets(labels: Labels, requirements: Iterable[Requirement]) -> bool:
+    return all(each.accepts(labels.get(each.key)) for each in requirements)
+
+
+def selects(spec: PodSpec, node: Node) -> bool:
+    return bool(NodeTable([node]).selected_by(spec)[0])
+
+
+def allowed_values(key: str, requirements: Sequence[Requirement], seen: Iterable[str] = ()) -> list[str | None]:
+    """Values that meet all the requirements on the key, the likeliest first. None stands for no such label."""
+    on_key = [each for each in requirements if each.key == key]
+    candidates: list[str | None] = [value for each in on_key if each.operator == "In" for value in each.values]
+    candidates += seen
+    for each in on_key:
+        if each.operator in ("Gt", "Lt") and each.values and (bound := parse_integer(each.values[0])) is not None:
+            # Far enough to step over every value that a NotIn rules out.
+            steps = range(1, 2 + sum(len(other.values) for other in on_key))
+            candidates += (str(bound + step if each.operator == "Gt" else bound - step) for step in steps)
+
+    def allowed(values: Iterable[str | None]) -> list[str | None]:
+        return [value for value in dict.fromkeys(values) if all(each.accepts(value) for each in on_key)]
+
+    return allowed(candidates) or allowed([_ANY_VALUE if on_key else None, None])[:1]

@@ -1,0 +1,142 @@
+"""The pools that can grow, in one form whatever describes them."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from enum import Enum
+
+import msgspec
+
+from whypod.advice.context import Context
+from whypod.kube.base import Labels
+from whypod.kube.nodes import Node
+from whypod.kube.pools import NODE_POOL_LABEL, MachineSet, NodePool, PoolTemplate
+from whypod.kube.quantity import Resources, amount
+from whypod.kube.selectors import Requirement
+from whypod.kube.taints import Taint
+from whypod.placement.state import State
+
+# A generated name is a prefix, cut to this length, and a random suffix.
+_LONGEST_PREFIX, _SUFFIX_LENGTH = 58, 5
+# A kubelet keeps back less than the rest. A smaller node is of an earlier machine type.
+_LEAST_ALLOCATABLE_SHARE = 0.7
+
+
+class PoolSource(Enum):
+    KARPENTER = "NodePool"
+    MACHINE_SET = "MachineSet"
+    CONFIGURED = "pool"
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Pool:
+    name: str
+    source: PoolSource
+    nodes: list[Node]
+    labels: Labels
+    taints: tuple[Taint, ...]
+    requirements: tuple[Requirement, ...] = ()
+    allocatable: Resources = field(default_factory=dict)
+    is_full: bool = False
+    headroom: dict[str, int] = field(default_factory=dict)
+    """What is left under each limit on its nodes' total."""
+    machine_set: MachineSet | None = None
+
+    def __str__(self) -> str:
+        return f"{self.source.value} {self.name}"
+
+
+def pools_of(state: State, context: Context) -> list[Pool]:
+    """By name. A configured template takes the place of the cluster's own description of that pool."""
+    catalog = state.catalog
+    if not (context.pool_templates or catalog.section("NodePool") or catalog.section("MachineSet")):
+        return []
+
+    def gather() -> list[Pool]:
+        found = {pool.name: pool for pool in (*_node_pools(state), *_machine_sets(state))}
+        for template in context.pool_templates:
+            known = found.get(template.name)
+            nodes = known.nodes if known else _members(state, context, template)
+            found[template.name] = _configured(template, nodes, known.machine_set if known else None)
+        return sorted(found.values(), key=lambda pool: pool.name)
+
+    return state.remember(("pools", msgspec.msgpack.encode(context.pool_templates), context.pool_labels), gather)
+
+
+def _node_pools(state: State) -> list[Pool]:
+    members = defaultdict(list)
+    for node in state.nodes.nodes:
+        members[node.labels.get(NODE_POOL_LABEL)].append(node)
+    pools = []
+    for fact in state.catalog.all(NodePool):
+        headroom = {
+            resource: amount(resource, limit) - amount(resource, fact.provisioned.get(resource, 0))
+            for resource, limit in fact.limits.items()
+        }
+        pools.append(
+            Pool(
+                name=fact.name,
+                source=PoolSource.KARPENTER,
+                nodes=members[fact.name],
+                labels=fact.labels | {NODE_POOL_LABEL: fact.name},
+                taints=fact.taints,
+                requirements=fact.requirements,
+                # Every node has these. A limit of no GPUs, say, only rules out some machine types.
+                is_full=any(headroom.get(resource, 1) <= 0 for resource in ("cpu", "memory", "nodes")),
+                headroom=headroom,
+            )
+        )
+    return pools
+
+
+def _machine_sets(state: State) -> list[Pool]:
+    members = defaultdict(list)
+    for node in state.nodes.nodes:
+        members[node.machine[:-_SUFFIX_LENGTH]].append(node)
+    pools = []
+    for fact in state.catalog.all(MachineSet):
+        nodes = members[f"{fact.name}-"[:_LONGEST_PREFIX]]
+        pools.append(
+            Pool(
+                name=fact.name,
+                source=PoolSource.MACHINE_SET,
+                nodes=nodes,
+                labels=fact.labels,
+                taints=fact.taints,
+                allocatable=_allocatable(fact.capacity, nodes),
+                is_full=fact.max_size is not None and len(nodes) >= fact.max_size,
+                machine_set=fact,
+            )
+        )
+    return pools
+
+
+def _allocatable(capacity: Resources, nodes: list[Node]) -> Resources:
+    """A present node of that size shows how much of the capacity is left for pods."""
+
+    def is_that_size(node: Node) -> bool:
+        sizes = ((amount(name, node.allocatable.get(name, 0)), amount(name, size)) for name, size in capacity.items())
+        return all(_LEAST_ALLOCATABLE_SHARE * whole <= left <= whole for left, whole in sizes)
+
+    return next((node.allocatable for node in nodes if capacity and is_that_size(node)), capacity)
+
+
+def _members(state: State, context: Context, template: PoolTemplate) -> list[Node]:
+    def belongs(node: Node) -> bool:
+        if name := node.pool(context.pool_labels):
+            return name == template.name
+        return bool(template.labels) and template.labels.items() <= node.labels.items()
+
+    return list(filter(belongs, state.nodes.nodes))
+
+
+def _configured(template: PoolTemplate, nodes: list[Node], machine_set: MachineSet | None) -> Pool:
+    return Pool(
+        name=template.name,
+        source=PoolSource.CONFIGURED,
+        nodes=nodes,
+        labels=template.labels,
+        taints=template.taints,
+        allocatable=template.allocatable,
+        is_full=template.max_size is not None and len(nodes) >= template.max_size,
+        machine_set=machine_set,
+    )

@@ -1,0 +1,100 @@
+"""Whether a new node of a pool would take a pod."""
+
+from dataclasses import dataclass
+from itertools import islice
+
+from whypod.advice.autoscaling.labels import selects
+from whypod.advice.autoscaling.pools import Pool, PoolSource
+from whypod.advice.autoscaling.sketches import Sketch, sketches
+from whypod.advice.autoscaling.trial import try_on
+from whypod.advice.case import Case
+from whypod.advice.wording import listed
+from whypod.kube.nodes import Node
+from whypod.placement.requests import pod_requests
+from whypod.placement.scene import Block, Blocker, Rule
+
+# Each takes an overlay of the whole cluster.
+_MOST_TRIALS = 8
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Prospect:
+    pool: str
+    source: PoolSource
+    node: Node
+    """The new node that comes nearest to fitting."""
+    blockers: list[tuple[Block, Blocker]]
+    proviso: str | None
+    """What is not known and would have to hold, worded to follow "if"."""
+    is_meant: bool
+    """The pod's selectors allow that node."""
+    node_count: int
+    at_limit: bool
+
+    @property
+    def fits(self) -> bool | None:
+        """None when it cannot be known."""
+        if self.blockers:
+            return False
+        return None if self.proviso else True
+
+
+def is_meant(case: Case, pool: Pool) -> bool:
+    """The same as the prospect's, without the cost of a trial."""
+    return any(selects(case.pod.spec, sketch.node) for sketch in _sketches(case, pool))
+
+
+def prospect(case: Case, pool: Pool) -> Prospect:
+    def best() -> Prospect:
+        tried = []
+        for sketch in _sketches(case, pool):
+            tried.append(_judged(case, pool, sketch))
+            if tried[-1].fits:
+                break
+        return min(tried, key=nearest_first)
+
+    # Replicas share an evaluation, and so share this.
+    return case.state.remember(("prospect", case.evaluation, pool), best)
+
+
+def nearest_first(prospect: Prospect) -> tuple[bool, bool, bool, bool, int]:
+    fits = prospect.fits
+    return not prospect.is_meant, fits is False, prospect.at_limit, fits is None, len(prospect.blockers)
+
+
+def _sketches(case: Case, pool: Pool) -> list[Sketch]:
+    def draw() -> list[Sketch]:
+        found = sorted(
+            sketches(case.state, pool, case.pod.spec), key=lambda each: not selects(case.pod.spec, each.node)
+        )
+        return list(islice(found, _MOST_TRIALS))
+
+    return case.state.remember(("sketches", case.evaluation, pool), draw)
+
+
+def _judged(case: Case, pool: Pool, sketch: Sketch) -> Prospect:
+    trial = try_on(case, sketch.node)
+    certain = [
+        (block, blocker)
+        for block, blocker in trial.blockers
+        if not (block.rule is Rule.NODE_RESOURCES_FIT and sketch.may_have_more(block.cause))
+    ]
+    provisos = []
+    if len(certain) < len(trial.blockers):
+        provisos.append("it is large enough")
+    if sketch.guessed:
+        provisos.append(f"it has {listed(f'{key}={sketch.node.labels[key]}' for key in sketch.guessed)}")
+    if not trial.is_complete:
+        provisos.append("what could not be checked allows it")
+    requests = pod_requests(case.pod.spec, case.state.release)
+    return Prospect(
+        pool=pool.name,
+        source=pool.source,
+        node=sketch.node,
+        blockers=certain,
+        proviso=None if certain else " and ".join(provisos) or None,
+        is_meant=selects(case.pod.spec, sketch.node),
+        node_count=len(pool.nodes),
+        at_limit=pool.is_full
+        or any(asked > pool.headroom.get(name, asked) for name, asked in requests.items() if asked),
+    )

@@ -1,0 +1,63 @@
+"""Trying a pod on a node that is not there yet."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import msgspec
+
+from whypod.advice.autoscaling.labels import selects
+from whypod.advice.case import Case
+from whypod.kube.admission import AdmissionRefusedError, admit_pod
+from whypod.kube.nodes import Node
+from whypod.kube.pods import Pod
+from whypod.kube.podspec import PodSpec
+from whypod.kube.replicas import next_replica
+from whypod.kube.taints import is_tolerated
+from whypod.placement.evaluation import evaluate
+from whypod.placement.scene import Block, Blocker
+from whypod.placement.state import State
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    blockers: list[tuple[Block, Blocker]]
+    is_complete: bool
+    """Nothing that bears on the pod was left unchecked."""
+
+
+def try_on(case: Case, node: Node) -> Trial:
+    """The DaemonSets' pods get there first. A node of that name that has joined already is replaced."""
+    present = {pod.owner for pod in case.state.pods.on_nodes([node.name])}
+    daemons = [
+        msgspec.structs.replace(pod, node_name=node.name)
+        for pod in _daemons(case.state)
+        if pod.owner not in present and admits(node, pod.spec)
+    ]
+    overlay = case.state.changed([node, *daemons])
+    evaluation = evaluate(overlay, case.pod)
+    row = overlay.nodes.row_of[node.name]
+    return Trial([_detached(*each, row) for each in evaluation.blockers(row)], not evaluation.unchecked)
+
+
+def admits(node: Node, spec: PodSpec) -> bool:
+    """By labels and taints alone, which takes no overlay."""
+    return all(is_tolerated(taint, spec.tolerations) for taint in node.taints if taint.is_hard) and selects(spec, node)
+
+
+def _detached(block: Block, blocker: Blocker, row: int) -> tuple[Block, Blocker]:
+    """Results are cached, and a block's own evidence would keep the whole overlay alive."""
+    return replace(block, mask=block.mask[[row]], distance=None, evidence=lambda _: blocker), blocker
+
+
+def _daemons(state: State) -> list[Pod]:
+    def make() -> list[Pod]:
+        pods = []
+        for workload in state.catalog.workloads("DaemonSet"):
+            if workload.template:
+                pod = next_replica(workload, workload.template, ()).pod
+                pod = msgspec.structs.replace(pod, name=f"{workload.name}-(new)")
+                with suppress(AdmissionRefusedError):
+                    pods.append(admit_pod(pod, state.catalog, state.release))
+        return pods
+
+    return state.remember("daemons", make)

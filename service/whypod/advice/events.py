@@ -1,0 +1,23 @@
+"""Looking up the events about an object."""
+
+from collections import defaultdict
+from collections.abc import Collection
+
+from whypod.kube.base import Fact
+from whypod.kube.events import Event
+from whypod.placement.state import State
+
+
+def events_about(state: State, subject: Fact, reasons: Collection[str]) -> list[Event]:
+    """The newest first. Those about an earlier object of the same name are left out."""
+
+    def index() -> dict[tuple[str, str], list[Event]]:
+        found = defaultdict(list)
+        for event in sorted(state.catalog.all(Event, subject.namespace), key=lambda event: -event.at_latest):
+            found[event.subject_kind, event.subject_name].append(event)
+        return found
+
+    if not state.catalog.section("Event"):
+        return []
+    named = state.remember(("events", subject.namespace), index).get((subject.kind, subject.name), ())
+    return [event for event in named if event.reason in reasons and event.subject_uid in ("", subject.uid)]

@@ -1,0 +1,61 @@
+"""The few Events that explain a wait."""
+
+import re
+
+from whypod.kube.base import Fact, Millis
+
+TRIGGERED_SCALE_UP = "TriggeredScaleUp"
+NOT_TRIGGER_SCALE_UP = "NotTriggerScaleUp"
+FAILED_SCALE_UP = "FailedScaleUp"
+NOMINATED = "Nominated"
+FAILED_PROVISIONING = "FailedScheduling"
+FAILED_CREATE = "FailedCreate"
+FAILED_ATTACH = "FailedAttachVolume"
+FAILED_MOUNT = "FailedMount"
+FAILED_SANDBOX = "FailedCreatePodSandBox"
+
+KARPENTER = "karpenter"
+
+_ON_PODS = (
+    TRIGGERED_SCALE_UP,
+    NOT_TRIGGER_SCALE_UP,
+    FAILED_SCALE_UP,
+    NOMINATED,
+    FAILED_ATTACH,
+    FAILED_MOUNT,
+    FAILED_SANDBOX,
+)
+FIELD_SELECTORS = {
+    **{reason: f"reason={reason},involvedObject.kind=Pod" for reason in _ON_PODS},
+    # The scheduler gives the same reason, far more often, and its message is on the pod anyway.
+    FAILED_PROVISIONING: f"reason={FAILED_PROVISIONING},source={KARPENTER}",
+    FAILED_CREATE: f"reason={FAILED_CREATE}",
+}
+"""By reason. A field selector cannot say "or"."""
+
+REPEAT_GRAIN: Millis = 600_000
+
+
+class Event(Fact, frozen=True, kw_only=True):
+    reason: str = ""
+    message: str = ""
+    subject_kind: str = ""
+    subject_name: str = ""
+    subject_uid: str = ""
+    at: Millis = 0
+    """When it last happened, rounded down to whole `REPEAT_GRAIN`s after the first time, so that repeats look alike."""
+    repeated: bool = False
+
+    @property
+    def part(self) -> str:
+        return FIELD_SELECTORS.get(self.reason, "")
+
+    @property
+    def at_latest(self) -> Millis:
+        """It has not happened since."""
+        return self.at + REPEAT_GRAIN if self.repeated else self.at
+
+
+def refusal_cause(message: str) -> str:
+    """A controller's complaint without its preamble, which names another pod on every attempt."""
+    return re.sub(r'^.*?\b(?:pods|Pod) "[^"]*" is (?:forbidden|invalid): |^Error creating: ', "", message, count=1)
