@@ -14,6 +14,7 @@ from whypod.cli.logs import configure_logging
 from whypod.collect.live import Target, find_targets
 from whypod.errors import InvalidInputError, UnavailableError
 from whypod.fleet import Fleet, clock
+from whypod.fleet.collecting import enrol
 from whypod.graphql.app import create_app
 from whypod.settings import Settings
 from whypod.store import Store, default_database_url
@@ -58,6 +59,7 @@ def _real_store(stack: ExitStack, settings: Settings, or_demo: bool) -> Store:
     store = stack.enter_context(Store.open(url))
     stored = [record.name for record in store.clusters()]
     if targets:
+        enrol(store, targets, settings.interval)
         stack.enter_context(supervised_collector(url, targets, settings.interval))
         click.echo(f"Collecting from {listed((target.name for target in targets), 10)} every {settings.interval:g} s.")
     elif not settings.collect:

@@ -2,15 +2,24 @@
 
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 
 import structlog
 
 from whypod.collect.live import Target, collect_cluster
-from whypod.errors import WhypodError
+from whypod.errors import ConflictError, WhypodError
 from whypod.store import Store
 
 _RETRY_SECONDS = 1.0
 _log = structlog.get_logger()
+
+
+def enrol(store: Store, targets: Sequence[Target], interval: float) -> None:
+    """List the clusters at once, as stale. Until the collector is up, the fleet would seem to have nothing waiting."""
+    for target in targets:
+        if store.cluster(target.name) is None:
+            with suppress(ConflictError):
+                store.writer(target.name, interval=round(interval * 1000)).close()
 
 
 def collect_fleet(store: Store, targets: Sequence[Target], interval: float, stop: threading.Event) -> None:

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
+from whypod.advice.autoscaling.drift import drift_of
 from whypod.advice.case import longest_wait_first
 from whypod.advice.context import Context
 from whypod.advice.explanation import Explanation, waiting_pods
+from whypod.advice.findings import Finding, pools
 from whypod.fleet.history import StoredHistory
 from whypod.fleet.paging import page_of
 from whypod.fleet.states import StateCache
@@ -83,6 +85,10 @@ class ClusterView:
 
     def node(self, name: str) -> Node | None:
         return self.state.nodes.find(name)
+
+    def findings_on(self, node: Node) -> list[Finding]:
+        drift = drift_of(self.state, self.context, node)
+        return [pools.describe(drift, [node.name])] if drift else []
 
     def nodes(self, selector: LabelSelector, first: int, after: str | None) -> Page[Node]:
         table = self.state.nodes

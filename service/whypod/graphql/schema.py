@@ -17,6 +17,7 @@ from whypod.graphql.declare import DATE_TIME, DateTime
 from whypod.graphql.query import Query
 from whypod.graphql.types.blockers import BLOCKER_TYPES
 
+CACHED_QUERIES = 256
 _log = structlog.get_logger()
 
 
@@ -45,6 +46,6 @@ class Schema(strawberry.Schema):
 schema = Schema(
     Query,
     types=BLOCKER_TYPES,
-    extensions=[partial(ParserCache, maxsize=256), partial(ValidationCache, maxsize=256)],
+    extensions=[partial(ParserCache, maxsize=CACHED_QUERIES), partial(ValidationCache, maxsize=CACHED_QUERIES)],
     config=StrawberryConfig(scalar_map={DateTime: DATE_TIME}),
 )

@@ -59,6 +59,7 @@ def next_replica(
         template = with_daemon_tolerations(template)
     elif workload.kind == "StatefulSet":
         labels["statefulset.kubernetes.io/pod-name"] = name
+        labels["apps.kubernetes.io/pod-index"] = name.rpartition("-")[2]
         own = (Volume(volume, ClaimSource(f"{volume}-{name}")) for volume in workload.claim_templates)
         others = (volume for volume in template.volumes if volume.name not in workload.claim_templates)
         template = replace(template, volumes=(*own, *others))

@@ -43,7 +43,7 @@ def _on_named_node(case: Case, node_name: str) -> Iterator[Finding]:
             )
     scheduled = evaluate(case.state, replace(pod, spec=replace(pod.spec, node_name=""))).blockers(row)
     if ignored := [blocker.message for block, blocker in scheduled if _is_bypassed(block) and not block.echo]:
-        how = "spec.nodeName bypasses" if case.bypassed_scheduler else "It came before that, or spec.nodeName bypassed"
+        how = "spec.nodeName bypasses" if case.bypassed_scheduler else "It was there first, or spec.nodeName bypassed"
         yield Finding(
             "NODE_NAME_BYPASSES_SCHEDULER",
             Severity.INFO,

@@ -7,7 +7,7 @@ from typing import Any
 from whypod.graphql.declare import attribute, enum_type, interface, member, object_type
 from whypod.graphql.types.common import PodReference, Quantity, Taint
 from whypod.kube.quantity import amount
-from whypod.placement import claims, scene
+from whypod.placement import absent_nodes, claims, scene
 from whypod.placement.rules import (
     inter_pod_affinity,
     node_affinity,
@@ -96,6 +96,17 @@ class NodeAffinityBlocker(Blocker):
                 for each in blocker.mismatches
             ]
         }
+
+
+@object_type
+class AbsentNodeBlocker(Blocker):
+    """The pod names a node that does not exist, and the scheduler of this release then tries none of the others."""
+
+    absent_node_name: str = attribute("The node that does not exist.")
+
+    @staticmethod
+    def evidence(blocker: absent_nodes.AbsentNodeBlocker) -> dict[str, Any]:
+        return {"absent_node_name": blocker.node_name}
 
 
 @object_type
@@ -349,6 +360,7 @@ BLOCKER_TYPES: list[Any] = [
     NodeNameBlocker,
     TaintBlocker,
     NodeAffinityBlocker,
+    AbsentNodeBlocker,
     PortBlocker,
     ResourceBlocker,
     VolumeInUseBlocker,
