@@ -1,0 +1,71 @@
+import pytest
+
+from tests.support.objects import node, pod
+from tests.support.service import NOW, put
+from whypod.fleet import Fleet
+from whypod.fleet.states import StateCache
+from whypod.settings import Settings
+from whypod.store import Store
+
+
+@pytest.fixture
+def store(database_url):
+    with Store.open(database_url) as store:
+        put(store, "prod", NOW, node("a"), pod("old", on="a"))
+        yield store
+
+
+def names(state):
+    return sorted(fact.name for fact in (*state.nodes.nodes, *state.pods))
+
+
+def test_state_follows_the_store_without_loading_it_again(store, monkeypatch):
+    cache = StateCache(store, 2**30)
+    first = cache.state(store.cluster("prod"), None)
+    monkeypatch.delattr(Store, "load")
+
+    put(store, "prod", NOW + 1, node("a"), pod("old", on="a"))
+    assert cache.state(store.cluster("prod"), None) is first
+
+    put(store, "prod", NOW + 2, node("b"), pod("new"))
+    assert names(cache.state(store.cluster("prod"), None)) == ["b", "new"]
+    assert names(first) == ["a", "old"]
+
+
+def test_past_state_is_kept_apart_from_the_present(store):
+    cache = StateCache(store, 2**30)
+    put(store, "prod", NOW + 10, node("b"))
+    past = cache.state(store.cluster("prod"), NOW + 5)
+    put(store, "prod", NOW + 20, node("c"))
+
+    assert names(cache.state(store.cluster("prod"), None)) == ["c"]
+    assert cache.state(store.cluster("prod"), NOW + 5) is past
+    assert names(past) == ["a", "old"]
+
+
+def test_budget_drops_the_state_that_was_used_longest_ago(store):
+    put(store, "prod", NOW + 10, node("a"))
+    record = store.cluster("prod")
+    cache = StateCache(store, 500_000)  # Two small states.
+    first, second = cache.state(record, NOW + 1), cache.state(record, NOW + 2)
+    cache.state(record, NOW + 1)
+    cache.state(record, NOW + 3)
+
+    assert cache.state(record, NOW + 1) is first
+    assert cache.state(record, NOW + 2) is not second
+
+
+def test_state_larger_than_the_budget_is_still_kept(store):
+    cache, record = StateCache(store, 1), store.cluster("prod")
+
+    assert cache.state(record, None) is cache.state(record, None)
+
+
+def test_inquiry_keeps_the_state_that_it_first_saw(store):
+    fleet = Fleet(store, Settings(), lambda: NOW)
+    inquiry = fleet.inquiry()
+    assert inquiry.cluster("prod").node("a")
+    put(store, "prod", NOW + 1, node("b"))
+
+    assert names(fleet.inquiry().cluster("prod").state) == ["b"]
+    assert names(inquiry.cluster("prod").state) == ["a", "old"]
