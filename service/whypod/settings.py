@@ -1,19 +1,16 @@
 """Every setting, declared once. A flag wins over a WHYPOD_ variable, and that over the config file."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
 import platformdirs
 import yaml
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict, SettingsError
 
 from whypod.errors import InvalidInputError
-from whypod.kube.pools import PoolTemplate
-from whypod.kube.quantity import thousandths
-from whypod.kube.taints import parse_taint
 
 CONFIG_VARIABLE = "WHYPOD_CONFIG"
 
@@ -29,23 +26,10 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
 
-def _checked_by(parse: Callable[[str], object]) -> AfterValidator:
-    def check(text: str) -> str:
-        try:
-            parse(text)
-        except InvalidInputError as error:
-            raise ValueError(str(error)) from None
-        return text
-
-    return AfterValidator(check)
-
-
 class PoolSettings(Section):
     labels: dict[str, str] = Field(default={}, description="The labels that a new node gets.")
-    taints: list[Annotated[str, _checked_by(parse_taint)]] = Field(
-        default=[], description="Its taints, as kubectl takes them."
-    )
-    allocatable: dict[str, Annotated[str, _checked_by(thousandths)]] = Field(
+    taints: list[str] = Field(default=[], description="Its taints, as kubectl takes them.")
+    allocatable: dict[str, str] = Field(
         default={}, description="What it offers to pods, in place of what the pool's present nodes offer."
     )
     max_size: int | None = Field(default=None, ge=0, description="The most nodes that the pool may have.")
@@ -54,13 +38,6 @@ class PoolSettings(Section):
 class ClusterSettings(Section):
     context: str | None = Field(default=None, description="The kubeconfig context that this name is an alias for.")
     pools: dict[str, PoolSettings] = Field(default={}, description="Templates of the pools that can grow, by name.")
-
-    @property
-    def pool_templates(self) -> tuple[PoolTemplate, ...]:
-        return tuple(
-            PoolTemplate(name, pool.labels, tuple(map(parse_taint, pool.taints)), {**pool.allocatable}, pool.max_size)
-            for name, pool in self.pools.items()
-        )
 
 
 class Settings(BaseSettings):

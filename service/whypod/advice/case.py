@@ -1,5 +1,6 @@
 """The pod that is to be explained, and all that surrounds it."""
 
+import dataclasses
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -28,6 +29,8 @@ class Case:
     refusal: str = ""
     """Why admission would not let that pod be created."""
     caveats: tuple[Unchecked, ...] = ()
+    set_aside: tuple[Pod, ...] = ()
+    """The workload's pods that were taken out of the state."""
 
     @classmethod
     def of_pod(cls, state: State, context: Context, pod: Pod) -> "Case":
@@ -39,10 +42,16 @@ class Case:
 
         A DaemonSet's pod is judged on every node as if its present pods were not there.
         """
-        workload, pods = state.catalog.workload(key), state.pods_of(key)
+        pods = state.pods_of(key)
+        if key.kind != "DaemonSet":
+            return cls._after(pods, state, context, key)
+        case = cls._after(pods, state.changed(removals=[pod.key for pod in pods]), context, key)
+        return case and dataclasses.replace(case, set_aside=tuple(pods))
+
+    @classmethod
+    def _after(cls, pods: list[Pod], state: State, context: Context, key: WorkloadKey) -> "Case | None":
+        workload = state.catalog.workload(key)
         newest = max(pods, key=lambda pod: pod.created_at or 0, default=None)
-        if key.kind == "DaemonSet":
-            state = state.changed(removals=[pod.key for pod in pods])
         taken = {pod.name for pod in pods}
         if workload and workload.template and not (newest and _is_up_to_date(state, workload, newest)):
             revision = _current_revision(state, workload, newest)

@@ -3,9 +3,13 @@
 from collections import defaultdict
 from collections.abc import Collection
 
-from whypod.kube.base import Fact
+from whypod.advice.case import Case
+from whypod.kube.base import Fact, Millis
 from whypod.kube.events import Event
 from whypod.placement.state import State
+
+# Controllers retry at least every 1,000 seconds, so a failure that lasts is reported again within this time.
+_LONGEST_SILENCE: Millis = 20 * 60_000
 
 
 def events_about(state: State, subject: Fact, reasons: Collection[str]) -> list[Event]:
@@ -21,3 +25,9 @@ def events_about(state: State, subject: Fact, reasons: Collection[str]) -> list[
         return []
     named = state.remember(("events", subject.namespace), index).get((subject.kind, subject.name), ())
     return [event for event in named if event.reason in reasons and event.subject_uid in ("", subject.uid)]
+
+
+def current_events(case: Case, subject: Fact, reasons: Collection[str]) -> list[Event]:
+    """Those that may still be repeating, the newest first."""
+    found = events_about(case.state, subject, reasons)
+    return [event for event in found if case.context.moment - event.at_latest <= _LONGEST_SILENCE]

@@ -9,6 +9,7 @@ from whypod.advice.case import Case, longest_wait_first
 from whypod.advice.choice import Choice
 from whypod.advice.context import Context
 from whypod.advice.findings import Finding, Severity
+from whypod.advice.refusals import refusal
 from whypod.kube.pods import Pod
 from whypod.kube.workloads import WorkloadKey
 from whypod.placement.evaluation import Evaluation
@@ -63,7 +64,7 @@ class Explanation:
         case = self.case
         if case.pod.node_name:
             return Verdict.PLACED
-        if case.refusal:
+        if case.hypothetical and refusal(case):
             return Verdict.REFUSED
         if case.pod.spec.scheduling_gates:
             return Verdict.GATED

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from whypod.fleet import clock
 from whypod.fleet.inquiry import Inquiry
+from whypod.fleet.pool_templates import check_pool_templates
 from whypod.fleet.states import StateCache
 from whypod.kube.base import Millis
 from whypod.settings import Settings
@@ -14,6 +15,7 @@ class Fleet:
     """Any number of threads may use it."""
 
     def __init__(self, store: Store, settings: Settings, now: Callable[[], Millis] = clock.now) -> None:
+        check_pool_templates(settings)
         self._store = store
         self._settings = settings
         self._now = now

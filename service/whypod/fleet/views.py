@@ -9,6 +9,7 @@ from whypod.advice.explanation import Explanation, waiting_pods
 from whypod.advice.findings import Finding, pools
 from whypod.fleet.history import StoredHistory
 from whypod.fleet.paging import page_of
+from whypod.fleet.pool_templates import pool_templates
 from whypod.fleet.states import StateCache
 from whypod.kube.base import Millis
 from whypod.kube.nodes import POOL_LABELS, Node
@@ -79,7 +80,7 @@ class ClusterView:
             kube_context=self._settings.cluster(self.name).context or self.name,
             stale_reason=self.stale_reason,
             pool_labels=self.pool_labels,
-            pool_templates=self._settings.cluster(self.name).pool_templates,
+            pool_templates=pool_templates(self._settings, self.name),
             history=StoredHistory(self._store, self._states, self.record, self.at, self.state),
         )
 

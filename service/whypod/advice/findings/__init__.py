@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from whypod.advice.case import Case
-from whypod.advice.findings import node_name, scheduler, startup
+from whypod.advice.findings import events, node_name, pools, scheduler, startup
 from whypod.advice.findings.finding import Finding, Severity
 
 __all__ = ["Finding", "Severity", "inspect"]
@@ -11,6 +11,8 @@ __all__ = ["Finding", "Severity", "inspect"]
 _INSPECTORS: tuple[Callable[[Case], Iterable[Finding]], ...] = (
     scheduler.inspect,
     startup.inspect,
+    events.inspect,
+    pools.inspect,
     node_name.inspect,
 )
 

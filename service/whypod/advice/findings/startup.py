@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from whypod.advice.case import Case
+from whypod.advice.findings.events import failed_step
 from whypod.advice.findings.finding import Finding, Severity
 from whypod.advice.wording import listed
 from whypod.kube.pods import ContainerWait, Pod
@@ -33,7 +34,7 @@ def inspect(case: Case) -> Iterator[Finding]:
         *(_container_trouble(pod, wait) for wait in waits if wait.reason not in _IDLE_REASONS),
         *_volume_trouble(case.state, pod),
     ]
-    yield from found or [_nothing_definite(pod, waits)]
+    yield from found or [failed_step(case) or _nothing_definite(pod, waits)]
 
 
 def _cause(code: str, message: str, path: str | None = None, severity: Severity = Severity.ERROR) -> Finding:

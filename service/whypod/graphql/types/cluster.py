@@ -17,7 +17,7 @@ from whypod.graphql.declare import (
     resolver,
     size,
 )
-from whypod.graphql.types.common import Connection, FleetConnection, Label, Quantity, Taint, paging
+from whypod.graphql.types.common import Connection, Finding, FleetConnection, Label, Quantity, Taint, paging
 from whypod.graphql.types.explanation import Explanation
 from whypod.kube import nodes
 from whypod.kube.selectors import parse_selector
@@ -176,6 +176,11 @@ class Node:
     def labels(self) -> list[Label]:
         """By key."""
         return Label.all(self.fact.labels)
+
+    @resolver
+    def findings(self) -> list[Finding]:
+        """Remarks about it, such as POOL_DRIFT when it lacks a label or taint that its pool's template has."""
+        return [Finding.of(finding) for finding in self.cluster.findings_on(self.fact)]
 
     @resolver
     def resources(self) -> list[NodeResource]:

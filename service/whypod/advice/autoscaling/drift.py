@@ -1,0 +1,57 @@
+"""Nodes that lack what their pool's template has. A changed template applies only to the nodes made after it."""
+
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from whypod.advice.autoscaling.pools import Pool, pools_of
+from whypod.advice.context import Context
+from whypod.advice.wording import listed
+from whypod.kube.base import Labels
+from whypod.kube.nodes import Node
+from whypod.kube.taints import Taint
+from whypod.placement.state import State
+
+
+@dataclass(frozen=True, eq=False)
+class Drift:
+    """Nodes of one pool that lack the same labels and taints, or have them with other values."""
+
+    pool: Pool
+    labels: Labels
+    taints: tuple[Taint, ...]
+    nodes: list[Node]
+
+    @property
+    def missing(self) -> str:
+        labels = (f"label {key}={value}" if value else f"label {key}" for key, value in self.labels.items())
+        return listed([*labels, *(f"taint {taint}" for taint in self.taints)])
+
+    def mended(self, node: Node) -> Node:
+        slots = {(taint.key, taint.effect) for taint in self.taints}
+        kept = (taint for taint in node.taints if (taint.key, taint.effect) not in slots)
+        return replace(node, labels=node.labels | self.labels, taints=(*kept, *self.taints))
+
+
+def drifts(state: State, context: Context) -> list[Drift]:
+    pools = pools_of(state, context)
+    return state.remember(("drifts", *pools), lambda: [drift for pool in pools for drift in _drifts_in(pool)])
+
+
+def drift_of(state: State, context: Context, node: Node) -> Drift | None:
+    by_node = state.remember(
+        ("drift by node", *pools_of(state, context)),
+        lambda: {each.name: drift for drift in drifts(state, context) for each in drift.nodes},
+    )
+    return by_node.get(node.name)
+
+
+def _drifts_in(pool: Pool) -> list[Drift]:
+    found: dict[tuple[object, ...], Drift] = {}
+    # A node that is still starting may not have been given its labels yet.
+    for node in (node for node in pool.nodes if node.ready):
+        labels = {key: value for key, value in pool.labels.items() if node.labels.get(key) != value}
+        taints = tuple(taint for taint in pool.taints if taint not in node.taints)
+        if labels or taints:
+            found.setdefault((*labels, *taints), Drift(pool, labels, taints, [])).nodes.append(node)
+    return list(found.values())

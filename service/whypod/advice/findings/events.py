@@ -1,0 +1,39 @@
+"""Causes that only the cluster's controllers and kubelets can tell."""
+
+from collections.abc import Iterator
+
+from whypod.advice.case import Case
+from whypod.advice.events import current_events
+from whypod.advice.findings.finding import Finding, Severity
+from whypod.advice.refusals import refusal
+from whypod.advice.wording import excerpt, sentence
+from whypod.kube import events
+
+_LONGEST_QUOTE = 400
+
+# The first that is reported counts. The kubelet turns to the sandbox only once all volumes are mounted, and a volume
+# that is not attached also fails to mount.
+_STEPS = {
+    events.FAILED_SANDBOX: ("POD_SANDBOX", "Its sandbox cannot be created"),
+    events.FAILED_ATTACH: ("VOLUME_ATTACH", "A volume cannot be attached"),
+    events.FAILED_MOUNT: ("VOLUME_MOUNT", "A volume cannot be mounted"),
+}
+
+
+def inspect(case: Case) -> Iterator[Finding]:
+    if why := refusal(case):
+        subject = "its pods" if case.hypothetical else "further pods of its workload"
+        message = sentence(f"Admission refuses {subject}: {excerpt(why, _LONGEST_QUOTE)}")
+        # A pod that exists has passed admission, and waits for some other reason.
+        yield Finding("ADMISSION_REFUSED", Severity.ERROR, message, is_cause=case.hypothetical)
+
+
+def failed_step(case: Case) -> Finding | None:
+    """The step at which the kubelet is stuck with a pod that it prepares."""
+    latest = {event.reason: event for event in reversed(current_events(case, case.pod, _STEPS))}
+    event = next((latest[reason] for reason in _STEPS if reason in latest), None)
+    if event is None:
+        return None
+    code, problem = _STEPS[event.reason]
+    message = sentence(f"{problem} on {case.pod.node_name}: {excerpt(event.message, _LONGEST_QUOTE)}")
+    return Finding(code, Severity.ERROR, message, is_cause=True)

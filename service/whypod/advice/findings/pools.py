@@ -1,0 +1,63 @@
+"""Nodes that bear on the pod and differ from their pool's template."""
+
+from collections.abc import Iterator
+
+from whypod.advice.autoscaling.drift import Drift, drifts
+from whypod.advice.autoscaling.labels import demands, selects
+from whypod.advice.case import Case
+from whypod.advice.findings.finding import Finding, Severity
+from whypod.advice.wording import agree, listed
+from whypod.kube.taints import is_tolerated
+from whypod.placement.evaluation import evaluate
+
+
+def inspect(case: Case) -> Iterator[Finding]:
+    pod = case.pod
+    for drift in drifts(case.state, case.context):
+        if pod.node_name:
+            if any(node.name == pod.node_name for node in drift.nodes):
+                yield describe(drift, [pod.node_name])
+        elif _hides_nodes(case, drift):
+            yield _as_cause(case, drift) or describe(drift)
+        elif _lets_it_in(case, drift):
+            yield describe(drift)
+
+
+def describe(drift: Drift, names: list[str] | None = None) -> Finding:
+    """For some of its nodes, or all."""
+    names = names or [node.name for node in drift.nodes]
+    return Finding(
+        "POOL_DRIFT", Severity.WARNING, f"{_lack(drift, names)} A changed template applies only to new nodes."
+    )
+
+
+def _lack(drift: Drift, names: list[str]) -> str:
+    count = len(names)
+    return (
+        f"{agree(count, 'Node', 'Nodes')} {listed(names)} {agree(count, 'lacks', 'lack')} {drift.missing}, "
+        f"which the template of {drift.pool} has."
+    )
+
+
+def _hides_nodes(case: Case, drift: Drift) -> bool:
+    spec = case.pod.spec
+    if not any(each.key in drift.labels for demand in demands(spec) for each in demand):
+        return False
+    return any(not selects(spec, node) and selects(spec, drift.mended(node)) for node in drift.nodes)
+
+
+def _lets_it_in(case: Case, drift: Drift) -> bool:
+    if all(is_tolerated(taint, case.pod.spec.tolerations) for taint in drift.taints if taint.is_hard):
+        return False
+    return bool((case.evaluation.feasible & case.state.nodes.named(node.name for node in drift.nodes)).any())
+
+
+def _as_cause(case: Case, drift: Drift) -> Finding | None:
+    if case.evaluation.feasible_count:
+        return None
+    mended = case.state.changed(map(drift.mended, drift.nodes))
+    opened = mended.nodes.names(evaluate(mended, case.pod).feasible)
+    if not opened:
+        return None
+    message = f"{_lack(drift, opened)} Otherwise it would fit there: a changed template applies only to new nodes."
+    return Finding("POOL_DRIFT", Severity.ERROR, message, is_cause=True)

@@ -1,0 +1,79 @@
+"""What controllers report about pods that they could not create."""
+
+from collections import defaultdict
+
+from whypod.advice.case import Case
+from whypod.advice.events import current_events
+from whypod.kube.events import FAILED_CREATE, refusal_cause
+from whypod.kube.pods import Pod
+from whypod.kube.replicas import with_daemon_tolerations
+from whypod.kube.workloads import Workload
+from whypod.placement.state import State
+
+# These make their pods through objects of another kind.
+_DELEGATES = {
+    "Deployment": "ReplicaSet",
+    "Rollout": "ReplicaSet",
+    "DeploymentConfig": "ReplicationController",
+    "CronJob": "Job",
+}
+
+
+def refusal(case: Case) -> str:
+    """Why pods of the case's workload are not being created, or nothing.
+
+    Only the controller's word covers quotas, pod security and webhooks, which whypod does not evaluate.
+    """
+    if case.refusal:
+        return case.refusal
+    workload = case.workload
+    if workload is None:
+        return ""
+    makers = [each for each in _pod_makers(case.state, workload) if _wants_pods(each)]
+    for each in (*makers, workload):
+        if each.failure and _wants_pods(each):
+            return refusal_cause(each.failure)
+    return next(filter(None, (_failed_create(case, maker) for maker in makers)), "")
+
+
+def _wants_pods(workload: Workload) -> bool:
+    # Unlike a suspended Job, a paused Deployment still replaces its pods.
+    return workload.replicas != 0 and not workload.finished and not (workload.suspended and workload.kind == "Job")
+
+
+def _pod_makers(state: State, workload: Workload) -> list[Workload]:
+    """The newest first."""
+    kind = _DELEGATES.get(workload.kind)
+    if kind is None:
+        return [workload]
+
+    def index() -> dict[tuple[str, str], list[Workload]]:
+        found = defaultdict(list)
+        for each in sorted(state.catalog.workloads(kind, workload.namespace), key=lambda each: -(each.created_at or 0)):
+            if each.owner:
+                found[each.owner.kind, each.owner.name].append(each)
+        return found
+
+    return state.remember(("by owner", kind, workload.namespace), index).get((workload.kind, workload.name), [])
+
+
+def _failed_create(case: Case, maker: Workload) -> str:
+    events = current_events(case, maker, [FAILED_CREATE])
+    if not events:
+        return ""
+    pods = [pod for pod in case.set_aside or case.state.pods_of(case.workload_key) if _is_made_by(pod, maker)]
+    # The event outlives the refusal, and a pod made after it shows that the way is clear.
+    is_over = any((pod.created_at or 0) > events[0].at for pod in pods)
+    return "" if is_over or len(pods) >= _wanted(case.state, maker) else events[0].message
+
+
+def _is_made_by(pod: Pod, maker: Workload) -> bool:
+    owner = pod.owner
+    return owner is not None and (owner.kind, owner.name) == (maker.kind, maker.name) and pod.deletion_time is None
+
+
+def _wanted(state: State, maker: Workload) -> int:
+    if maker.replicas is not None or maker.template is None:
+        return maker.replicas or 0
+    spec, nodes = with_daemon_tolerations(maker.template), state.nodes
+    return int((nodes.selected_by(spec) & ~nodes.tainted(nodes.untolerated(spec.tolerations))).sum())
