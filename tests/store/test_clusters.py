@@ -12,7 +12,7 @@ def test_a_collected_cluster_is_stale_until_and_long_after_a_snapshot(store, wri
     assert store.load("prod").facts == []
     writer.commit(listed(1000, node("a")))
     assert store.cluster("prod").stale_reason(31_000) is None
-    assert store.cluster("prod").stale_reason(31_001) == "No snapshot has been taken since 1970-01-01T00:00:01Z."
+    assert store.cluster("prod").stale_reason(31_001) == "No snapshot has been taken since 1970-01-01T00:00:01.000Z."
 
 
 def test_a_failure_makes_it_stale_and_explains_the_gap(store, writer):

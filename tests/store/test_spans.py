@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from tests.store.samples import GPU, all_pages, gone, listed, node, pod, put, watched
 from whypod.errors import InvalidInputError
-from whypod.kube.snapshot import Writers
+from whypod.kube.snapshot import Listing, Snapshot, Writers
 from whypod.kube.taints import CORDON
 from whypod.store import EndReason, SpanFilter
 
@@ -88,3 +88,20 @@ def test_malformed_and_foreign_cursors_are_refused(store, writer):
     for cursor in ["", "é", "a b", foreign, *(base64.urlsafe_b64encode(text.encode()).decode() for text in texts)]:
         with pytest.raises(InvalidInputError, match="cursor"):
             store.taint_spans(SpanFilter(), 10, cursor)
+
+
+def test_a_skipped_node_stays_and_widens_only_its_own_bounds(store, writer):
+    skipping = {"continuous": True, "unreadable": {"Node": "skipped a"}}
+    writer.commit(listed(1000, node("a", GPU), node("b")))
+    writer.commit(Snapshot(2000, [Listing("Node", [node("b")], 2000, skipped=frozenset({"uid-a"}))], **skipping))
+    writer.commit(Snapshot(3000, [put(2500, node("b", GPU), Writers())], **skipping))
+    assert bounds(store) == [(2000, 2500, 3000, None), (None, 1000, 3000, None)]
+    writer.commit(watched(4000, put(3500, node("a"))))
+    assert bounds(store)[1] == (None, 1000, 1000, 3500)
+
+
+def test_an_import_without_nodes_does_not_prolong_a_span(store):
+    with store.writer("prod", interval=None) as writer:
+        writer.commit(listed(1000, node("a", GPU)))
+        writer.commit(listed(2000, pod("p")))
+    assert bounds(store) == [(None, 1000, 1000, None)]

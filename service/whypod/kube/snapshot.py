@@ -15,10 +15,10 @@ class Listing:
     facts: Sequence[Fact]
     at: Millis
     """When the list had been read to its end."""
-    skipped: frozenset[str] = frozenset()
-    """The uids of objects that exist but could not be read as facts. They stay as they were."""
     part: str = ""
     """When set, it says nothing about the facts of any other part."""
+    skipped: frozenset[str] = frozenset()
+    """The uids of objects that exist but could not be read as facts. They stay as they were."""
 
 
 @dataclass(frozen=True, slots=True)

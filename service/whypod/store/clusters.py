@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from whypod.errors import NotFoundError
-from whypod.kube.base import Millis, to_datetime
+from whypod.kube.base import Millis, format_time
 from whypod.store.database import Condition, Row
 from whypod.store.tables import clusters
 
@@ -37,13 +37,8 @@ class ClusterRecord:
         if self.as_of is None:
             return "No snapshot has been taken yet."
         if now - self.as_of > max(_STALE_AFTER_INTERVALS * self.interval, _SHORTEST_STALE_AGE):
-            return f"No snapshot has been taken since {format_moment(self.as_of)}."
+            return f"No snapshot has been taken since {format_time(self.as_of)}."
         return None
-
-
-def format_moment(moment: Millis) -> str:
-    precision = "milliseconds" if moment % 1000 else "seconds"
-    return to_datetime(moment).isoformat(timespec=precision).replace("+00:00", "Z")
 
 
 def to_record(head: Row) -> ClusterRecord:

@@ -151,7 +151,7 @@ def _span_fields(row: Row, head: Row) -> dict[str, Any]:
         "node_uid": row.node_uid,
         "last_seen_absent_at": row.last_seen_absent_at,
         "first_seen_at": row.start_at,
-        "last_seen_at": head.as_of if is_open else row.last_seen_at,
+        "last_seen_at": max(row.start_at, head.nodes_seen_at) if is_open else row.last_seen_at,
         "ended_at": row.end_at,
         "end_reason": None if is_open else EndReason(row.end_reason),
         "added_by_manager": row.added_by_manager,

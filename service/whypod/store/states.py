@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from whypod.errors import OutOfRangeError
-from whypod.kube.base import Fact, FactKey, Millis
+from whypod.kube.base import Fact, FactKey, Millis, format_time
 from whypod.kube.pods import Pod
 from whypod.store import encoding, tables
-from whypod.store.clusters import format_moment, published
+from whypod.store.clusters import published
 from whypod.store.contents import Contents
 from whypod.store.database import Query, Row, using
 from whypod.store.fact_rows import FactDecoder, is_readable
@@ -37,8 +37,8 @@ class Delta:
 
 def load(connection: sa.Connection, head: Row, at: Millis | None) -> Loaded:
     if at is not None and (head.first_at is None or at < head.first_at):
-        begins = "has not begun" if head.first_at is None else f"begins at {format_moment(head.first_at)}"
-        raise OutOfRangeError(f"Nothing is known about {head.name} at {format_moment(at)}: its history {begins}.")
+        begins = "has not begun" if head.first_at is None else f"begins at {format_time(head.first_at)}"
+        raise OutOfRangeError(f"Nothing is known about {head.name} at {format_time(at)}: its history {begins}.")
     fact_query = holding(tables.facts_by_moment, at, facts.c.cluster_id == head.id, published(facts, [head]))
     pod_query = holding(tables.pods_by_moment, at, pods.c.cluster_id == head.id, published(pods, [head]))
     return Loaded(head.sequence, _read_facts(connection, head, fact_query, pod_query, at))

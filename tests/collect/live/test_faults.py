@@ -210,6 +210,7 @@ def test_object_from_a_future_release_is_skipped_while_it_lasts(server, start):
     first = recording.await_snapshot()
     assert first.unreadable == {"Node": "skipped novel (spec.taints[0].effect: invalid enum value 'NoSunlight')"}
     assert recording.state("Node").keys() == {"plain"}
+    assert recording.observations("Node")[0].skipped == {node("novel")["metadata"]["uid"]}
 
     server.events["nodes"].put(event("MODIFIED", node("plain", "NoSunlight")))
     recording.next_snapshot(lambda snapshot: "plain" in snapshot.unreadable["Node"])

@@ -31,8 +31,8 @@ def test_the_same_facts_again_write_nothing(store, database):
 def test_an_import_must_be_later_than_the_newest_snapshot(store):
     with store.writer("prod", interval=None) as writer:
         writer.commit(listed(2000, node("a")))
-        for at, text in ((2000, "00:00:02Z"), (1500, "00:00:01.500Z")):
-            with pytest.raises(ConflictError, match=rf"{text}.*00:00:02Z"):
+        for at, text in ((2000, "00:00:02.000Z"), (1500, "00:00:01.500Z")):
+            with pytest.raises(ConflictError, match=rf"{text}.*00:00:02.000Z"):
                 writer.commit(listed(at, node("b")))
 
 

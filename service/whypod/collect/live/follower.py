@@ -131,7 +131,7 @@ class Follower:
             position = self._read_page(position.next_page, reader, facts, skipped)
         if skipped:
             self._log.warning("skipped unreadable objects", count=len(skipped), first=next(iter(skipped.values())))
-        self._feed.add_listing(Listing(self._kind.name, facts, now(), self._feed.part), skipped)
+        self._feed.add_listing(Listing(self._kind.name, facts, now(), self._feed.part, frozenset(skipped)), skipped)
         self._resource_version = position.resource_version
         self._relist_at = time.monotonic() + jittered(RELIST_SECONDS)
 

@@ -60,13 +60,13 @@ class Sightings:
     """One kind's observations, with their times held within the bounds and kept from going backwards."""
 
     def __init__(self, observations: Iterable[Listing | Change], earliest: Millis | None, latest: Millis) -> None:
-        self._listings: list[tuple[int, Millis, dict[str, Fact], str]] = []
+        self._listings: list[tuple[int, Millis, dict[str, Fact], Listing]] = []
         self._changes: defaultdict[str, list[Sighting]] = defaultdict(list)
         at = earliest
         for position, observation in enumerate(observations):
             at = min(observation.at if at is None else max(at, observation.at), latest)
             if isinstance(observation, Listing):
-                self._listings.append((position, at, {fact.uid: fact for fact in observation.facts}, observation.part))
+                self._listings.append((position, at, {fact.uid: fact for fact in observation.facts}, observation))
             else:
                 self._changes[observation.uid].append(Sighting(position, at, observation.fact, observation.writers))
 
@@ -90,7 +90,11 @@ class Sightings:
         return Counts(**tally)
 
     def _of(self, uid: str) -> list[Sighting]:
-        listed = [Sighting(position, at, facts.get(uid), part=part) for position, at, facts, part in self._listings]
+        listed = [
+            Sighting(position, at, facts.get(uid), part=listing.part)
+            for position, at, facts, listing in self._listings
+            if uid not in listing.skipped
+        ]
         return sorted(listed + self._changes[uid]) if uid in self._changes else listed
 
 

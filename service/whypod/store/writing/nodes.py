@@ -25,8 +25,9 @@ class _Mark(NamedTuple):
 
 
 class NodeHistory(FactHistory):
-    def __init__(self, batch: Batch) -> None:
+    def __init__(self, batch: Batch, *, some_were_skipped: bool) -> None:
         super().__init__(batch, Node.__name__)
+        self._some_were_skipped = some_were_skipped
         self._open_spans: defaultdict[tuple[SpanTable, str], dict[_Mark, Values]] = defaultdict(dict)
         # An event arrives after its write, so the arrival of the one before is no lower bound. A snapshot is.
         self._unchanged_at: Millis | None = batch.head.nodes_seen_at
@@ -44,10 +45,14 @@ class NodeHistory(FactHistory):
 
     def record(self, uid: str, sighting: Sighting) -> bool:
         was_live = self.is_live(uid)
+        version_began_at = self._live[uid][0]["start_at"] if was_live else sighting.at
         if not super().record(uid, sighting):
             return False
         at, node, writers = sighting.at, cast(Node | None, sighting.fact), sighting.writers or Writers()
         unchanged_at = self._first_sight.setdefault(uid, at) if self._unchanged_at is None else self._unchanged_at
+        if self._some_were_skipped and sighting.writers is None:
+            # Only a write that follows one that was read has writers. This node may have been unreadable for long.
+            unchanged_at = min(unchanged_at, version_began_at)
         if node is None:
             for spans in (taint_spans, label_spans):
                 for row in self._open_spans.pop((spans, uid), {}).values():

@@ -8,13 +8,12 @@ from typing import Self, cast
 import sqlalchemy as sa
 
 from whypod.errors import ConflictError, InvalidInputError, UnavailableError
-from whypod.kube.base import Millis
+from whypod.kube.base import Millis, format_time
 from whypod.kube.cluster import ClusterInfo
 from whypod.kube.nodes import Node
 from whypod.kube.pods import Pod
 from whypod.kube.snapshot import Change, Listing, Snapshot
 from whypod.kube.workloads import WORKLOAD_KINDS
-from whypod.store.clusters import format_moment
 from whypod.store.database import Database, Row
 from whypod.store.fact_rows import CLUSTER_INFO
 from whypod.store.tables import clusters, gaps
@@ -69,7 +68,8 @@ class ClusterWriter:
         if first_at is None:
             listed = (each.first_listed_at for each in sightings.values())
             first_at = max((moment for moment in listed if moment is not None), default=at)
-        saw_nodes = _NODE not in snapshot.unreadable and (self._interval is not None or _NODE in by_kind)
+        # A collector that cannot read nodes takes no snapshot. At worst it has skipped some.
+        saw_nodes = self._interval is not None or _NODE in by_kind
 
         with Batch(self._lease, head) as batch:
             counts = _record_facts(batch, sightings)
@@ -104,8 +104,8 @@ class ClusterWriter:
             return snapshot.at
         if self._interval is None:
             raise ConflictError(
-                f"Cannot import a snapshot of {format_moment(snapshot.at)} into cluster {head.name}: its newest"
-                f" snapshot is of {format_moment(head.as_of)}. Give a later time, or use another name."
+                f"Cannot import a snapshot of {format_time(snapshot.at)} into cluster {head.name}: its newest"
+                f" snapshot is of {format_time(head.as_of)}. Give a later time, or use another name."
             )
         return int(head.as_of) + 1
 
@@ -129,7 +129,8 @@ def _record_facts(batch: Batch, sightings: dict[str, Sightings]) -> dict[str, Co
     counts = {}
     for kind, seen in sightings.items():
         if kind == _NODE:
-            counts[kind] = seen.record_in(NodeHistory(batch), batch)
+            _, info = _recall_info(batch)
+            counts[kind] = seen.record_in(NodeHistory(batch, some_were_skipped=_NODE in info.unreadable), batch)
         elif kind in WORKLOAD_KINDS:
             counts[kind] = seen.record_in(WorkloadHistory(batch, kind, owners), batch)
         elif kind != _POD:
@@ -141,10 +142,14 @@ def _record_facts(batch: Batch, sightings: dict[str, Sightings]) -> dict[str, Co
     return {kind: counts[kind] for kind in sightings}
 
 
-def _record_info(batch: Batch, snapshot: Snapshot, at: Millis) -> bool:
+def _recall_info(batch: Batch) -> tuple[FactHistory, ClusterInfo]:
     history, blank = FactHistory(batch, CLUSTER_INFO), ClusterInfo()
     history.recall([blank.uid])
-    old = cast(ClusterInfo, history.live_fact(blank.uid) or blank)
+    return history, cast(ClusterInfo, history.live_fact(blank.uid) or blank)
+
+
+def _record_info(batch: Batch, snapshot: Snapshot, at: Millis) -> bool:
+    history, old = _recall_info(batch)
     listed = {each.kind for each in snapshot.observations if isinstance(each, Listing)}
     info = ClusterInfo(
         version=snapshot.version or old.version,
