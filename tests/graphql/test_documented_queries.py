@@ -1,0 +1,34 @@
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.support.service import MINUTE, NOW, Client
+from whypod.demo import load_sample_fleet
+from whypod.kube.base import format_time
+from whypod.store import Store
+
+ROOT = Path(__file__).parents[2]
+EXAMPLES = re.findall(r"```graphql\n(.*?)```", (ROOT / "docs" / "graphql.md").read_text(), re.DOTALL)
+
+
+@pytest.fixture(scope="module")
+def sample(tmp_path_factory):
+    with Store.open(f"sqlite:///{tmp_path_factory.mktemp('sample') / 'whypod.db'}") as store:
+        load_sample_fleet(store, NOW)
+        yield Client(store)
+
+
+@pytest.mark.parametrize("example", EXAMPLES, ids=range(len(EXAMPLES)))
+def test_example_finds_something_in_the_sample_fleet(sample, example):
+    data = json.dumps(sample.query(example, at=format_time(NOW - 60 * MINUTE)))
+
+    assert '"items": [{' in data
+    assert '"items": []' not in data
+
+
+def test_readme_asks_a_question_that_the_sample_fleet_answers(sample):
+    body = json.loads(re.search(r"-d '(.*?)'", (ROOT / "README.md").read_text(), re.DOTALL)[1])
+
+    assert "dedicated=payments:NoSchedule" in json.dumps(sample.query(body["query"]))
