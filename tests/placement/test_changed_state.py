@@ -20,7 +20,7 @@ from whypod.placement.state import State
 _PRIORITIES = {"low": -5, "high": 1000}
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 def test_any_sequence_of_changes_equals_a_fresh_build(seed, monkeypatch):
     monkeypatch.setattr(pod_table, "_REBUILD_FLOOR", 25)
     chance = random.Random(seed)

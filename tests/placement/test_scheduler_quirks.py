@@ -79,6 +79,11 @@ def test_a_waiting_claim_that_is_mounted_twice_needs_two_volumes(volume_count, e
     assert len(evaluation.blocks) == (not expected)
 
 
+def test_evicting_one_of_two_holders_frees_a_host_port():
+    holders = [pod("low", on="a", host_port=80), pod("high", on="a", host_port=80, priority=99)]
+    assert _choice(judge(node("a"), *holders, pod("new", host_port=80, priority=9))) == ("a", {"low"})
+
+
 def test_evicting_one_of_two_users_frees_an_exclusive_claim():
     storage = [claim("data", volume="v", mode="ReadWriteOncePod"), volume("v", mode="ReadWriteOncePod")]
     users = [pod(f"on-{name}", on=name, claims=["data"]) for name in "ab"]

@@ -1,11 +1,12 @@
 """NodePorts: two pods on a node cannot hold the same host port."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from whypod.kube.podspec import Port
-from whypod.placement.columns import Indexes
+from whypod.placement.columns import Indexes, Mask
 from whypod.placement.pod_batch import PodBatch
+from whypod.placement.pod_table import PodTable, Selection
 from whypod.placement.requests import host_ports
 from whypod.placement.scene import Block, Outcome, PodsInTheWay, Rule, Scene
 
@@ -28,19 +29,34 @@ def check(scene: Scene) -> Iterator[Outcome]:
 
 
 def _block(scene: Scene, port: Port) -> Block:
-    def holding(batch: PodBatch) -> Indexes:
-        held = batch.derived(_specs_by_port).items()
-        return batch.specs.rows_with(list({code for other, codes in held if _clash(port, other) for code in codes}))
-
-    holders = scene.residents.select(holding)
+    holders = _holders(scene.residents, lambda other: _clash(port, other))
     return Block(
         Rule.NODE_PORTS,
         _name(port),
-        holders.per_node > 0,
+        holders.per_node > 0 if scene.residents is scene.state.pods else _supposedly_held(scene, port),
         "node(s) didn't have free ports for the requested pod ports",
         lambda group: PortBlocker(port, PodsInTheWay.of(holders.on(group))),
         resolvable=True,
     )
+
+
+def _holders(pods: PodTable, wanted: Callable[[Port], bool]) -> Selection:
+    def holding(batch: PodBatch) -> Indexes:
+        held = batch.derived(_specs_by_port).items()
+        return batch.specs.rows_with(list({code for other, codes in held if wanted(other) for code in codes}))
+
+    return pods.select(holding)
+
+
+def _supposedly_held(scene: Scene, port: Port) -> Mask:
+    """The scheduler keeps a set of a node's ports, so evicting one holder hides any that it cannot evict."""
+    held = (other for layer in scene.residents.layers for other in layer.batch.derived(_specs_by_port))
+    mask = scene.nodes.nowhere()
+    for name in {_name(other) for other in held if _clash(port, other)}:
+        holders = scene.census(lambda pods: _holders(pods, lambda other: _name(other) == name))  # noqa: B023
+        staying = holders.actual.where(lambda batch: batch.priorities >= scene.pod.priority)
+        mask |= holders.supposed.per_node > staying.per_node * (holders.change < 0)
+    return mask
 
 
 def _specs_by_port(batch: PodBatch) -> dict[Port, list[int]]:
