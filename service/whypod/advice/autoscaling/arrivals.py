@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from whypod.advice.autoscaling.pools import Pool
 from whypod.advice.autoscaling.prospects import is_meant, prospect
-from whypod.advice.autoscaling.trial import admits, try_on
+from whypod.advice.autoscaling.trial import admits, remembered, try_on
 from whypod.advice.case import Case
 from whypod.advice.events import events_about
 from whypod.advice.wording import clock_time, counted, excerpt, listed, sentence
@@ -110,7 +110,7 @@ def _fits(case: Case, claim: NodeClaim) -> bool:
     node = Node(uid=claim.uid, name=name, labels=labels, taints=claim.taints, allocatable=claim.allocatable)
     if not admits(node, case.pod.spec):
         return False
-    trial = case.state.remember(("claim", case.evaluation, claim.name), lambda: try_on(case, node))
+    trial = remembered(case, ("claim", claim.name), lambda: try_on(case, node))
     return trial.is_complete and not trial.blockers
 
 

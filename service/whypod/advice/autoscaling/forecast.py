@@ -60,8 +60,14 @@ class Outlook:
         return list(filter(None, said))[:_MOST_SENTENCES]
 
     def _best_pool(self) -> str | None:
-        meant = [prospect(self._case, pool) for pool in self._pools if is_meant(self._case, pool)]
-        return _describe(min(meant, key=nearest_first)) if meant else None
+        """Each trial takes an overlay, so the search ends at the first pool that may take the pod."""
+        tried = []
+        for pool in self._pools:
+            if is_meant(self._case, pool):
+                tried.append(found := prospect(self._case, pool))
+                if not found.blockers and not found.at_limit:
+                    break
+        return _describe(min(tried, key=nearest_first)) if tried else None
 
     def _past(self) -> str | None:
         last = self.last_matched

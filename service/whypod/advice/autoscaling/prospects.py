@@ -1,12 +1,11 @@
 """Whether a new node of a pool would take a pod."""
 
 from dataclasses import dataclass
-from itertools import islice
 
 from whypod.advice.autoscaling.labels import selects
 from whypod.advice.autoscaling.pools import Pool, PoolSource
 from whypod.advice.autoscaling.sketches import Sketch, sketches
-from whypod.advice.autoscaling.trial import try_on
+from whypod.advice.autoscaling.trial import remembered, try_on
 from whypod.advice.case import Case
 from whypod.advice.wording import listed
 from whypod.kube.nodes import Node
@@ -53,8 +52,7 @@ def prospect(case: Case, pool: Pool) -> Prospect:
                 break
         return min(tried, key=nearest_first)
 
-    # Replicas share an evaluation, and so share this.
-    return case.state.remember(("prospect", case.evaluation, pool), best)
+    return remembered(case, ("prospect", pool), best)
 
 
 def nearest_first(prospect: Prospect) -> tuple[bool, bool, bool, bool, int]:
@@ -67,9 +65,9 @@ def _sketches(case: Case, pool: Pool) -> list[Sketch]:
         found = sorted(
             sketches(case.state, pool, case.pod.spec), key=lambda each: not selects(case.pod.spec, each.node)
         )
-        return list(islice(found, _MOST_TRIALS))
+        return found[:_MOST_TRIALS]
 
-    return case.state.remember(("sketches", case.evaluation, pool), draw)
+    return remembered(case, ("sketches", pool), draw)
 
 
 def _judged(case: Case, pool: Pool, sketch: Sketch) -> Prospect:

@@ -1,7 +1,9 @@
 """Trying a pod on a node that is not there yet."""
 
+from collections.abc import Callable, Hashable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import msgspec
 
@@ -17,6 +19,8 @@ from whypod.placement.evaluation import evaluate
 from whypod.placement.scene import Block, Blocker
 from whypod.placement.state import State
 
+T = TypeVar("T")
+
 
 @dataclass(frozen=True, slots=True)
 class Trial:
@@ -25,9 +29,17 @@ class Trial:
     """Nothing that bears on the pod was left unchecked."""
 
 
+def remembered(case: Case, key: Hashable, work_out: Callable[[], T]) -> T:
+    """Replicas share an evaluation, and so share this. All the pools together take one of the state's slots."""
+    known: dict[Hashable, T] = case.state.remember(("new nodes", case.evaluation), dict)
+    if key not in known:
+        known[key] = work_out()
+    return known[key]
+
+
 def try_on(case: Case, node: Node) -> Trial:
     """The DaemonSets' pods get there first. A node of that name that has joined already is replaced."""
-    present = {pod.owner for pod in case.state.pods.on_nodes([node.name])}
+    present = {pod.owner for pod in (case.pod, *case.state.pods.on_nodes([node.name]))}
     daemons = [
         msgspec.structs.replace(pod, node_name=node.name)
         for pod in _daemons(case.state)

@@ -1,0 +1,110 @@
+"""AWAITING_CAPACITY takes evidence."""
+
+import pytest
+
+from tests.advice.explaining import explain
+from tests.support.autoscalers import SCALE_UP, event, machine_node, machine_set, node_claim
+from tests.support.objects import node, pod, workload
+from tests.support.service import MINUTE, NOW
+from whypod.advice.explanation import Verdict
+
+GPU = {"pool": "gpu"}
+POD = pod("p", cpu="2", nodeSelector=GPU)
+
+
+def ago(minutes):
+    return NOW - minutes * MINUTE
+
+
+TRIGGERED = event(POD, "TriggeredScaleUp", SCALE_UP, ago(2))
+NOMINATED = event(POD, "Nominated", "Pod should schedule on: nodeclaim/gpu-x", ago(1))
+STARTING = node("n", labels=GPU, taints=["karpenter.sh/unregistered:NoExecute"])
+
+COMING = {
+    "The cluster autoscaler ordered a node for it at 11:58 UTC, growing gpu-grp from 0 to 1.": [
+        event(POD, "NotTriggerScaleUp", "pod didn't trigger scale-up:", ago(5)),
+        TRIGGERED,
+    ],
+    "Karpenter is bringing a node for it: NodeClaim gpu-x, chosen at 11:59 UTC.": [
+        NOMINATED,
+        node_claim("gpu-x", ago(1)),
+    ],
+    "Karpenter launched NodeClaim gpu-x at 11:59 UTC, and its node will fit.": [
+        node_claim("gpu-x", ago(1), labels=GPU, node_name="n"),
+        STARTING,
+    ],
+    "MachineSet gpu wants 1 node and has 0; the next one will fit.": [machine_set("gpu", 1, labels=GPU)],
+}
+
+NOT_COMING = {
+    "event about an earlier pod": [
+        event(pod("p", metadata={"uid": "earlier"}), "TriggeredScaleUp", SCALE_UP, ago(1)),
+    ],
+    "failure that may have been repeated since": [
+        event(POD, "FailedScaleUp", "quota", ago(6), until=ago(1)),
+        TRIGGERED,
+    ],
+    "nominated claim is gone": [NOMINATED],
+    "claim is old": [node_claim("gpu-x", ago(16), labels=GPU)],
+    "claim is done": [node_claim("gpu-x", ago(1), labels=GPU, initialized=True)],
+    "claim is for another pool": [node_claim("x", ago(1))],
+    "claim is tainted": [node_claim("x", ago(1), labels=GPU, taints=["gpu:NoSchedule"])],
+    "claim is filled by daemons": [node_claim("x", ago(1), labels=GPU), workload("DaemonSet", "agent", cpu="3")],
+    "machines are all there": [machine_set("gpu", 1, labels=GPU), machine_node("a", "gpu", labels=GPU, cpu="1")],
+    "machines are too small": [machine_set("gpu", 1, labels=GPU, cpu=1)],
+    "machines are of unknown size": [machine_set("gpu", 1, labels=GPU, cpu=None)],
+    "machines cannot be made": [machine_set("gpu", 1, labels=GPU, status={"errorMessage": "bad template"})],
+}
+
+SETBACKS = {
+    "The cluster autoscaler failed to add a node: GCE out of resources.": [
+        TRIGGERED,
+        event(POD, "FailedScaleUp", "GCE out of resources", ago(1)),
+    ],
+    "The cluster autoscaler will not add a node: 1 max node group size reached.": [
+        event(POD, "NotTriggerScaleUp", "pod didn't trigger scale-up: 1 max node group size reached", ago(1)),
+    ],
+    "Karpenter will not add a node: all available instance types exceed limits.": [
+        event(
+            POD,
+            "FailedScheduling",
+            "Failed to schedule pod, all available instance types exceed limits",
+            ago(1),
+            source="karpenter",
+        ),
+        event(POD, "FailedScheduling", "0/1 nodes are available", ago(0), source="default-scheduler"),
+    ],
+    "Karpenter cannot launch NodeClaim gpu-x: throttled.": [
+        NOMINATED,
+        node_claim("gpu-x", ago(1), labels=GPU, failure="throttled"),
+    ],
+    "A node was ordered for it at 11:40 UTC, and none that fits has come.": [
+        event(POD, "TriggeredScaleUp", SCALE_UP, ago(20)),
+    ],
+}
+
+
+@pytest.mark.parametrize("sentence", COMING)
+def test_evidence(sentence):
+    explanation = explain(POD, *COMING[sentence])
+
+    assert (explanation.verdict, explanation.outlook.sentences) == (Verdict.AWAITING_CAPACITY, [sentence])
+
+
+@pytest.mark.parametrize("situation", NOT_COMING)
+def test_no_evidence(situation):
+    assert explain(POD, *NOT_COMING[situation]).verdict is Verdict.UNSCHEDULABLE
+
+
+@pytest.mark.parametrize("sentence", SETBACKS)
+def test_setback(sentence):
+    explanation = explain(POD, *SETBACKS[sentence])
+
+    assert (explanation.verdict, explanation.outlook.sentences) == (Verdict.UNSCHEDULABLE, [sentence])
+
+
+def test_forbidden_kinds_leave_answers_complete_and_a_nomination_is_then_believed():
+    unreadable = dict.fromkeys(["NodePool", "NodeClaim", "MachineSet", "Event"], "forbidden")
+
+    assert explain(pod("p"), node("a"), unreadable=unreadable).verdict is Verdict.SCHEDULABLE
+    assert explain(POD, NOMINATED, unreadable={"NodeClaim": "forbidden"}).verdict is Verdict.AWAITING_CAPACITY
