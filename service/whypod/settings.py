@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import platformdirs
 import yaml
@@ -35,6 +35,18 @@ class PoolSettings(Section):
     max_size: int | None = Field(default=None, ge=0, description="The most nodes that the pool may have.")
 
 
+class TaintSettings(Section):
+    key: str = Field(min_length=1, description="The taint's key. It may hold `*`.")
+    value: str | None = Field(default=None, description="Only this value.")
+    meaning: str = Field(min_length=1, description="What the taint stands for, in a few words.")
+    category: Literal["health", "drain", "startup", "system", "spot", "hardware", "dedicated"] = Field(
+        default="dedicated", description="A health, drain or startup taint is never to be tolerated."
+    )
+    tolerance: Literal["sane", "reserved", "never"] = Field(default="reserved", description="Who may tolerate it.")
+    set_by: str = Field(default="", description="Whoever puts it back, so that removing it is no fix.")
+    remedy: str = Field(default="", description="What makes it go away, for one that must not be tolerated.")
+
+
 class ClusterSettings(Section):
     context: str | None = Field(default=None, description="The kubeconfig context that this name is an alias for.")
     pools: dict[str, PoolSettings] = Field(default={}, description="Templates of the pools that can grow, by name.")
@@ -60,6 +72,7 @@ class Settings(BaseSettings):
         default=512, ge=1, description="Roughly the most memory that cached cluster states take."
     )
     pool_labels: Names = Field(default=[], description="Node labels that name a pool, tried before the providers' own.")
+    taints: list[TaintSettings] = Field(default=[], description="What your own taints mean.")
     clusters: dict[str, ClusterSettings] = Field(default={}, description="Settings for single clusters, by name.")
 
     @field_validator("clusters")

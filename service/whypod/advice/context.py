@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from whypod.advice.taint_catalogue import TaintCatalogue
 from whypod.kube.base import Fact, Millis
 from whypod.kube.nodes import POOL_LABELS, Node
 from whypod.kube.pods import Pod
@@ -72,4 +73,5 @@ class Context:
     stale_reason: str | None = None
     pool_labels: tuple[str, ...] = POOL_LABELS
     pool_templates: tuple[PoolTemplate, ...] = ()
+    taints: TaintCatalogue = field(default_factory=TaintCatalogue)
     history: History = field(default_factory=NoHistory)

@@ -1,5 +1,6 @@
 """The whole answer about one pod. Each part is worked out when it is first asked for."""
 
+from dataclasses import replace
 from enum import Enum
 from functools import cached_property
 
@@ -9,13 +10,19 @@ from whypod.advice.case import Case, longest_wait_first
 from whypod.advice.choice import Choice
 from whypod.advice.context import Context
 from whypod.advice.findings import Finding, Severity
+from whypod.advice.fixes.fix import Fix
+from whypod.advice.fixes.search import find_fixes
 from whypod.advice.refusals import refusal
+from whypod.advice.sites import Site, meant_sites
+from whypod.advice.wording import sentence
 from whypod.kube.pods import Pod
 from whypod.kube.workloads import WorkloadKey
 from whypod.placement.evaluation import Evaluation
 from whypod.placement.message import predicted_message
 from whypod.placement.preemption import Preemption, preempt
 from whypod.placement.state import State
+
+_MOST_SITES_INSPECTED = 5
 
 
 class Verdict(Enum):
@@ -93,7 +100,20 @@ class Explanation:
 
     @cached_property
     def findings(self) -> list[Finding]:
-        return findings.inspect(self.case)
+        """The gravest first."""
+        notes = (note for site in self.sites[:_MOST_SITES_INSPECTED] for note in site.notes)
+        distinct = {finding.message: finding for finding in (*map(_as_sentence, notes), *findings.inspect(self.case))}
+        return sorted(distinct.values(), key=lambda finding: finding.severity.value)
+
+    @cached_property
+    def sites(self) -> list[Site]:
+        """For a pod that fits nowhere: the nodes that it was meant for or, if there are none, all."""
+        case = self.case
+        return [] if case.pod.node_name or case.evaluation.feasible_count else meant_sites(case)
+
+    @cached_property
+    def fixes(self) -> list[Fix]:
+        return find_fixes(self.case)
 
     @cached_property
     def unchecked(self) -> list[Finding]:
@@ -111,6 +131,10 @@ class Explanation:
     @property
     def predicted_message(self) -> str | None:
         return None if self.case.pod.node_name else predicted_message(self.case.evaluation)
+
+
+def _as_sentence(note: Finding) -> Finding:
+    return replace(note, message=sentence(note.message))
 
 
 def waiting_pods(pods: list[Pod], placed: bool | None = None) -> list[Pod]:

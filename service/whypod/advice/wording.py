@@ -39,7 +39,10 @@ def clock_time(moment: Millis, seen_from: Millis) -> str:
 
 
 def sentence(text: str) -> str:
-    return f"{text[:1].upper()}{text[1:]}{'' if text.endswith(('.', ':', '?')) else '.'}"
+    """A first word that is a name or a field, such as worker-1 or tolerations[0], keeps its spelling."""
+    first_word = text.partition(" ")[0]
+    start = text[:1].upper() if first_word.isalpha() and first_word.islower() else text[:1]
+    return f"{start}{text[1:]}{'' if text.endswith(('.', ':', '?')) else '.'}"
 
 
 def quoted(value: str) -> str:

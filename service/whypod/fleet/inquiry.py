@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
 from whypod.errors import InvalidInputError, NotFoundError, OutOfRangeError
+from whypod.fleet.known_taints import taint_catalogue
 from whypod.fleet.paging import checked_size
 from whypod.fleet.states import StateCache
 from whypod.fleet.views import ClusterView, PodView, Waiting, WorkloadView
@@ -29,6 +30,7 @@ class Inquiry:
     """For one thread."""
 
     def __init__(self, store: Store, states: StateCache, settings: Settings, now: Millis) -> None:
+        self.taints = taint_catalogue(settings)
         self._store = store
         self._states = states
         self._settings = settings

@@ -8,6 +8,7 @@ from whypod.advice.context import Context
 from whypod.advice.explanation import Explanation, waiting_pods
 from whypod.advice.findings import Finding, pools
 from whypod.fleet.history import StoredHistory
+from whypod.fleet.known_taints import taint_catalogue
 from whypod.fleet.paging import page_of
 from whypod.fleet.pool_templates import pool_templates
 from whypod.fleet.states import StateCache
@@ -81,6 +82,7 @@ class ClusterView:
             stale_reason=self.stale_reason,
             pool_labels=self.pool_labels,
             pool_templates=pool_templates(self._settings, self.name),
+            taints=taint_catalogue(self._settings),
             history=StoredHistory(self._store, self._states, self.record, self.at, self.state),
         )
 

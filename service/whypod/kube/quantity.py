@@ -61,8 +61,10 @@ def format_amount(resource: str, value: int) -> str:
 
 
 def describe_amount(resource: str, value: int) -> str:
-    """The amount for a reader: like `format_amount`, but long byte counts are rounded."""
+    """For a reader: like `format_amount`, but many cores get decimals and long byte counts are rounded."""
     exact = format_amount(resource, value)
+    if resource == "cpu" and value > 10_000:
+        return f"{value / 1000:,.3f}".rstrip("0").removesuffix(".")
     if len(exact) <= 6 or not is_measured_in_bytes(resource) or abs(value) < 1024:
         return exact
     suffix, size = [unit for unit in _BINARY.items() if unit[1] <= abs(value)][-1]

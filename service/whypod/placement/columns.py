@@ -22,6 +22,11 @@ def rows(mask: Mask) -> list[int]:
     return listed
 
 
+def first_rows(mask: Mask, count: int) -> list[int]:
+    listed: list[int] = np.flatnonzero(mask)[:count].tolist()
+    return listed
+
+
 def totals(indexes: Indexes, amounts: Numbers, size: int) -> Numbers:
     """The sum of the amounts at each index. Unlike `bincount`, it stays in integers."""
     result = np.zeros(size, np.int64)

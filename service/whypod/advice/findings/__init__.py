@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from whypod.advice.case import Case
-from whypod.advice.findings import events, node_name, pools, scheduler, startup
+from whypod.advice.findings import events, habits, holds, node_name, pools, scheduler, startup
 from whypod.advice.findings.finding import Finding, Severity
 
 __all__ = ["Finding", "Severity", "inspect"]
@@ -14,10 +14,10 @@ _INSPECTORS: tuple[Callable[[Case], Iterable[Finding]], ...] = (
     events.inspect,
     pools.inspect,
     node_name.inspect,
+    holds.inspect,
+    habits.inspect,
 )
 
 
 def inspect(case: Case) -> list[Finding]:
-    """The gravest first."""
-    found = (finding for inspector in _INSPECTORS for finding in inspector(case))
-    return sorted(found, key=lambda finding: finding.severity.value)
+    return [finding for inspector in _INSPECTORS for finding in inspector(case)]

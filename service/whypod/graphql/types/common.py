@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from enum import Enum
 from typing import Any
 
+import strawberry
+
 from whypod.advice import findings
-from whypod.graphql.declare import attribute, enum_type, member, object_type
+from whypod.graphql.declare import Info, attribute, enum_type, member, object_type, resolver
 from whypod.kube import pods, taints
 from whypod.kube.quantity import format_amount
 from whypod.store import Page
@@ -53,10 +55,43 @@ class TaintEffect(Enum):
     NO_EXECUTE = member("NoExecute", "New pods are not scheduled there, and running ones are evicted.")
 
 
+@enum_type
+class TaintCategory(Enum):
+    """What a taint is for."""
+
+    HEALTH = member("HEALTH", "Something is wrong with the node.")
+    DRAIN = member("DRAIN", "The node is on its way out.")
+    STARTUP = member("STARTUP", "The node is not set up yet.")
+    SYSTEM = member("SYSTEM", "The node is kept for the cluster's own components.")
+    SPOT = member("SPOT", "It tells how the node is paid for, and so whether it can vanish.")
+    HARDWARE = member("HARDWARE", "The node has something special that ordinary pods should not use up.")
+    DEDICATED = member("DEDICATED", "The node is kept for a team or a purpose.")
+
+
+@enum_type
+class Tolerance(Enum):
+    """Whether tolerating a taint is sane."""
+
+    SANE = member("SANE", "For any pod that can live with what the taint stands for.")
+    RESERVED = member("RESERVED", "Only for the pods that the nodes are kept for.")
+    NEVER = member("NEVER", "It is never advised.")
+
+
+@object_type
+class KnownTaint:
+    """What the catalogue says of a taint."""
+
+    meaning: str = attribute("A few words.")
+    category: TaintCategory = attribute("What it is for.")
+    tolerance: Tolerance = attribute("Whether tolerating it is sane.")
+    set_by: str | None = attribute("Whoever puts it back when it is removed by hand.")
+
+
 @object_type
 class Taint:
     """A mark on a node that repels pods."""
 
+    fact: strawberry.Private[taints.Taint]
     key: str = attribute("Such as `dedicated`.")
     value: str = attribute("Empty when it has none.")
     effect: TaintEffect = attribute("What it does.")
@@ -64,7 +99,20 @@ class Taint:
 
     @classmethod
     def of(cls, taint: taints.Taint) -> "Taint":
-        return cls(key=taint.key, value=taint.value, effect=TaintEffect(taint.effect), text=str(taint))
+        return cls(fact=taint, key=taint.key, value=taint.value, effect=TaintEffect(taint.effect), text=str(taint))
+
+    @resolver
+    def known(self, info: Info) -> KnownTaint | None:
+        """Null when it is neither well known nor in the config file."""
+        known = info.context.taints.find(self.fact)
+        if known is None:
+            return None
+        return KnownTaint(
+            meaning=known.meaning,
+            category=TaintCategory[known.category.name],
+            tolerance=Tolerance[known.tolerance.name],
+            set_by=known.set_by or None,
+        )
 
 
 @object_type

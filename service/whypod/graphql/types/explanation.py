@@ -24,6 +24,7 @@ from whypod.graphql.types.autoscaling import Outlook
 from whypod.graphql.types.blockers import Blocker, to_blockers
 from whypod.graphql.types.choice import NodeChoice, Preemption
 from whypod.graphql.types.common import Connection, Finding, paging
+from whypod.graphql.types.fixes import Fix
 from whypod.placement.columns import Mask, rows
 from whypod.placement.evaluation import Evaluation, Group
 
@@ -177,6 +178,11 @@ class Explanation:
     def choice(self) -> NodeChoice | None:
         """Why that node: the scores of the nodes that fit. Null when none does, or the pod names its node itself."""
         return NodeChoice(source=self.source.choice) if self.source.choice else None
+
+    @resolver
+    def fixes(self) -> list[Fix]:
+        """Safest first. Empty when the pod has a node, or nothing holds it back."""
+        return [Fix(source=fix) for fix in self.source.fixes]
 
     @resolver
     def findings(self) -> list[Finding]:

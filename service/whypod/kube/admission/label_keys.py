@@ -1,6 +1,6 @@
 """Merging matchLabelKeys and mismatchLabelKeys into the selectors beside them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
@@ -16,12 +16,7 @@ _IN_SPREAD_SINCE = Release(1, 34)
 
 def with_label_keys_merged(spec: PodSpec, labels: Labels, release: Release) -> PodSpec:
     if release >= _IN_AFFINITY_SINCE:
-        affinity = replace(
-            spec.affinity,
-            pod_affinity=_merged_affinity(spec.affinity.pod_affinity, labels),
-            pod_anti_affinity=_merged_affinity(spec.affinity.pod_anti_affinity, labels),
-        )
-        spec = replace(spec, affinity=affinity)
+        spec = _with_each_term(spec, lambda term: _merged_term(term, labels))
     if release >= _IN_SPREAD_SINCE:
         constraints = tuple(
             replace(each, label_selector=_narrowed(each.label_selector, each.match_label_keys, "In", labels))
@@ -31,13 +26,35 @@ def with_label_keys_merged(spec: PodSpec, labels: Labels, release: Release) -> P
     return spec
 
 
-def _merged_affinity(affinity: PodAffinity, labels: Labels) -> PodAffinity:
-    return PodAffinity(
-        required=tuple(_merged_term(term, labels) for term in affinity.required),
-        preferred=tuple(
-            replace(each, pod_affinity_term=_merged_term(each.pod_affinity_term, labels)) for each in affinity.preferred
-        ),
+def without_label_keys_merged(spec: PodSpec) -> PodSpec:
+    """As it was written. The API server refuses a key that stands both in the list and in the selector."""
+    constraints = tuple(
+        replace(each, label_selector=_widened(each.label_selector, each.match_label_keys))
+        for each in spec.topology_spread_constraints
     )
+    return replace(_with_each_term(spec, unmerged_term), topology_spread_constraints=constraints)
+
+
+def unmerged_term(term: PodAffinityTerm) -> PodAffinityTerm:
+    return replace(term, label_selector=_widened(term.label_selector, term.match_label_keys + term.mismatch_label_keys))
+
+
+def _widened(selector: LabelSelector | None, keys: Sequence[str]) -> LabelSelector | None:
+    if selector is None:
+        return None
+    return replace(
+        selector, match_expressions=tuple(each for each in selector.match_expressions if each.key not in keys)
+    )
+
+
+def _with_each_term(spec: PodSpec, change: Callable[[PodAffinityTerm], PodAffinityTerm]) -> PodSpec:
+    def changed(affinity: PodAffinity) -> PodAffinity:
+        preferred = (replace(each, pod_affinity_term=change(each.pod_affinity_term)) for each in affinity.preferred)
+        return PodAffinity(tuple(map(change, affinity.required)), tuple(preferred))
+
+    own = spec.affinity
+    both = replace(own, pod_affinity=changed(own.pod_affinity), pod_anti_affinity=changed(own.pod_anti_affinity))
+    return replace(spec, affinity=both)
 
 
 def _merged_term(term: PodAffinityTerm, labels: Labels) -> PodAffinityTerm:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from whypod.kube.podspec import PodSpec
 from whypod.kube.taints import Toleration
 
-_DEFAULT_TOLERATIONS = tuple(
+DEFAULT_TOLERATIONS = tuple(
     Toleration(key=f"node.kubernetes.io/{problem}", operator="Exists", effect="NoExecute", toleration_seconds=300)
     for problem in ("not-ready", "unreachable")
 )
@@ -16,7 +16,7 @@ _DEFAULT_TOLERATIONS = tuple(
 def with_default_tolerations(spec: PodSpec) -> PodSpec:
     # The API server does not look at the value here, so a toleration that matches nothing can still displace one.
     keys = {toleration.key for toleration in spec.tolerations if toleration.effect in ("", "NoExecute")}
-    missing = tuple(default for default in _DEFAULT_TOLERATIONS if keys.isdisjoint(("", default.key)))
+    missing = tuple(default for default in DEFAULT_TOLERATIONS if keys.isdisjoint(("", default.key)))
     return replace(spec, tolerations=spec.tolerations + missing)
 
 

@@ -6,6 +6,7 @@ from enum import Enum
 from functools import reduce
 from operator import and_
 
+from whypod.kube.nodes import HOSTNAME_LABEL, ZONE_LABEL
 from whypod.kube.podspec import PodAffinityTerm
 from whypod.placement.affinity_terms import (
     Force,
@@ -44,15 +45,16 @@ class PodAffinityBlocker:
     def message(self) -> str:
         key = self.term.topology_key
         selector = "no selector" if self.term.label_selector is None else str(self.term.label_selector) or "any labels"
+        place = {HOSTNAME_LABEL: "a node", ZONE_LABEL: "a zone"}.get(key, f"a value of {key}")
         match self.direction:
             case Direction.ANTI_AFFINITY:
-                return f"its anti-affinity against {selector} keeps it out of the {key} of {self.pods}"
+                return f"its anti-affinity against {selector} rules out sharing {place} with {self.pods}"
             case Direction.EXISTING_ANTI_AFFINITY:
-                return f"the anti-affinity of {self.pods} keeps pods with {selector} out of that {key}"
+                return f"the anti-affinity of {self.pods} rules out sharing {place} with pods that have {selector}"
         if self.domain is None:
             return f"the node has no label {key}, which its pod affinity needs"
         elsewhere = f"only elsewhere: {self.pods}" if self.pods.count else "none runs anywhere"
-        return f"its pod affinity needs a pod with {selector} in the same {key} ({elsewhere})"
+        return f"its pod affinity needs to share {place} with a pod that has {selector} ({elsewhere})"
 
 
 def check(scene: Scene) -> Iterator[Outcome]:

@@ -1,11 +1,11 @@
 """VolumeRestrictions: some disks cannot be shared on a node, and a ReadWriteOncePod claim cannot be shared at all."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from whypod.kube.cluster import Release
-from whypod.kube.podspec import PodSpec
+from whypod.kube.podspec import Volume
 from whypod.placement.claims import ClaimProblem, PodClaim, claim_block, pod_claims
 from whypod.placement.columns import Indexes, Mask
 from whypod.placement.pod_batch import PodBatch
@@ -29,18 +29,18 @@ class VolumeInUseBlocker:
         return f"disk {self.volume} is mounted on the node by {self.holders}"
 
 
-class _Mount(NamedTuple):
+class Mount(NamedTuple):
     disk: str
     shareable: bool
     monitors: frozenset[str] = frozenset()
 
-    def clashes_with(self, other: "_Mount") -> bool:
+    def clashes_with(self, other: "Mount") -> bool:
         same_server = not self.monitors or bool(self.monitors & other.monitors)
         return self.disk == other.disk and same_server and not (self.shareable and other.shareable)
 
 
 def check(scene: Scene) -> Iterator[Outcome]:
-    for mount in dict.fromkeys(_mounts(scene.spec)):
+    for mount in dict.fromkeys(inline_mounts(scene.spec.volumes)):
         yield _disk_block(scene, mount)
     exclusive = []
     for claim in {claim.name: claim for claim in pod_claims(scene)[0] if not claim.is_ephemeral}.values():
@@ -54,23 +54,23 @@ def check(scene: Scene) -> Iterator[Outcome]:
         yield _exclusive_claim_block(scene, claim, users, (len(users.actual) + users.change > 0) & (conflicts > 0))
 
 
-def _mounts(spec: PodSpec) -> Iterator[_Mount]:
-    for volume in spec.volumes:
+def inline_mounts(volumes: Iterable[Volume]) -> Iterator[Mount]:
+    for volume in volumes:
         if disk := volume.gce_persistent_disk:
-            yield _Mount(f"gcePersistentDisk {disk.pd_name}", disk.read_only)
+            yield Mount(f"gcePersistentDisk {disk.pd_name}", disk.read_only)
         if disk := volume.aws_elastic_block_store:
-            yield _Mount(f"awsElasticBlockStore {disk.volume_id}", False)
+            yield Mount(f"awsElasticBlockStore {disk.volume_id}", False)
         if disk := volume.iscsi:
-            yield _Mount(f"iscsi {disk.iqn}", disk.read_only)
+            yield Mount(f"iscsi {disk.iqn}", disk.read_only)
         if disk := volume.rbd:
-            yield _Mount(f"rbd {disk.pool}/{disk.image}", disk.read_only, frozenset(disk.monitors))
+            yield Mount(f"rbd {disk.pool}/{disk.image}", disk.read_only, frozenset(disk.monitors))
 
 
-def _specs_by_mount(batch: PodBatch) -> dict[_Mount, list[int]]:
-    return batch.index_specs(lambda pod: _mounts(pod.spec))
+def _specs_by_mount(batch: PodBatch) -> dict[Mount, list[int]]:
+    return batch.index_specs(lambda pod: inline_mounts(pod.spec.volumes))
 
 
-def _disk_block(scene: Scene, mount: _Mount) -> Block:
+def _disk_block(scene: Scene, mount: Mount) -> Block:
     def mounting(batch: PodBatch) -> Indexes:
         mounted = batch.derived(_specs_by_mount).items()
         return batch.specs.rows_with(list({c for other, codes in mounted if mount.clashes_with(other) for c in codes}))

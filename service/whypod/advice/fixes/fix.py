@@ -1,0 +1,114 @@
+"""A set of edits that helps, with what a person needs to apply it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from whypod.advice.fixes.edit import Risk
+from whypod.advice.fixes.patches import Patch, patches_of, replacement_commands
+from whypod.advice.fixes.trial import Trial
+from whypod.advice.naming import name_workload
+from whypod.advice.wording import sentence
+from whypod.placement.packing import count_placed
+
+_WHERE_TO_CHANGE = {
+    "Helm": "Helm release {name} manages it: change the chart's values, or the next upgrade undoes this.",
+    "Argo CD": "Argo CD application {name} manages it: change the source in Git, or the next sync undoes this.",
+    "Flux": "Flux manages it through {name}: change the source in Git, or the next reconciliation undoes this.",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Fix:
+    trial: Trial
+    was_tried: bool = True
+    """False for advice whose effect cannot be put on an overlay."""
+
+    @property
+    def risk(self) -> Risk:
+        return max(edit.risk for edit in self.trial.edits)
+
+    @property
+    def is_last_resort(self) -> bool:
+        return any(edit.last_resort for edit in self.trial.edits)
+
+    @property
+    def is_all_patches(self) -> bool:
+        return self.was_tried and not any(edit.by_hand for edit in self.trial.edits)
+
+    @property
+    def verified(self) -> bool:
+        return self.is_all_patches and not self.trial.evaluation.unchecked
+
+    @property
+    def feasible_node_count(self) -> int | None:
+        return self.trial.evaluation.feasible_count if self.was_tried else None
+
+    @property
+    def replica_count(self) -> int:
+        return len(self.trial.case.waiting_alike) or 1
+
+    @cached_property
+    def replicas_placed(self) -> int | None:
+        if not self.was_tried:
+            return None
+        trial, case = self.trial, self.trial.case
+        if self.replica_count == 1:
+            return min(trial.evaluation.feasible_count, 1)
+        state, successors = trial.state, []
+        for pod in case.waiting_alike:
+            state, successor = trial.applied_to(state, pod)
+            successors.append(successor)
+        return count_placed(state, successors)
+
+    @cached_property
+    def patches(self) -> list[Patch]:
+        return patches_of(self.trial)
+
+    @property
+    def commands(self) -> list[str]:
+        if not self.patches and any(edit.needs_new_pod for edit in self.trial.edits):
+            return replacement_commands(self.trial)
+        return [patch.script for patch in self.patches]
+
+    @property
+    def action(self) -> str:
+        return ", and ".join(edit.action for edit in self.trial.edits)
+
+    @cached_property
+    def cautions(self) -> list[str]:
+        own = (edit.caution for edit in self.trial.edits)
+        worded = (caution if isinstance(caution, str) else caution(self.trial.state) for caution in own)
+        return [*dict.fromkeys(filter(None, worded)), *self._how_it_reaches_the_pod()]
+
+    @property
+    def description(self) -> str:
+        return " ".join([sentence(self.action), *self.cautions])
+
+    def _how_it_reaches_the_pod(self) -> Iterator[str]:
+        trial, target = self.trial, self.trial.target
+        own = next(
+            (patch for patch in self.patches if (patch.kind, patch.name) == (target.kind, target.key.name)), None
+        )
+        if own is None:
+            return
+        if not own.in_place:
+            what = (
+                "That part of a Pod"
+                if target.kind == "Pod"
+                else "The template of a Job that is not suspended, or has started,"
+            )
+            yield f"{what} cannot be changed, so the {target.kind} has to be deleted and created again."
+        elif trial.case.hypothetical or trial.draft == target.draft:
+            pass
+        elif target.kind == "CronJob":
+            yield "Only new Jobs get the change, so the stuck Job has to be deleted and run again."
+        elif target.kind == "DeploymentConfig":
+            yield "Without a ConfigChange trigger, follow it with: oc rollout latest."
+        elif target.kind not in ("Pod", "Job") and not target.replaces_stuck_pods:
+            yield f"A {target.kind} does not replace a stuck pod by itself, so the pod has to be deleted too."
+        if source := target.workload.source if target.workload else None:
+            yield " ".join(_WHERE_TO_CHANGE[source.tool].format(name=source.name).split())
+        elif target.operator:
+            owner = f"{target.operator.kind} {target.operator.name}"
+            yield f"{name_workload(target.key)} belongs to {owner}: change that, or its controller may undo this."

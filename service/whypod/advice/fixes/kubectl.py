@@ -1,0 +1,54 @@
+"""kubectl commands that are safe to paste into a POSIX shell."""
+
+import json
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from whypod.advice.fixes.diff import Operation
+from whypod.kube.kinds import KINDS
+
+
+def to_json(patch: Sequence[Operation]) -> str:
+    return json.dumps(patch, separators=(",", ":"))
+
+
+def resource_name(kind: str) -> str:
+    """With its group where the name alone may mean something else."""
+    group = KINDS[kind].group
+    return kind.lower() if "." not in group or group.endswith(".k8s.io") else f"{kind.lower()}.{group}"
+
+
+@dataclass(frozen=True, slots=True)
+class Kubectl:
+    context: str | None
+    namespace: str = ""
+
+    def __call__(self, *arguments: str) -> str:
+        words = ["kubectl", *_option("--context", self.context), *_option("-n", self.namespace), *arguments]
+        return shlex.join(words)
+
+    def patch(self, kind: str, name: str, patch: Sequence[Operation]) -> str:
+        return self("patch", resource_name(kind), operand(name), "--type=json", "-p", to_json(patch))
+
+    def recreate(self, kind: str, name: str, patch: Sequence[Operation]) -> str:
+        """For a change that the API server refuses in place. Nothing is deleted unless the patch applies."""
+        return " | ".join(
+            (
+                self("get", resource_name(kind), operand(name), "-o", "json"),
+                self("patch", "--local", "-f", "-", "--type=json", "-p", to_json(patch), "-o", "json"),
+                self("replace", "--force", "-f", "-"),
+            )
+        )
+
+    def delete(self, kind: str, names: Sequence[str]) -> str:
+        return self("delete", resource_name(kind), *map(operand, names))
+
+
+def operand(name: str) -> str:
+    """No real object's name starts with a dash, but one in an imported file can, and must not be read as a flag."""
+    return f" {name}" if name.startswith("-") else name
+
+
+def _option(flag: str, value: str | None) -> tuple[str, ...]:
+    return (flag, value) if value else ()

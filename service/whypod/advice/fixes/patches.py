@@ -1,0 +1,178 @@
+"""A trial's edits as patches and commands, one for each object."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+from msgspec.structs import replace
+
+from whypod.advice.fixes.diff import Document, Operation, fragment, operations, pointer
+from whypod.advice.fixes.edit import Draft
+from whypod.advice.fixes.kubectl import Kubectl, operand, to_json
+from whypod.advice.fixes.target import Target
+from whypod.advice.fixes.trial import Trial
+from whypod.kube.admission.label_keys import without_label_keys_merged
+from whypod.kube.admission.tolerations import DEFAULT_TOLERATIONS
+from whypod.kube.base import Fact, to_plain
+from whypod.kube.kinds import KINDS
+from whypod.kube.nodes import Node
+from whypod.kube.policies import RuntimeClass
+from whypod.kube.storage import PersistentVolumeClaim
+from whypod.kube.taints import CORDON
+from whypod.kube.workloads import Workload
+
+_MOST_PODS_DELETED = 20
+_JOB_IDENTITY_LABELS = ("controller-uid", "batch.kubernetes.io/controller-uid")
+
+
+@dataclass(frozen=True, slots=True)
+class Patch:
+    kind: str
+    namespace: str | None
+    name: str
+    operations: list[Operation]
+    fragment: Document
+    in_place: bool
+    """False where the API server refuses the change, so that the object has to be created again."""
+    script: str
+    """The whole of what to run: the patch or the re-creation, and what makes it reach the stuck pods."""
+
+    @property
+    def api_version(self) -> str:
+        return KINDS[self.kind].api_version
+
+    @property
+    def json_patch(self) -> str:
+        return to_json(self.operations)
+
+    @property
+    def yaml(self) -> str:
+        return yaml.safe_dump(self.fragment, sort_keys=False)
+
+
+def patches_of(trial: Trial) -> list[Patch]:
+    """The pod's own comes last, since the pods that it makes need the other changes."""
+    target = trial.target
+    own = next((pair for pair in trial.rewritten if target.workload and pair[0].key == target.workload.key), None)
+    patches = [_object_patch(trial, *pair) for pair in trial.rewritten if pair is not own]
+    if own or trial.draft != target.draft:
+        patches.append(_target_patch(trial, *([_document(fact) for fact in own] if own else ({}, {}))))
+    return patches
+
+
+def replacement_commands(trial: Trial) -> list[str]:
+    """What has the stuck pods created anew, where nothing would by itself."""
+    case, target = trial.case, trial.target
+    kubectl = Kubectl(case.context.kube_context, case.pod.namespace)
+    if case.hypothetical:
+        return []
+    if target.kind == "Pod":
+        return [kubectl.recreate("Pod", case.pod.name, list(_stripping(trial)))]
+    if target.kind == "CronJob" and case.pod.owner:
+        job = case.pod.owner.name
+        again = kubectl("create", "job", operand(f"{job[:57]}-again"), f"--from=cronjob/{target.key.name}")
+        return [kubectl.delete("Job", [job]), again]
+    return [kubectl.delete("Pod", [pod.name for pod in case.waiting_alike[:_MOST_PODS_DELETED]])]
+
+
+def _target_patch(trial: Trial, other_before: Document, other_after: Document) -> Patch:
+    case, target = trial.case, trial.target
+    kind, namespace, name = target.key
+    kubectl, draft = Kubectl(case.context.kube_context, namespace), trial.draft
+    needs_new_pod = any(edit.needs_new_pod for edit in trial.edits)
+    in_place = target.can_change_in_place(draft) and not (kind == "Pod" and needs_new_pod)
+    before, after = _template_document(target, target.draft), _template_document(target, draft)
+    patch = [*operations(other_before, other_after), *operations(before, after)]
+    if kind == "Pod" and set(target.draft.spec.tolerations) <= set(DEFAULT_TOLERATIONS):
+        patch = _with_whole_tolerations(patch, after)
+    shown = fragment(before, after)
+    if other_before != other_after:
+        shown["spec"] = fragment(other_before, other_after)["spec"] | shown.get("spec", {})
+
+    if in_place:
+        script = [kubectl.patch(kind, name, patch)]
+        if kind not in ("Pod", "Job") and draft != target.draft and not target.replaces_stuck_pods:
+            script += replacement_commands(trial)
+        elif kind == "Deployment" and target.workload and target.workload.suspended:
+            script.append(kubectl("rollout", "resume", f"deployment/{name}"))
+    else:
+        script = [kubectl.recreate(kind, name, [*patch, *_stripping(trial)])]
+    return Patch(kind, namespace, name, patch, shown, in_place, " && ".join(script))
+
+
+def _with_whole_tolerations(patch: list[Operation], after: Document) -> list[Operation]:
+    """The pod's manifest has no list to append to, while the live pod must keep its defaults. This suits both."""
+    others = [operation for operation in patch if not operation["path"].startswith("/spec/tolerations")]
+    whole = {"op": "add", "path": "/spec/tolerations", "value": after["spec"].get("tolerations")}
+    return patch if len(others) == len(patch) else [*others, whole]
+
+
+def _stripping(trial: Trial) -> Iterator[Operation]:
+    """Takes out what the API server added to the object, and would refuse in a new one."""
+    target, draft = trial.target, trial.draft
+    if target.kind == "Job":
+        yield {"op": "remove", "path": "/spec/selector"}
+        for label in _JOB_IDENTITY_LABELS:
+            if label in draft.labels:
+                yield {"op": "remove", "path": pointer("spec", "template", "metadata", "labels", label)}
+    else:
+        unmerged = replace(without_label_keys_merged(draft.spec), overhead={})
+        yield from operations(to_plain(draft.spec), to_plain(unmerged), "/spec")
+
+
+def _template_document(target: Target, draft: Draft) -> Document:
+    document: Document = {"metadata": {"labels": draft.labels} if draft.labels else {}, "spec": to_plain(draft.spec)}
+    for segment in reversed(target.template_path):
+        document = {segment: document}
+    return document
+
+
+def _object_patch(trial: Trial, before: Fact, after: Fact) -> Patch:
+    old, new = _document(before), _document(after)
+    patch = list(operations(old, new))
+    kubectl = Kubectl(trial.case.context.kube_context, before.namespace)
+    if isinstance(before, Node) and isinstance(after, Node):
+        script = list(_node_commands(kubectl, before, after))
+    else:
+        script = [kubectl.patch(before.kind, before.name, patch)]
+    if isinstance(before, RuntimeClass) and trial.draft == trial.target.draft:
+        script += replacement_commands(trial)
+    return Patch(
+        before.kind, before.namespace or None, before.name, patch, fragment(old, new), True, " && ".join(script)
+    )
+
+
+def _node_commands(kubectl: Kubectl, before: Node, after: Node) -> Iterator[str]:
+    """By key and not by index, since a node's taints come and go."""
+    name, uncordons = operand(before.name), before.unschedulable and not after.unschedulable
+    if uncordons:
+        yield kubectl("uncordon", name)
+    lifted = [taint for taint in before.taints if taint not in after.taints and not (uncordons and taint == CORDON)]
+    if lifted:
+        yield kubectl("taint", "node", name, *(operand(f"{taint.key}:{taint.effect}-") for taint in lifted))
+    if labels := [operand(f"{key}={value}") for key, value in after.labels.items() - before.labels.items()]:
+        yield kubectl("label", "node", name, *sorted(labels), "--overwrite")
+
+
+def _document(fact: Fact) -> Document:
+    """The fields that fixes change, in the shape of the API object."""
+    match fact:
+        case Node():
+            spec = _present(taints=to_plain(fact.taints), unschedulable=fact.unschedulable)
+            return {"metadata": _present(labels=fact.labels), "spec": spec}
+        case PersistentVolumeClaim():
+            return {"spec": to_plain(fact.spec)}
+        case RuntimeClass():
+            return {"overhead": {"podFixed": fact.overhead}}
+        case Workload(template=template) if template is not None:
+            bounds = {name: value for name, value in to_plain(fact.strategy).items() if name != "type"}
+            strategy = {"type": fact.strategy.type, "rollingUpdate": bounds}
+            target = Target.of_workload(fact, template)
+            document = _template_document(target, target.draft)
+            return {"spec": document["spec"] | {"strategy": strategy}}
+    raise TypeError(f"No fix changes a {fact.kind}")
+
+
+def _present(**fields: Any) -> Document:
+    return {name: value for name, value in fields.items() if value}

@@ -1,0 +1,158 @@
+"""The search for fixes: edits that answer the blockers on promising nodes are combined, tried and pared down."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import msgspec
+
+from whypod.advice import remedies
+from whypod.advice.case import Case
+from whypod.advice.fixes.edit import Edit, Risk
+from whypod.advice.fixes.fix import Fix
+from whypod.advice.fixes.target import Target, is_outdated
+from whypod.advice.fixes.trial import Trial
+from whypod.advice.remedies.obstacle import Obstacle, obstacles, sites
+from whypod.kube.replicas import next_replica
+from whypod.placement.columns import Mask
+
+MOST_FIXES = 5
+_MOST_SITES = 12
+_MOST_PLANS_TRIED = 12
+_MOST_EDITS = 16
+
+_Plan = tuple[tuple[Edit, ...], Mask]
+
+
+def find_fixes(case: Case) -> list[Fix]:
+    """Safest first. Empty for a pod that has a node, or that nothing holds back."""
+    if case.pod.node_name or case.refusal:
+        return []
+    target = Target.of(case)
+    start = Trial(case, target)
+    fixes = [Fix(start.with_edits(edit), was_tried=edit.redraft is not None) for edit in remedies.for_gates(start)]
+    if case.evaluation.feasible_count:
+        return fixes
+    fixes = [fix for fix in fixes if not fix.was_tried]
+    if not case.hypothetical and is_outdated(case.state, target, case.pod) and (fresh := _from_template(case, target)):
+        start = Trial(fresh, target)
+        if fresh.evaluation.feasible_count:
+            return [Fix(start.with_edits(_replace_outdated(target)))]
+    fixes += _search(start)
+    fixes += [Fix(start.with_edits(edit), was_tried=False) for edit in remedies.beyond_the_cluster(start)]
+    return _best(fixes)
+
+
+def _search(start: Trial) -> Iterator[Fix]:
+    plans = [plan for site in sites(start.evaluation)[:_MOST_SITES] for plan in _plans(start, site)]
+    found: list[Fix] = []
+    seen: set[frozenset[str]] = set()
+    for edits, nodes in sorted(plans, key=lambda plan: sum(edit.cost for edit in plan[0])):
+        has_patch = any(fix.is_all_patches for fix in found)
+        by_hand, last_resort = any(edit.by_hand for edit in edits), any(edit.last_resort for edit in edits)
+        enough = len(seen) >= _MOST_PLANS_TRIED or len(found) >= MOST_FIXES
+        if has_patch and (enough or last_resort):
+            return
+        # Past the budget, only the first fix that is all patches is still looked for.
+        if (
+            (enough and by_hand)
+            or _actions(edits) in seen
+            or any(_actions(f.trial.edits) <= _actions(edits) for f in found)
+        ):
+            continue
+        seen.add(_actions(edits))
+        trial = _completed(start.with_edits(*edits), nodes, by_hand_too=by_hand)
+        trial = trial and _pared(trial)
+        if trial and all(_actions(fix.trial.edits) != _actions(trial.edits) for fix in found):
+            found.append(Fix(trial))
+            yield found[-1]
+
+
+def _actions(edits: Sequence[Edit]) -> frozenset[str]:
+    return frozenset(edit.action for edit in edits)
+
+
+def _options(obstacle: Obstacle) -> list[Edit]:
+    return sorted((_as_applicable(obstacle.trial, edit) for edit in remedies.edits(obstacle)), key=lambda e: e.cost)
+
+
+def _as_applicable(trial: Trial, edit: Edit) -> Edit:
+    """An edit to something that the template does not have cannot be a patch."""
+    if edit.redraft is None or edit.redraft(trial.draft) != trial.draft:
+        return edit
+    caution = "That is not in its template: admission or a controller adds it, or it is from an earlier template."
+    return replace(edit, by_hand=True, caution=caution, breadth=edit.breadth + 5)
+
+
+def _plans(start: Trial, nodes: Mask) -> Iterator[_Plan]:
+    """The cheapest answer to every blocker, then each other answer in turn. Once freely, and once with patches only."""
+    options = [_options(obstacle) for obstacle in obstacles(start, nodes)]
+    for choices in (options, [[edit for edit in each if not edit.by_hand] for each in options]):
+        if not all(choices):
+            continue
+        cheapest = [each[0] for each in choices]
+        for position, each in enumerate(choices):
+            for edit in each:
+                edits = [*cheapest[:position], edit, *cheapest[position + 1 :]]
+                yield tuple({edit.action: edit for edit in edits}.values()), nodes
+
+
+def _completed(trial: Trial, nodes: Mask, *, by_hand_too: bool) -> Trial | None:
+    """An edit can lay bare a further blocker, or help only some of the nodes. Add edits until one of them fits."""
+    while len(trial.edits) <= _MOST_EDITS and not trial.evaluation.feasible_count:
+        nodes = sites(trial.evaluation, nodes)[0]
+        tried = _actions(trial.edits)
+        options = _options(obstacles(trial, nodes)[0])
+        fresh = (edit for edit in options if edit.action not in tried and (by_hand_too or not edit.by_hand))
+        if (edit := next(fresh, None)) is None:
+            return None
+        trial = trial.with_edits(*trial.edits, edit)
+    return trial if trial.succeeds else None
+
+
+def _pared(trial: Trial) -> Trial:
+    for edit in sorted(trial.edits, key=lambda edit: -edit.cost):
+        rest = [other for other in trial.edits if other is not edit]
+        if rest and (smaller := trial.with_edits(*rest)).succeeds:
+            trial = smaller
+    return trial
+
+
+def _best(fixes: list[Fix]) -> list[Fix]:
+    """The safest few, with a verified one among them if there is any."""
+    has_better = any(fix.is_all_patches and not fix.is_last_resort for fix in fixes)
+    ranked = sorted(
+        (
+            fix
+            for fix in fixes
+            if not fix.is_last_resort or (not has_better and (fix.is_all_patches or len(fixes) == 1))
+        ),
+        key=lambda fix: (fix.risk, sum(edit.cost for edit in fix.trial.edits) + (not fix.is_all_patches)),
+    )
+    best: list[Fix] = []
+    for fix in ranked:
+        # A fix that repeats a part of a better one is mostly noise.
+        if len(best) < MOST_FIXES and all(_actions(fix.trial.edits).isdisjoint(_actions(b.trial.edits)) for b in best):
+            best.append(fix)
+    patched = next((fix for fix in ranked if fix.is_all_patches), None)
+    return best if patched is None or patched in best else [*best[: MOST_FIXES - 1], patched]
+
+
+def _from_template(case: Case, target: Target) -> Case | None:
+    """The case of the pod that would take this one's place."""
+    if target.workload is None:
+        return None
+    others = {pod.name for pod in case.state.pods_of(target.key)} - {case.pod.name}
+    fresh = Case.of_replica(
+        case.state, case.context, target.key, next_replica(target.workload, target.draft.spec, others)
+    )
+    if fresh.refusal:
+        return None
+    pinned_node = case.pod.pinned_node if target.kind == "DaemonSet" else ""
+    pod = msgspec.structs.replace(case.pod, spec=fresh.pod.spec, labels=fresh.pod.labels, pinned_node=pinned_node)
+    return replace(case, state=fresh.state, pod=pod)
+
+
+def _replace_outdated(target: Target) -> Edit:
+    what = "let the rollout go on" if target.replaces_stuck_pods else "delete the stuck pod"
+    action = f"{what}: the pod is from an earlier template, and the {target.kind}'s present one fits"
+    return Edit(action=action, risk=Risk.LOW, by_hand=True, needs_new_pod=not target.replaces_stuck_pods)

@@ -1,0 +1,120 @@
+"""Trying edits on an overlay of the cluster."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from whypod.advice.case import Case
+from whypod.advice.fixes.edit import Draft, Edit
+from whypod.advice.fixes.target import Target
+from whypod.kube.admission import AdmissionRefusedError
+from whypod.kube.admission.label_keys import with_label_keys_merged, without_label_keys_merged
+from whypod.kube.admission.limit_ranges import check_pod_bounds
+from whypod.kube.base import Fact, FactKey
+from whypod.kube.pods import Pod, split_spec
+from whypod.kube.policies import LimitRange
+from whypod.kube.replicas import revision_label
+from whypod.placement.evaluation import Evaluation, evaluate
+from whypod.placement.state import State
+
+_PATCHED_REVISION = "patched"
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """A case after some edits."""
+
+    case: Case
+    target: Target
+    edits: tuple[Edit, ...] = ()
+
+    def with_edits(self, *edits: Edit) -> "Trial":
+        return Trial(self.case, self.target, edits)
+
+    @cached_property
+    def draft(self) -> Draft:
+        """The target's template after the edits."""
+        return self._redrafted(self.target.draft)
+
+    @cached_property
+    def rewritten(self) -> list[tuple[Fact, Fact]]:
+        """The other objects that are patched, before and after."""
+        state = self.case.state
+        facts: dict[FactKey, tuple[Fact, Fact]] = {}
+        for rewrite in (rewrite for edit in self.edits for rewrite in edit.rewrites):
+            key = rewrite.key
+            if original := state.nodes.find(key.name) if key.kind == "Node" else state.catalog.find(*key[:3]):
+                facts[key] = (original, rewrite.change(facts[key][1] if key in facts else original))
+        return list(facts.values())
+
+    @cached_property
+    def _outcome(self) -> tuple[State, Pod]:
+        state = self.case.state
+        return self.applied_to(
+            state.changed(after for _, after in self.rewritten) if self.rewritten else state, self.case.pod
+        )
+
+    @property
+    def state(self) -> State:
+        return self._outcome[0]
+
+    @property
+    def pod(self) -> Pod:
+        return self._outcome[1]
+
+    @cached_property
+    def evaluation(self) -> Evaluation:
+        return evaluate(self.state, self.pod) if self.edits else self.case.evaluation
+
+    @property
+    def is_possible(self) -> bool:
+        """Whether the edits can take effect, and admission would let the resulting pod in."""
+        if any(edit.needs_new_revision for edit in self.edits) and self.draft == self.target.draft:
+            return False
+        if self.target.kind == "Pod" and self.target.can_change_in_place(self.draft):
+            return True
+        try:
+            check_pod_bounds(self.pod.spec, list(self.state.catalog.all(LimitRange, self.pod.namespace)))
+        except AdmissionRefusedError:
+            return False
+        return True
+
+    @property
+    def succeeds(self) -> bool:
+        return self.is_possible and self.evaluation.feasible_count > 0
+
+    def applied_to(self, state: State, pod: Pod) -> tuple[State, Pod]:
+        """The pod that takes this one's place after the edits, and the cluster that it meets."""
+        if any(edit.redraft for edit in self.edits):
+            pod = self._successor(state, pod)
+        for edit in self.edits:
+            if edit.effect:
+                state, pod = edit.effect(state, pod)
+        return state, pod
+
+    def _successor(self, state: State, pod: Pod) -> Pod:
+        # A DaemonSet pins each pod itself, whatever the template says.
+        is_daemon = self.target.kind == "DaemonSet"
+        spec = pod.spec if is_daemon else pod.own_spec
+        in_place = self.target.kind == "Pod" and self.target.can_change_in_place(self.draft)
+        draft = self._redrafted(Draft(pod.labels, spec if in_place else without_label_keys_merged(spec)))
+        labels, spec = draft.labels, draft.spec
+        if (key := revision_label(self.target.kind)) in labels and self.draft != self.target.draft:
+            labels = labels | {key: _PATCHED_REVISION}
+        if not in_place:
+            spec = with_label_keys_merged(spec, labels, state.release)
+        shared, pinned_node = split_spec(spec, pod.name)
+        return replace(
+            pod,
+            labels=labels,
+            spec=replace(shared, node_name=spec.node_name),
+            pinned_node=pod.pinned_node if is_daemon else pinned_node,
+            status=pod.status if in_place else None,
+        )
+
+    def _redrafted(self, draft: Draft) -> Draft:
+        for edit in self.edits:
+            if edit.redraft:
+                draft = edit.redraft(draft)
+        return draft

@@ -1,0 +1,27 @@
+"""Naming nodes and workloads the way people know them."""
+
+import numpy as np
+
+from whypod.advice.case import Case
+from whypod.advice.wording import counted, listed
+from whypod.kube.workloads import WorkloadKey
+from whypod.placement.columns import Mask, first_rows
+
+_MOST_BY_NAME = 3
+
+
+def name_nodes(case: Case, mask: Mask) -> str:
+    """By name when there are three or fewer, and otherwise by pool."""
+    nodes, count = case.state.nodes, int(np.count_nonzero(mask))
+    if count <= _MOST_BY_NAME:
+        return listed(nodes.names(mask))
+    pools = nodes.pools(case.context.pool_labels).counts(mask)
+    named = [pool for pool in pools if pool]
+    if not named:
+        return f"{counted(count, 'node')} ({', '.join(nodes[row].name for row in first_rows(mask, 2))}, …)"
+    others = ", and some in none" if None in pools else ""
+    return f"{counted(count, 'node')} ({'pool' if len(named) == 1 else 'pools'} {listed(named)}{others})"
+
+
+def name_workload(key: WorkloadKey) -> str:
+    return f"{key.kind} {key.namespace}/{key.name}"

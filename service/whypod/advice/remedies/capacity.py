@@ -1,0 +1,110 @@
+"""Remedies that bring something new into the cluster: a node, a device, or a higher priority."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from whypod.advice.fixes.edit import Draft, Edit, Rewrite, Risk
+from whypod.advice.fixes.trial import Trial
+from whypod.advice.remedies import taints
+from whypod.advice.remedies.devices import plugin_kept_out
+from whypod.advice.remedies.obstacle import Obstacle, obstacles, sites
+from whypod.advice.remedies.requests import unit_slip
+from whypod.advice.remedies.tolerations import adding, mending
+from whypod.advice.taint_catalogue import TRANSIENT_CATEGORIES
+from whypod.kube.nodes import HOSTNAME_LABEL, ZONE_LABEL
+from whypod.kube.quantity import describe_amount, is_extended
+from whypod.kube.workloads import Workload
+from whypod.placement.requests import pod_requests
+from whypod.placement.rules.inter_pod_affinity import PodAffinityBlocker
+from whypod.placement.rules.node_ports import PortBlocker
+from whypod.placement.rules.node_resources_fit import ResourceBlocker
+from whypod.placement.rules.node_volume_limits import VolumeLimitBlocker
+from whypod.placement.rules.taint_toleration import TaintBlocker
+
+_MOST_SITES = 5
+_NODE_AGENT_PRIORITY = 2_000_000_000
+
+
+def beyond_the_cluster(trial: Trial) -> Iterator[Edit]:
+    evaluation = trial.evaluation
+    if not len(trial.state.nodes):
+        yield Edit(action="add a node", risk=Risk.LOW, by_hand=True)
+    candidates = [obstacles(trial, site) for site in sites(evaluation, evaluation.meant)[:_MOST_SITES]]
+    for resource, requested in pod_requests(trial.pod.spec, trial.state.release).items():
+        if requested and is_extended(resource) and not trial.state.nodes.allocatable(resource).any():
+            yield _device_plugin(trial, resource)
+            return
+    if crowded := next((found for found in candidates if all(map(_is_local_crowding, found))), None):
+        yield from _more_room(trial, crowded)
+    elif candidates and evaluation.meant.all() and all(any(map(_is_set_aside, found)) for found in candidates):
+        yield Edit(action="add a pool without taints", risk=Risk.MEDIUM, breadth=3, by_hand=True)
+
+
+def _is_set_aside(obstacle: Obstacle) -> bool:
+    if not isinstance(obstacle.blocker, TaintBlocker) or any(taints.notes(obstacle, obstacle.blocker)):
+        return False
+    known = obstacle.case.context.taints.find(obstacle.blocker.taint)
+    return known is None or known.category not in TRANSIENT_CATEGORIES
+
+
+def _is_local_crowding(obstacle: Obstacle) -> bool:
+    """Whether an empty node of the same sort would be free of it."""
+    blocker = obstacle.blocker
+    if isinstance(blocker, PodAffinityBlocker):
+        return obstacle.block.resolvable and blocker.term.topology_key == HOSTNAME_LABEL
+    if isinstance(blocker, ResourceBlocker):
+        slipped = blocker.parts and unit_slip(blocker.resource, blocker.parts[0], blocker.allocatable)
+        return blocker.allocatable > 0 and not slipped
+    return isinstance(blocker, PortBlocker | VolumeLimitBlocker)
+
+
+def _more_room(trial: Trial, found: list[Obstacle]) -> Iterator[Edit]:
+    node, pod = found[0].node, trial.pod
+    resources = [each.blocker for each in found if isinstance(each.blocker, ResourceBlocker)]
+    too_large = [each for each in resources if each.requested > each.allocatable]
+    if len(found) == 1 and resources and resources[0].resource == "pods":
+        action = f"raise the kubelet's maxPods on {node.name}, if it has addresses to spare"
+        yield Edit(action=action, risk=Risk.MEDIUM, breadth=3.5, by_hand=True)
+    if trial.target.kind == "DaemonSet" and pod.pinned_node:
+        if not too_large and pod.priority < _NODE_AGENT_PRIORITY:
+            action = (
+                "give the DaemonSet a higher priority, such as system-node-critical, so that it can evict other pods"
+            )
+            yield Edit(action=action, risk=Risk.MEDIUM, breadth=3, by_hand=True)
+        return
+    ties = [block for block in trial.evaluation.blocks if block.aims]
+    # Another node would have another name.
+    if pod.pinned_node or any(HOSTNAME_LABEL in block.evidence(block.mask).message for block in ties):
+        return
+    pool = node.pool(trial.case.context.pool_labels)
+    where = f" to pool {pool}" if pool else "" if too_large else f" like {node.name}"
+    if ties and ZONE_LABEL in node.labels and (pod.claim_names or ZONE_LABEL in pod.spec.node_selector):
+        where += f" in {node.labels[ZONE_LABEL]}"
+    if too_large:
+        need = f"{describe_amount(too_large[0].resource, too_large[0].requested)} {too_large[0].resource}"
+        yield Edit(
+            action=f"add a larger node{where}, with at least {need} free", risk=Risk.MEDIUM, breadth=3, by_hand=True
+        )
+    else:
+        yield Edit(action=f"add a node{where}", risk=Risk.MEDIUM, breadth=3, by_hand=True)
+
+
+def _device_plugin(trial: Trial, resource: str) -> Edit:
+    plugin = plugin_kept_out(trial.state, resource)
+    if plugin is None:
+        action = f"run the device plugin that advertises {resource} on nodes that have the device, or add such nodes"
+        return Edit(action=action, risk=Risk.LOW, breadth=3, by_hand=True)
+    miss, daemon_set = plugin.miss, plugin.daemon_set
+    action, redraft = mending(miss, plugin.taint) if miss and not miss.in_use else adding(plugin.taint)
+
+    def tolerant(workload: Workload) -> Workload:
+        return replace(workload, template=workload.template and redraft(Draft({}, workload.template)).spec)
+
+    return Edit(
+        action=f"in DaemonSet {daemon_set.namespace}/{daemon_set.name}, {action}",
+        risk=Risk.LOW,
+        rewrites=(Rewrite(daemon_set.key, tolerant),),
+        by_hand=True,
+        caution=f"The plugin then runs there and should advertise {resource}.",
+    )

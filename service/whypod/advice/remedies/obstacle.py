@@ -1,0 +1,103 @@
+"""One blocker, on nodes that are alike enough for one remedy to serve them all."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from whypod.advice.case import Case
+from whypod.advice.findings.finding import Finding, Severity
+from whypod.advice.fixes.trial import Trial
+from whypod.advice.naming import name_nodes
+from whypod.kube.nodes import Node
+from whypod.kube.pods import Pod
+from whypod.kube.podspec import PodSpec
+from whypod.kube.taints import Taint
+from whypod.placement.columns import Mask, first_rows
+from whypod.placement.evaluation import Evaluation, Group
+from whypod.placement.scene import Block, Blocker, Rule, nearest_row
+from whypod.placement.state import State
+
+_MOST_SPLITS = 4
+_MOST_NODES_EDITED = 3
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Obstacle:
+    trial: Trial
+    block: Block
+    blocker: Blocker
+    nodes: Mask
+    row: int
+    """Of the node among them that is nearest to fitting."""
+
+    @property
+    def case(self) -> Case:
+        return self.trial.case
+
+    @property
+    def state(self) -> State:
+        return self.trial.state
+
+    @property
+    def pod(self) -> Pod:
+        return self.trial.pod
+
+    @property
+    def spec(self) -> PodSpec:
+        return self.trial.evaluation.scene.spec
+
+    @property
+    def node(self) -> Node:
+        return self.state.nodes[self.row]
+
+    @property
+    def is_aimed_here(self) -> bool:
+        """Whether the pod's author picked these nodes over others."""
+        meant, spec = self.case.evaluation.meant, self.case.evaluation.scene.spec
+        picks = spec.node_selector.keys() - {"kubernetes.io/os"} or spec.affinity.node_affinity.required
+        is_tied = any(block.aims and block.rule is not Rule.NODE_AFFINITY for block in self.case.evaluation.blocks)
+        return bool(picks or is_tied) and bool(meant[self.row])
+
+    def nodes_to_edit(self) -> tuple[list[Node], str]:
+        """As few as might take the waiting pods, and their names."""
+        wanted = min(len(self.case.waiting_alike) or 1, _MOST_NODES_EDITED)
+        rows = list(dict.fromkeys([self.row, *first_rows(self.nodes, wanted)]))[:wanted]
+        nodes = [self.state.nodes[row] for row in rows]
+        return nodes, name_nodes(self.case, self.state.nodes.named(node.name for node in nodes))
+
+
+def note(code: str, message: str, path: str | None = None, severity: Severity = Severity.WARNING) -> Finding:
+    return Finding(code, severity, message, path)
+
+
+def sites(evaluation: Evaluation, within: Mask | None = None) -> list[Mask]:
+    """The groups of nodes that do not fit, in their order, split where they differ in their untolerated taints."""
+    found = []
+    for group in evaluation.groups:
+        mask = group.mask if within is None else group.mask & within
+        if mask.any():
+            found += _by_taint_values(evaluation, group, mask)
+    return found
+
+
+def _by_taint_values(evaluation: Evaluation, group: Group, mask: Mask) -> list[Mask]:
+    causes = {block.cause for block in group.blocks if block.rule is Rule.TAINT_TOLERATION}
+    if not causes:
+        return [mask]
+    column = evaluation.scene.nodes.taint_lists
+    alike: dict[frozenset[str], list[tuple[Taint, ...]]] = {}
+    for taints in column.counts(mask):
+        alike.setdefault(frozenset(str(t) for t in taints if f"{t.key}:{t.effect}" in causes), []).append(taints)
+    # Some taints carry a timestamp as their value. Those nodes stay together.
+    if len(alike) > _MOST_SPLITS:
+        return [mask]
+    return [mask & column.among(lists) for lists in alike.values()]
+
+
+def obstacles(trial: Trial, site: Mask) -> list[Obstacle]:
+    """Everything that keeps the pod off a site, each cause once."""
+    blocks = [block for block in trial.evaluation.blocks if block.mask[site.argmax()]]
+    distances = [block.distance for block in blocks if block.distance is not None]
+    row = nearest_row(site, np.sum(distances, axis=0)) if distances else int(site.argmax())
+    own = [block for block in blocks if not block.echo] or blocks
+    return [Obstacle(trial, block, block.evidence(site), site, row) for block in own]

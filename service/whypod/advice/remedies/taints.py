@@ -1,0 +1,124 @@
+"""Taints and cordons: tolerate, remove, or mend what the taint stands for."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from msgspec.structs import replace
+
+from whypod.advice.findings.finding import Finding
+from whypod.advice.fixes.edit import Edit, Rewrite, Risk
+from whypod.advice.naming import name_nodes, name_workload
+from whypod.advice.remedies.obstacle import Obstacle, note
+from whypod.advice.remedies.tolerations import NearMiss, adding, mending, near_miss
+from whypod.advice.taint_catalogue import KnownTaint, TaintCategory, Tolerance
+from whypod.advice.wording import listed
+from whypod.kube.nodes import Node
+from whypod.kube.pods import Pod
+from whypod.kube.taints import CORDON, Taint, is_tolerated
+from whypod.placement.evaluation import evaluate
+from whypod.placement.requests import pod_requests
+from whypod.placement.rules.node_unschedulable import CordonBlocker
+from whypod.placement.rules.taint_toleration import TaintBlocker
+from whypod.placement.state import State
+
+_MOST_OTHERS_CHECKED = 20
+
+
+def notes(obstacle: Obstacle, blocker: TaintBlocker) -> Iterator[Finding]:
+    if miss := _near_miss(obstacle, blocker.taint):
+        yield note("TOLERATION_NEAR_MISS", miss.message, miss.path)
+
+
+def edits(obstacle: Obstacle, blocker: TaintBlocker) -> Iterator[Edit]:
+    catalogue = obstacle.case.context.taints
+    taint = next(each for each in obstacle.node.taints if each in (blocker.taint, *blocker.variants))
+    known = catalogue.find(taint)
+    if catalogue.must_not_be_tolerated(taint):
+        if known and known.remedy:
+            yield _cure(obstacle, taint, known)
+        return
+    yield _toleration(obstacle, taint, known)
+    if not (known and known.set_by):
+        yield _removal(obstacle, taint)
+
+
+def cordon_edits(obstacle: Obstacle, blocker: CordonBlocker) -> Iterator[Edit]:
+    nodes, names = obstacle.nodes_to_edit()
+    yield Edit(
+        action=f"uncordon {names}",
+        risk=Risk.MEDIUM,
+        rewrites=tuple(Rewrite(node.key, _uncordoned) for node in nodes),
+        caution="Find out first why it was cordoned: somebody may be draining or repairing it.",
+    )
+
+
+def _near_miss(obstacle: Obstacle, taint: Taint) -> NearMiss | None:
+    # Every pod tolerates not-ready for a while. That is no attempt to be scheduled on such a node.
+    if obstacle.case.context.taints.must_not_be_tolerated(taint):
+        return None
+    return near_miss(obstacle.spec.tolerations, taint, obstacle.state.nodes.taints)
+
+
+def _toleration(obstacle: Obstacle, taint: Taint, known: KnownTaint | None) -> Edit:
+    miss, target = _near_miss(obstacle, taint), obstacle.trial.target
+    slipped = miss is not None and not miss.in_use
+    # A live pod can gain a toleration, but not have one changed.
+    action, redraft = mending(miss, taint) if miss and slipped and target.kind != "Pod" else adding(taint)
+    needs_device = taint.key in pod_requests(obstacle.spec, obstacle.state.release)
+    intended = slipped or obstacle.is_aimed_here or needs_device or target.kind == "DaemonSet"
+    if known and known.category is TaintCategory.SYSTEM:
+        only_choice = obstacle.block.mask.all()
+        risk = Risk.MEDIUM if intended or only_choice else Risk.HIGH
+    elif known and known.tolerance is Tolerance.RESERVED:
+        risk = Risk.LOW if intended else Risk.HIGH
+    else:
+        risk = Risk.LOW if intended else Risk.MEDIUM
+    caution = ""
+    if risk is not Risk.LOW:
+        caution = f"Mind what those nodes are: {known.meaning}." if known else "Those nodes may be another team's."
+    breadth = 0.5 if slipped else 0.9 if known and known.tolerance is Tolerance.SANE else 1
+    return Edit(action=action, risk=risk, breadth=breadth, redraft=redraft, caution=caution)
+
+
+def _removal(obstacle: Obstacle, taint: Taint) -> Edit:
+    nodes, names = obstacle.nodes_to_edit()
+    return Edit(
+        action=f"remove the taint {taint} from {names}",
+        risk=Risk.MEDIUM if len(obstacle.state.nodes) == 1 else Risk.HIGH,
+        breadth=3,
+        rewrites=tuple(Rewrite(node.key, partial(_untainted, taint)) for node in nodes),
+        caution=partial(_who_else, obstacle, taint, [node.name for node in nodes]),
+    )
+
+
+def _who_else(obstacle: Obstacle, taint: Taint, node_names: list[str], after: State) -> str:
+    waiting = after.pods.listed(lambda batch: batch.unbound)
+    others = {after.workload_of(pod): pod for pod in waiting if not is_tolerated(taint, pod.spec.tolerations)}
+    others.pop(obstacle.case.workload_key, None)
+    nodes, checked = after.nodes.named(node_names), sorted(others)[:_MOST_OTHERS_CHECKED]
+    let_in = [name_workload(key) for key in checked if (evaluate(after, others[key]).feasible & nodes).any()]
+    first = f", starting with the waiting {listed(let_in)}" if let_in else ""
+    return f"That also lets in every other pod that does not select different nodes{first}."
+
+
+def _cure(obstacle: Obstacle, taint: Taint, known: KnownTaint) -> Edit:
+    def lifted(state: State, pod: Pod) -> tuple[State, Pod]:
+        return state.changed([_untainted(taint, state.nodes[obstacle.row])]), pod
+
+    leaving = known.category is TaintCategory.DRAIN
+    return Edit(
+        action=f"on {name_nodes(obstacle.case, obstacle.nodes)}, {known.remedy}",
+        risk=Risk.MEDIUM if leaving else Risk.LOW,
+        breadth=4,
+        effect=lifted,
+        by_hand=True,
+        caution=f"Do not tolerate {taint.key}: {known.meaning}.",
+    )
+
+
+def _untainted(taint: Taint, node: Node) -> Node:
+    return replace(node, taints=tuple(t for t in node.taints if (t.key, t.effect) != (taint.key, taint.effect)))
+
+
+def _uncordoned(node: Node) -> Node:
+    return replace(_untainted(CORDON, node), unschedulable=False)

@@ -1,0 +1,44 @@
+"""A Deployment's rolling update, which removes old pods only while enough pods are available."""
+
+from dataclasses import dataclass
+
+from whypod.advice.case import Case
+from whypod.kube.pods import Pod
+from whypod.kube.workloads import Workload
+
+
+@dataclass(frozen=True, slots=True)
+class Rollout:
+    deployment: Workload
+    placed: list[Pod]
+    outdated: list[Pod]
+    """Those of the placed pods that are of an earlier revision than the waiting one."""
+    allowed: int
+    """How many pods maxUnavailable lets it do without."""
+    unavailable: int
+
+    @property
+    def is_held(self) -> bool:
+        """It may not remove another pod before a new one is up."""
+        return self.unavailable >= self.allowed
+
+
+def rollout_of(case: Case) -> Rollout | None:
+    deployment = case.workload
+    if case.hypothetical or deployment is None or deployment.kind != "Deployment":
+        return None
+    if deployment.strategy.type != "RollingUpdate":
+        return None
+    replicas, strategy, pod = deployment.replicas or 0, deployment.strategy, case.pod
+    placed = [each for each in case.state.pods_of(case.workload_key) if each.node_name and each.deletion_time is None]
+    outdated = [each for each in placed if each.owner != pod.owner and (each.created_at or 0) <= (pod.created_at or 0)]
+    # With neither bound above zero, the controller allows one.
+    allowed = _resolve(strategy.max_unavailable, replicas) or int(strategy.max_surge in (0, "0%"))
+    return Rollout(deployment, placed, outdated, allowed, max(replicas - len(placed), 0))
+
+
+def _resolve(bound: int | str | None, replicas: int) -> int:
+    if isinstance(bound, str):
+        digits = bound.removesuffix("%")
+        return int(digits) * replicas // 100 if digits.isdecimal() else 0
+    return bound or 0

@@ -1,0 +1,30 @@
+"""An explanation in about ten lines: the cause first, the nodes that were meant before the rest, then a fix."""
+
+from collections.abc import Iterator
+
+from whypod.advice.explanation import Explanation
+from whypod.advice.summary import causes, outcome
+from whypod.advice.summary.entry import Entry
+from whypod.advice.summary.headline import headline
+from whypod.advice.text import Line, Style, TextFormat, render
+
+_MOST_LINES = 10
+
+
+def summarize(explanation: Explanation, text_format: TextFormat = TextFormat.PLAIN) -> str:
+    paragraphs = [
+        list(headline(explanation)),
+        [*causes.entries(explanation), *outcome.remarks(explanation)],
+        list(outcome.fixes(explanation)),
+    ]
+    entries = [entry for paragraph in paragraphs for entry in paragraph]
+    # The sort is stable, so of equal weights the earlier lines stay.
+    kept = set(sorted(entries, key=lambda entry: entry.weight)[:_MOST_LINES])
+    lines = [line for paragraph in paragraphs for line in _lines([entry for entry in paragraph if entry in kept])]
+    return render(lines, text_format)
+
+
+def _lines(paragraph: list[Entry]) -> Iterator[Line]:
+    for position, entry in enumerate(paragraph):
+        opens = position == 0 and entry.style is Style.LINE
+        yield Line(entry.text, Style.PARAGRAPH if opens else entry.style)

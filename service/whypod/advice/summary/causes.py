@@ -1,0 +1,194 @@
+"""What keeps the pod off the nodes that its author meant, and one line on the rest."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from whypod.advice.case import Case
+from whypod.advice.explanation import Explanation
+from whypod.advice.findings import Finding
+from whypod.advice.naming import name_nodes
+from whypod.advice.remedies.obstacle import Obstacle
+from whypod.advice.sites import Site
+from whypod.advice.summary.entry import Entry, Weight
+from whypod.advice.summary.phrases import aim, missed_aim, taint_story
+from whypod.advice.text import Style
+from whypod.advice.wording import agree, counted, listed
+from whypod.placement.claims import ClaimBlocker
+from whypod.placement.columns import Mask
+from whypod.placement.rules.inter_pod_affinity import Direction, PodAffinityBlocker
+from whypod.placement.rules.taint_toleration import TaintBlocker
+from whypod.placement.scene import Block, Rule
+
+_MOST_SITES, _MOST_OBSTACLES = 3, 3
+_NUMBERS = ("One thing keeps", "Two things keep", "Three things keep")
+
+_Remarks = list[tuple[Obstacle, list[Finding]]]
+
+
+def entries(explanation: Explanation) -> Iterator[Entry]:
+    case, sites = explanation.case, explanation.sites
+    if not sites:
+        yield from _where_it_does_not_fit(case)
+    elif broken := [each for each in sites[0].remarks if isinstance(each[0].blocker, ClaimBlocker)]:
+        yield from _broken_claims(sites, broken)
+    elif not case.evaluation.meant.any():
+        yield from _nothing_meant(case, sites)
+    else:
+        yield from _one_site(case, sites[0]) if len(sites) == 1 else _several_sites(case, sites)
+        yield from _the_rest(case)
+
+
+def _count(mask: Mask) -> int:
+    return int(np.count_nonzero(mask))
+
+
+def _detail(text: str, weight: Weight) -> Entry:
+    return Entry(text, weight, Style.DETAIL)
+
+
+def _distinct(site: Site) -> _Remarks:
+    """Pods that repel each other by the same rule do so in both directions. Once is enough."""
+    affinities = [each.blocker for each in site.obstacles if isinstance(each.blocker, PodAffinityBlocker)]
+    own = [each.term for each in affinities if each.direction is Direction.ANTI_AFFINITY]
+    mirrored = [each for each in affinities if each.direction is Direction.EXISTING_ANTI_AFFINITY and each.term in own]
+    return [remark for remark in site.remarks if remark[0].blocker not in mirrored]
+
+
+def _describe(obstacle: Obstacle, said: set[str] | None = None) -> str:
+    """A taint's meaning and age are told only once."""
+    blocker = obstacle.blocker
+    if not isinstance(blocker, TaintBlocker):
+        return blocker.message
+    story = taint_story(obstacle, blocker)
+    if said is not None and story in said:
+        return f"taint {blocker.taint}"
+    if said is not None:
+        said.add(story)
+    return story
+
+
+def _details(remarks: _Remarks) -> Iterator[Entry]:
+    said: set[str] = set()
+    for position, (obstacle, notes) in enumerate(remarks[:_MOST_OBSTACLES]):
+        more = len(remarks) - _MOST_OBSTACLES if position == _MOST_OBSTACLES - 1 else 0
+        yield _detail(
+            _describe(obstacle) + (f" (and {counted(more, 'more thing')})" if more > 0 else ""), Weight.ESSENTIAL
+        )
+        yield from _notes(notes, said, Weight.IMPORTANT if position == 0 else Weight.USEFUL)
+
+
+def _notes(notes: list[Finding], said: set[str], weight: Weight) -> Iterator[Entry]:
+    for note in notes:
+        if note.message not in said:
+            said.add(note.message)
+            yield _detail(note.message, weight)
+
+
+def _broken_claims(sites: list[Site], broken: _Remarks) -> Iterator[Entry]:
+    others = [obstacle for obstacle in sites[0].obstacles if not isinstance(obstacle.blocker, ClaimBlocker)]
+    yield Entry("Its storage keeps it off every node:" if others else "No node is at fault:", Weight.ESSENTIAL)
+    yield from _details(broken)
+    yield from _besides(others)
+
+
+def _nothing_meant(case: Case, sites: list[Site]) -> Iterator[Entry]:
+    """The nearest nodes show which of the pod's demands is the one that cannot be met."""
+    nearest = min(sites, key=lambda site: sum(obstacle.block.aims for obstacle in site.obstacles))
+    unmet = [(obstacle, notes) for obstacle, notes in nearest.remarks if obstacle.block.aims]
+    where = name_nodes(case, nearest.nodes)
+    if all(obstacle.block.mask.all() for obstacle, _ in unmet):
+        demands = listed(dict.fromkeys(aim(obstacle.block, detailed=True) for obstacle, _ in unmet))
+        yield Entry(f"No node matches {demands}:", Weight.ESSENTIAL)
+        notes = [note for _, notes in unmet for note in notes]
+        yield from _notes(notes, set(), Weight.IMPORTANT) if notes else _details(unmet)
+    else:
+        aims = listed(dict.fromkeys(aim(block, detailed=True) for block in case.evaluation.blocks if block.aims))
+        yield Entry(
+            f"No node matches {aims} together. Nearest {agree(_count(nearest.nodes), 'is', 'are')} {where}:",
+            Weight.ESSENTIAL,
+        )
+        yield from _details(unmet)
+    yield from _besides([obstacle for obstacle in nearest.obstacles if not obstacle.block.aims])
+
+
+def _besides(others: list[Obstacle]) -> Iterator[Entry]:
+    if others:
+        where = name_nodes(others[0].case, others[0].nodes)
+        yield Entry(f"Even with that mended, on {where}: {'; '.join(map(_describe, others[:2]))}.", Weight.IMPORTANT)
+
+
+def _aims(case: Case) -> str:
+    """What picks the nodes that were meant. Empty when all are."""
+    return listed(dict.fromkeys(aim(block) for block in case.evaluation.blocks if block.aims))
+
+
+def _one_site(case: Case, site: Site) -> Iterator[Entry]:
+    remarks, count, names = _distinct(site), _count(site.nodes), name_nodes(case, site.nodes)
+    things = _NUMBERS[len(remarks) - 1] if len(remarks) <= len(_NUMBERS) else f"{len(remarks)} things keep"
+    has_room = all(obstacle.block.rule is not Rule.NODE_RESOURCES_FIT for obstacle, _ in remarks)
+    if case.pod.pinned_node and case.workload_key.kind == "DaemonSet":
+        opening = f"It is the DaemonSet's pod for {names}, so only that node matters. {things} it off:"
+    elif aims := _aims(case):
+        room = f" and {agree(count, 'has', 'have')} room" if has_room else ""
+        them = agree(count, "that node", "them")
+        opening = f"{names} {agree(count, 'matches', 'match')} {aims}{room}. {things} it off {them}:"
+    else:
+        opening = f"{things} it off {'all ' if count > 3 else ''}{names}:"
+    yield Entry(opening, Weight.ESSENTIAL)
+    yield from _details(remarks)
+
+
+def _several_sites(case: Case, sites: list[Site]) -> Iterator[Entry]:
+    meant, aims = case.evaluation.meant, _aims(case)
+    opening = f"{name_nodes(case, meant)} match {aims}. What keeps it off them:" if aims else "What keeps it off them:"
+    yield Entry(opening, Weight.ESSENTIAL)
+    said: set[str] = set()
+    for position, site in enumerate(sites[:_MOST_SITES]):
+        remarks = _distinct(site)
+        causes = listed(_describe(obstacle, said) for obstacle, _ in remarks)
+        yield _detail(f"{name_nodes(case, site.nodes)}: {causes}", Weight.IMPORTANT if position else Weight.ESSENTIAL)
+        notes = [note for _, notes in remarks for note in notes]
+        yield from _notes(notes[:1], said, Weight.USEFUL if position else Weight.IMPORTANT)
+        yield from _notes(notes[1:], said, Weight.EXTRA)
+    if rest := sites[_MOST_SITES:]:
+        nodes = np.logical_or.reduce([site.nodes for site in rest])
+        yield _detail(f"{name_nodes(case, nodes)}: {_commonest(case, nodes)}", Weight.IMPORTANT)
+
+
+def _commonest(case: Case, nodes: Mask) -> str:
+    blocks = [
+        (block, count) for block in case.evaluation.blocks if not block.echo and (count := _count(block.mask & nodes))
+    ]
+    blocks.sort(key=lambda each: -each[1])
+    return listed(
+        f"{_label(block, nodes)}{f' on {count:,}' if count < _count(nodes) else ''}" for block, count in blocks
+    )
+
+
+def _label(block: Block, nodes: Mask) -> str:
+    blocker = block.evidence(block.mask & nodes)
+    if isinstance(blocker, TaintBlocker):
+        return f"taint {block.cause if blocker.variants else blocker.taint}"
+    if block.rule is Rule.NODE_RESOURCES_FIT:
+        return "no free pod slot" if block.cause == "pods" else f"too little {block.cause}"
+    return f"no match for {aim(block)}" if block.aims else blocker.message
+
+
+def _the_rest(case: Case) -> Iterator[Entry]:
+    others = ~case.evaluation.meant
+    if not (count := _count(others)) or (case.pod.pinned_node and case.workload_key.kind == "DaemonSet"):
+        return
+    who = name_nodes(case, others) if count <= 3 else f"The other {count:,} nodes"
+    reasons = [missed_aim(block, count) for block in case.evaluation.blocks if block.aims]
+    covering = [missed_aim(block, count) for block in case.evaluation.blocks if block.aims and block.mask[others].all()]
+    yield Entry(f"{who} {covering[0] if covering else listed(reasons, conjunction='or')}.", Weight.IMPORTANT)
+
+
+def _where_it_does_not_fit(case: Case) -> Iterator[Entry]:
+    """For a pod that has somewhere to go."""
+    if case.pod.node_name:
+        return
+    blocked = ~case.evaluation.feasible
+    if blocked.any():
+        yield Entry(f"It is kept off {name_nodes(case, blocked)}: {_commonest(case, blocked)}.", Weight.USEFUL)

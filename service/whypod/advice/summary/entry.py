@@ -1,0 +1,20 @@
+"""A line that competes for a place in the summary."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+from whypod.advice.text import Style
+
+
+class Weight(IntEnum):
+    ESSENTIAL = 0
+    IMPORTANT = 1
+    USEFUL = 2
+    EXTRA = 3
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Entry:
+    text: str
+    weight: Weight
+    style: Style = Style.LINE

@@ -1,0 +1,66 @@
+"""The first line: who waits, for how long, and how things stand."""
+
+from collections.abc import Iterator
+
+from whypod.advice.case import Case
+from whypod.advice.explanation import Explanation, Verdict
+from whypod.advice.naming import name_nodes, name_workload
+from whypod.advice.summary.entry import Entry, Weight
+from whypod.advice.text import Style
+from whypod.advice.wording import agree, clock_time, counted, duration, sentence
+
+
+def headline(explanation: Explanation) -> Iterator[Entry]:
+    case = explanation.case
+    yield Entry(" ".join(filter(None, (_who(case), _standing(explanation)))), Weight.ESSENTIAL, Style.HEADLINE)
+    if reason := case.context.stale_reason:
+        when = clock_time(case.context.moment, seen_from=0)
+        yield Entry(f"This is how things stood {when}. The data is stale: {sentence(reason)}", Weight.ESSENTIAL)
+
+
+def _who(case: Case) -> str:
+    pod, key, cluster = case.pod, case.workload_key, case.context.cluster_name
+    if case.hypothetical:
+        return f"{name_workload(key)} in {cluster}: no pod waits."
+    pods = case.waiting_alike or [pod]
+    waited = case.context.moment - (pods[0].created_at or case.context.moment)
+    # An import without timestamps does not tell how long.
+    length = duration(waited) if waited >= 1000 else ""
+    if len(pods) > 1:
+        waiting = f"have waited up to {length}" if length else "wait"
+        return f"{name_workload(key)} in {cluster}: {len(pods):,} pods {waiting}."
+    subject = (
+        f"Pod {pod.full_name} in {cluster}"
+        if key.kind == "Pod"
+        else f"{name_workload(key)} in {cluster}: pod {pod.name}"
+    )
+    if pod.running:
+        return f"{subject} runs on {pod.node_name}."
+    return f"{subject} {f'has waited {length}' if length else 'waits'}."
+
+
+def _standing(explanation: Explanation) -> str:
+    case, verdict = explanation.case, explanation.verdict
+    if verdict is Verdict.PLACED:
+        return "" if case.pod.running else f"It is on {case.pod.node_name}, so scheduling is not the cause."
+    if verdict is Verdict.REFUSED:
+        return "Its next pod cannot even be created."
+    evaluation = case.evaluation
+    total, fitting = len(evaluation.scene.nodes), evaluation.feasible_count
+    if not total:
+        return "The cluster has no nodes."
+    is_daemon = case.workload_key.kind == "DaemonSet"
+    for_whom = (" for its pods" if is_daemon else " for one more replica") if case.hypothetical else ""
+    if not fitting:
+        none = "The only node does not fit" if total == 1 else f"None of {counted(total, 'node')} fits"
+        yet = " yet" if verdict in (Verdict.PREEMPTING, Verdict.AWAITING_CAPACITY) else ""
+        return f"{none}{for_whom}{yet}."
+    fit = "would fit" if verdict is Verdict.GATED else agree(fitting, "fits", "fit")
+    doubt = ", as far as could be checked" if verdict is Verdict.UNKNOWN else ""
+    if fitting == total:
+        every = {1: "The only node", 2: "Both nodes"}.get(total, f"All {total:,} nodes")
+        return f"{every} {fit}{for_whom}{doubt}."
+    names = name_nodes(case, evaluation.feasible)
+    if fitting > 3:
+        return f"Of {counted(total, 'node')}, {names} {fit}{for_whom}{doubt}."
+    return f"{fitting} of {counted(total, 'node')} {fit}{for_whom}{doubt}: {names}."

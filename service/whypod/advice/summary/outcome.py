@@ -1,0 +1,69 @@
+"""What is under way, what is uncertain, and what to do."""
+
+from collections.abc import Iterator
+
+from whypod.advice.explanation import Explanation, Verdict
+from whypod.advice.findings import Severity
+from whypod.advice.fixes.fix import Fix
+from whypod.advice.summary.entry import Entry, Weight
+from whypod.advice.text import Style
+from whypod.advice.wording import counted, listed, sentence
+from whypod.placement.preemption import Preemption, PreemptionOutcome
+
+_MOST_CAUSES, _MOST_ALTERNATIVES = 3, 3
+
+
+def remarks(explanation: Explanation) -> Iterator[Entry]:
+    causes = [finding for finding in explanation.findings if finding.is_cause]
+    for finding in causes[:_MOST_CAUSES]:
+        is_aside = finding.severity is Severity.INFO and explanation.sites
+        yield Entry(finding.message, Weight.USEFUL if is_aside else Weight.ESSENTIAL)
+    if explanation.preemption and explanation.preemption.makes_room:
+        yield Entry(_preemption(explanation.preemption), Weight.ESSENTIAL)
+    if explanation.outlook and explanation.outlook.sentences:
+        yield Entry(" ".join(explanation.outlook.sentences), Weight.ESSENTIAL)
+    if unchecked := explanation.unchecked if explanation.verdict is not Verdict.PLACED else None:
+        more = f" ({len(unchecked) - 1} more in `unchecked`.)" if len(unchecked) > 1 else ""
+        yield Entry(f"Not checked: {unchecked[0].message}{more}", Weight.ESSENTIAL)
+    # With nothing in the way, there is room for what may go wrong later.
+    if not explanation.sites and not causes:
+        yield from (Entry(finding.message, Weight.USEFUL) for finding in explanation.findings[:_MOST_CAUSES])
+
+
+def _preemption(preemption: Preemption) -> str:
+    best = preemption.candidates[0]
+    victims = listed(victim.pod.full_name for victim in best.victims)
+    if preemption.outcome is PreemptionOutcome.UNDER_WAY:
+        return f"The scheduler is making room on {best.node_name}, and waits for {victims} to terminate."
+    budgets = sorted({name for victim in best.victims for name in victim.violated_budgets})
+    breach = f", against the disruption budget {listed(budgets)}" if budgets else ""
+    where = f"on {best.node_name}" if preemption.is_certain else f"on a node such as {best.node_name}"
+    return f"The scheduler can make room {where} by evicting {victims}, of lower priority{breach}."
+
+
+def fixes(explanation: Explanation) -> Iterator[Entry]:
+    # When help is under way, a change would do more harm than waiting.
+    if explanation.verdict in (Verdict.PREEMPTING, Verdict.AWAITING_CAPACITY) or not explanation.fixes:
+        return
+    best, *others = explanation.fixes
+    what = " ".join([f"{best.action}.", *best.cautions]) if best.cautions else best.action
+    yield Entry(f"Fix ({_rating(best)}): {what}", Weight.ESSENTIAL)
+    if best.commands:
+        yield Entry(" && ".join(best.commands), Weight.ESSENTIAL, Style.COMMAND)
+    alternatives = [f"{fix.action} ({fix.risk.name.lower()} risk)" for fix in others if not fix.is_last_resort]
+    if alternatives:
+        yield Entry(sentence(f"or {'; or '.join(alternatives[:_MOST_ALTERNATIVES])}"), Weight.USEFUL)
+
+
+def _rating(fix: Fix) -> str:
+    risk = f"{fix.risk.name.lower()} risk"
+    if not fix.verified:
+        return f"{risk}; not verified"
+    opened, placed, waiting = (
+        f"opens {counted(fix.feasible_node_count or 0, 'node')}",
+        fix.replicas_placed,
+        fix.replica_count,
+    )
+    if waiting == 1:
+        return f"{risk}; {opened}"
+    return f"{risk}; {opened}, places {f'all {waiting:,}' if placed == waiting else f'{placed:,} of {waiting:,}'} pods"

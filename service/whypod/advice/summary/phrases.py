@@ -1,0 +1,88 @@
+"""Blockers as parts of the summary's sentences."""
+
+from collections import Counter
+
+from whypod.advice.remedies.obstacle import Obstacle
+from whypod.advice.taint_catalogue import TRANSIENT_CATEGORIES
+from whypod.advice.wording import agree, clock_time, duration, listed
+from whypod.placement.rules.inter_pod_affinity import PodAffinityBlocker
+from whypod.placement.rules.node_affinity import NodeAffinityBlocker
+from whypod.placement.rules.node_name import NodeNameBlocker
+from whypod.placement.rules.taint_toleration import TaintBlocker
+from whypod.placement.rules.volume_binding import BindingProblem, VolumeBindingBlocker
+from whypod.placement.rules.volume_zone import VolumeZoneBlocker
+from whypod.placement.scene import Block
+
+# A change that is known only to within more than this is told with both its bounds.
+_CLOSE_ENOUGH = 5 * 60_000
+
+
+def aim(block: Block, *, detailed: bool = False) -> str:
+    """What picks nodes, to follow "matches"."""
+    match blocker := block.evidence(block.mask):
+        case NodeAffinityBlocker():
+            source = "its nodeSelector" if blocker.from_node_selector else "its node affinity"
+            demands = " or ".join(str(mismatch.requirement) for mismatch in blocker.mismatches)
+            return f"{source} {demands}".strip() if detailed else source
+        case NodeNameBlocker():
+            return f"its nodeName {blocker.requested_node_name}" if detailed else "its nodeName"
+        case VolumeBindingBlocker(problem=BindingProblem.NO_FREE_VOLUME):
+            return f"the location of the free volume {listed((each.name for each in blocker.candidates), 2, 'or')}"
+        case VolumeBindingBlocker() | VolumeZoneBlocker():
+            return f"the location of claim {blocker.claim.name}"
+        case PodAffinityBlocker():
+            return "its pod affinity"
+    return blocker.message
+
+
+def missed_aim(block: Block, count: int) -> str:
+    """Why nodes were not meant, to follow their names."""
+    do_not, are = agree(count, "does not", "do not"), agree(count, "is", "are")
+    match blocker := block.evidence(block.mask):
+        case NodeAffinityBlocker(mismatches=[mismatch]) if not mismatch.is_by_name:
+            requirement = mismatch.requirement
+            is_plain = requirement.operator == "In" and len(requirement.values) == 1
+            return f"{do_not} {'have the label' if is_plain else 'meet'} {requirement}"
+        case VolumeBindingBlocker(problem=BindingProblem.VOLUME_ELSEWHERE, claim=claim) if claim.volume:
+            return f"cannot reach volume {claim.volume.name}, which is tied to {claim.volume.node_affinity}"
+        case VolumeBindingBlocker(problem=BindingProblem.NO_FREE_VOLUME, claim=claim):
+            has = agree(count, "has", "have")
+            return f"{has} no free volume for claim {claim.name}, and StorageClass {claim.class_name} provisions none"
+        case VolumeZoneBlocker():
+            return f"{are} outside {' or '.join(blocker.allowed)}, where volume {blocker.claim.volume_name} is"
+        case PodAffinityBlocker(term=term):
+            return f"{are} not in the same {term.topology_key} as a pod with {term.label_selector}"
+    return f"{do_not} match {aim(block)}"
+
+
+def taint_story(obstacle: Obstacle, blocker: TaintBlocker) -> str:
+    """The taint, what it is for, and when it came."""
+    taint = blocker.taint
+    known = obstacle.case.context.taints.find(taint)
+    name = f"{taint.key}:{taint.effect} (with several values)" if blocker.variants else str(taint)
+    if known:
+        is_kept_on = known.set_by and known.category not in TRANSIENT_CATEGORIES
+        name += f" ({known.meaning}{f'; {known.set_by} keeps it there' if is_kept_on else ''})"
+    return f"taint {name}{_when_added(obstacle, blocker)}"
+
+
+def _when_added(obstacle: Obstacle, blocker: TaintBlocker) -> str:
+    case, row_of = obstacle.case, obstacle.state.nodes.row_of
+    additions = [
+        each
+        for each in case.context.history.additions(blocker.taint)
+        if each.node_name in row_of and obstacle.nodes[row_of[each.node_name]]
+    ]
+    if not additions:
+        return ""
+    # The last one is what closed the last of these nodes.
+    last, now = max(additions, key=lambda each: each.at), case.context.moment
+    if last.at - last.after > _CLOSE_ENOUGH:
+        return f", absent {clock_time(last.after, now)} and first seen {clock_time(last.at, now)}"
+    managers = Counter(each.manager for each in additions)
+    text = f", added {clock_time(last.at, now)}{f' with {last.manager}' if last.manager and len(managers) == 1 else ''}"
+    began = case.waiting_alike[0].created_at if case.waiting_alike else None
+    # A pod's creation time is in whole seconds, so a smaller difference tells nothing.
+    if began is None or abs(began - last.at) < 2000:
+        return text
+    return f"{text}, {duration(abs(began - last.at))} {'before' if last.at < began else 'after'} the wait began"

@@ -1,0 +1,48 @@
+"""Placing several pods, one after another."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from msgspec.structs import replace
+
+from whypod.kube.pods import Pod
+from whypod.placement.evaluation import evaluate
+from whypod.placement.requests import host_ports, pod_requests
+from whypod.placement.scores import rank
+from whypod.placement.state import State
+
+
+def place_in_turn(state: State, pods: Sequence[Pod]) -> Iterator[str | None]:
+    """The node of each pod, or None. Each takes the node that scores best once those before it have theirs."""
+    for pod in pods:
+        ranking = rank(evaluate(state, pod))
+        node_name = state.nodes[int(ranking.rows[0])].name if ranking else None
+        if node_name:
+            state = state.changed([replace(pod, node_name=node_name)])
+        yield node_name
+
+
+def count_placed(state: State, pods: Sequence[Pod]) -> int:
+    """How many of the pods get a node."""
+    first = pods[0]
+    if not _meet_only_in_resources(state, pods):
+        return sum(node_name is not None for node_name in place_in_turn(state, pods))
+    # Then the order makes no difference, and each node takes as many as its scarcest resource allows.
+    feasible = evaluate(state, first).feasible
+    room = np.where(feasible, 1 if any(host_ports(first.spec, state.release)) else len(pods), 0)
+    for resource, requested in ({"pods": 1} | pod_requests(first.spec, state.release)).items():
+        if requested:
+            room = np.minimum(room, (state.nodes.allocatable(resource) - state.pods.used(resource)) // requested)
+    return min(int(room[feasible].sum()), len(pods))
+
+
+def _meet_only_in_resources(state: State, pods: Sequence[Pod]) -> bool:
+    first, affinity = pods[0], pods[0].spec.affinity
+    return not (
+        first.spec.volumes
+        or affinity.pod_affinity.required
+        or affinity.pod_anti_affinity.required
+        or any(each.when_unsatisfiable == "DoNotSchedule" for each in first.spec.topology_spread_constraints)
+        or any((pod.spec, pod.labels, pod.pinned_node) != (first.spec, first.labels, first.pinned_node) for pod in pods)
+        or state.pods.listed(lambda batch: batch.nominated)
+    )
