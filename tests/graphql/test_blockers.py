@@ -23,6 +23,11 @@ def all_fields(object_type):
     return " ".join(parts)
 
 
+def cut_to(expected, found):
+    """Only the fields that are expected, also in nested objects."""
+    return {key: cut_to(each, found[key]) for key, each in expected.items()} if isinstance(expected, dict) else found
+
+
 def cpu(text, value):
     return {"text": text, "value": value}
 
@@ -131,7 +136,7 @@ def test_blocker_carries_its_evidence(name, store, client):
 
     [verdict] = data["cluster"]["workload"]["explanation"]["nodes"]["items"]
     assert {blocker["__typename"] for blocker in verdict["blockers"]} == {name}
-    assert {key: verdict["blockers"][0][key] for key in expected} == expected
+    assert cut_to(expected, verdict["blockers"][0]) == expected
 
 
 @pytest.mark.parametrize("name", CASES)
