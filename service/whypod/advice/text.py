@@ -31,7 +31,7 @@ class Line:
 
 # Line breaks, terminal escapes, and the marks that reorder text.
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]+")
-_MARKDOWN_SPECIAL = re.compile(r"[\\`*_\[\]<>~|&$@#]|:(?=//|[a-z0-9_+-]+:)|(?<=www)\.|^[-+=]|(?<=^\d)[.)]")
+_MARKDOWN_SPECIAL = re.compile(r"[\\`*_\[\]<>~|&$@#]|:(?=//|[a-z0-9_+-]+:)|(?<=www)\.|^[-+=]|(?<=\d)[.)](?= |$)")
 _SLACK_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 # Slack has no escape for its formatting marks. It ignores one with a zero-width space on its inner side.
 _SLACK_MARK = re.compile(r"`|(?<![A-Za-z0-9])[*_~]|[*_~](?![A-Za-z0-9])|@(?=here|channel|everyone)")

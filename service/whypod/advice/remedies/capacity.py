@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from whypod.advice.fixes.edit import Draft, Edit, Rewrite, Risk
 from whypod.advice.fixes.trial import Trial
 from whypod.advice.remedies import taints
-from whypod.advice.remedies.devices import plugin_kept_out
+from whypod.advice.remedies.devices import plugin_kept_out, similar_resource
 from whypod.advice.remedies.obstacle import Obstacle, obstacles, sites
 from whypod.advice.remedies.requests import unit_slip
 from whypod.advice.remedies.tolerations import adding, mending
@@ -33,7 +33,8 @@ def beyond_the_cluster(trial: Trial) -> Iterator[Edit]:
     candidates = [obstacles(trial, site) for site in sites(evaluation, evaluation.meant)[:_MOST_SITES]]
     for resource, requested in pod_requests(trial.pod.spec, trial.state.release).items():
         if requested and is_extended(resource) and not trial.state.nodes.allocatable(resource).any():
-            yield _device_plugin(trial, resource)
+            if not similar_resource(trial.state, resource):
+                yield _device_plugin(trial, resource)
             return
     if crowded := next((found for found in candidates if all(map(_is_local_crowding, found))), None):
         yield from _more_room(trial, crowded)

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
+from whypod.advice.lookalikes import lookalike
 from whypod.advice.remedies.tolerations import NearMiss, near_miss
 from whypod.kube.podspec import PodSpec
+from whypod.kube.quantity import is_extended
 from whypod.kube.replicas import with_daemon_tolerations
 from whypod.kube.taints import Taint
 from whypod.kube.workloads import Workload
@@ -19,6 +21,17 @@ class KeptOut:
     daemon_set: Workload
     taint: Taint
     miss: NearMiss | None
+
+
+def similar_resource(state: State, resource: str) -> tuple[str, str] | None:
+    """One that nodes do offer, and how it is alike. Another vendor's device of the same name is not the same device."""
+    nodes = state.nodes
+    if not is_extended(resource) or nodes.allocatable(resource).any():
+        return None
+    alike = lookalike(
+        resource, (each for each in nodes.resources if is_extended(each) and nodes.allocatable(each).any())
+    )
+    return alike if alike and "prefix" not in alike[1] else None
 
 
 def plugin_kept_out(state: State, resource: str) -> KeptOut | None:

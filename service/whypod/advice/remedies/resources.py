@@ -8,8 +8,7 @@ from msgspec.structs import replace
 
 from whypod.advice.findings.finding import Finding, Severity
 from whypod.advice.fixes.edit import Draft, Edit, Rewrite, Risk
-from whypod.advice.lookalikes import lookalike
-from whypod.advice.remedies.devices import plugin_kept_out
+from whypod.advice.remedies.devices import plugin_kept_out, similar_resource
 from whypod.advice.remedies.obstacle import Obstacle, note
 from whypod.advice.remedies.requests import NewRequests, lowered, unit_slip
 from whypod.advice.remedies.room import is_movable, moving
@@ -50,13 +49,13 @@ def notes(obstacle: Obstacle, blocker: ResourceBlocker) -> Iterator[Finding]:
         ]
         lack = "a pod slot" if resource == "pods" else f"{text(_shortfall(obstacle, blocker))} of {resource}"
         taken = f"used by {listed(users, 2)}" if users else "held for pods that are nominated for it"
-        yield note("RESOURCE_USED_UP", f"{obstacle.node.name} lacks {lack}; what it has is {taken}")
+        yield note("RESOURCE_USED_UP", f"node {obstacle.node.name} lacks {lack}; what it has is {taken}")
     yield from _where_it_comes_from(obstacle, blocker)
 
 
 def edits(obstacle: Obstacle, blocker: ResourceBlocker) -> Iterator[Edit]:
     resource, largest = blocker.resource, _largest(obstacle, blocker.resource)
-    if not largest and (alike := _similar_resource(obstacle, resource)):
+    if not largest and (alike := similar_resource(obstacle.state, resource)):
         action = f"request {alike[0]} instead of {resource}"
         yield Edit(action=action, risk=Risk.LOW, redraft=partial(_renamed, resource, alike[0]))
         return
@@ -91,21 +90,10 @@ def _users(obstacle: Obstacle, resource: str) -> list[tuple[Pod, int]]:
     return sorted((each for each in sizes if each[1]), key=lambda each: (-each[1], each[0].full_name))
 
 
-def _similar_resource(obstacle: Obstacle, resource: str) -> tuple[str, str] | None:
-    """Another vendor's device of the same name is not the same device."""
-    nodes = obstacle.state.nodes
-    if not is_extended(resource) or nodes.allocatable(resource).any():
-        return None
-    alike = lookalike(
-        resource, (name for name in nodes.resources if is_extended(name) and nodes.allocatable(name).any())
-    )
-    return alike if alike and "prefix" not in alike[1] else None
-
-
 def _never_advertised(obstacle: Obstacle, resource: str) -> Iterator[Finding]:
     scope = "that it may use " if obstacle.state.nodes.allocatable(resource).any() else ""
     message = f"no node {scope}advertises {resource}: it is absent, not used up"
-    if alike := _similar_resource(obstacle, resource):
+    if alike := similar_resource(obstacle.state, resource):
         yield note("RESOURCE_NEAR_MISS", f"{message}. Nodes have {alike[0]} ({alike[1]})")
         return
     yield note("RESOURCE_NOT_ADVERTISED", f"{message}{', so check its device plugin' if is_extended(resource) else ''}")

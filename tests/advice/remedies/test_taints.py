@@ -1,0 +1,76 @@
+import json
+
+import pytest
+
+from tests.support.explaining import explain, offered, said
+from tests.support.objects import deployment, node, pod, pod_of
+from whypod.advice.taint_catalogue import TRANSIENT_CATEGORIES, WELL_KNOWN
+
+TAINTED = node("a", taints=["dedicated=payments:NoSchedule"])
+
+
+def of_deployment(*objects, **spec):
+    web = deployment("web", **spec)
+    return explain(*objects, web, pod_of(web, "p"))
+
+
+@pytest.mark.parametrize(
+    ("toleration", "field", "words", "mended"),
+    [
+        ("dedicated=payments:NoExecute", "effect", "its effect is NoExecute, the taint's is NoSchedule", "NoSchedule"),
+        ("dedicated=Payments:NoSchedule", "value", "(letter case differs)", "payments"),
+        ("dedicted=payments:NoSchedule", "key", "its key is dedicted", "dedicated"),
+    ],
+)
+def test_a_near_miss_is_named_and_only_its_field_is_changed(toleration, field, words, mended):
+    explanation = of_deployment(TAINTED, tolerations=["other:", toleration])
+    [finding] = explanation.findings
+    assert (finding.code, finding.path) == ("TOLERATION_NEAR_MISS", f"spec.tolerations[1].{field}")
+    assert words in finding.message
+    best = explanation.fixes[0]
+    assert (best.risk.name, best.verified) == ("LOW", True)
+    assert json.loads(best.patches[0].json_patch) == [
+        {"op": "replace", "path": f"/spec/template/spec/tolerations/1/{field}", "value": mended}
+    ]
+
+
+def test_a_toleration_without_value_or_operator_is_no_wildcard():
+    explanation = of_deployment(TAINTED, tolerations=[{"key": "dedicated", "effect": "NoSchedule"}])
+    assert "without operator Exists it matches only an empty value" in said(explanation, "TOLERATION_NEAR_MISS")
+
+
+def test_a_toleration_that_another_taint_needs_is_left_alone():
+    both = node("a", taints=["dedicated=payments:NoSchedule", "dedicated=payments:NoExecute"])
+    best = of_deployment(both, tolerations=["dedicated=payments:NoExecute"]).fixes[0]
+    assert [operation["path"] for operation in best.patches[0].operations] == ["/spec/template/spec/tolerations/-"]
+
+
+@pytest.mark.parametrize(
+    "key", [each.key.replace("*", "x") for each in WELL_KNOWN if each.category in TRANSIENT_CATEGORIES]
+)
+def test_a_health_drain_or_startup_taint_is_never_tolerated_or_removed(key):
+    [fix] = explain(node("a", taints=[f"{key}:NoSchedule"]), pod("p")).fixes
+    assert (fix.verified, fix.patches) == (False, [])
+    assert f"Do not tolerate {key}" in fix.description
+
+
+def test_a_cordon_is_lifted_together_with_its_taint():
+    cordoned = node("a", taints=["node.kubernetes.io/unschedulable:NoSchedule"], unschedulable=True)
+    explanation = explain(cordoned, pod("p"))
+    assert offered(explanation) == [("uncordon a", "MEDIUM", True)]
+    assert explanation.fixes[0].commands == ["kubectl --context prod uncordon a"]
+
+
+def test_removing_a_taint_says_who_else_it_lets_in():
+    elsewhere = pod("picky", nodeSelector={"pool": "other"})
+    explanation = explain(TAINTED, node("b", cpu="0"), pod("p", cpu="1"), pod("rival", "shop"), elsewhere)
+    [removal] = [fix for fix in explanation.fixes if fix.action.startswith("remove the taint")]
+    assert removal.risk.name == "HIGH"
+    assert "lets in every other pod" in removal.description
+    assert "Pod shop/rival" in removal.description
+    assert "picky" not in removal.description
+
+
+def test_a_taint_that_the_provider_keeps_is_not_offered_for_removal():
+    spot = node("a", taints=["kubernetes.azure.com/scalesetpriority=spot:NoSchedule"])
+    assert not [fix for fix in explain(spot, pod("p")).fixes if "remove" in fix.action]

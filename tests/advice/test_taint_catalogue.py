@@ -1,0 +1,39 @@
+import pytest
+
+from tests.support.service import Client
+from whypod.advice.taint_catalogue import TRANSIENT_CATEGORIES, WELL_KNOWN, TaintCatalogue, Tolerance
+from whypod.kube.taints import Taint
+from whypod.store import Store
+
+
+def taint(key, value=""):
+    return Taint(key=key, value=value, effect="NoSchedule")
+
+
+@pytest.mark.parametrize(
+    ("value", "word"), [("Ready", "spot capacity"), ("NotReady", "on-demand"), ("Disabled", "disabled")]
+)
+def test_a_value_can_decide_the_meaning(value, word):
+    assert word in TaintCatalogue().find(taint("ccm.harness.io/spot-ready", value)).meaning
+
+
+def test_a_key_can_be_a_pattern():
+    assert TaintCatalogue().must_not_be_tolerated(taint("ebs.csi.aws.com/agent-not-ready"))
+    assert TaintCatalogue().find(taint("dedicated")) is None
+
+
+def test_every_transient_taint_forbids_tolerating_and_has_a_remedy():
+    transient = [entry for entry in WELL_KNOWN if entry.category in TRANSIENT_CATEGORIES]
+    assert len(transient) > 15
+    assert all(entry.tolerance is Tolerance.NEVER and entry.remedy for entry in transient)
+
+
+def test_the_config_file_extends_and_overrides_it(tmp_path):
+    own = [
+        {"key": "example.com/patching", "meaning": "being patched", "category": "drain", "tolerance": "sane"},
+        {"key": "nvidia.com/gpu", "meaning": "research only"},
+    ]
+    with Store.open(f"sqlite:///{tmp_path}/db") as store:
+        catalogue = Client(store, taints=own).fleet.inquiry().taints
+    assert catalogue.must_not_be_tolerated(taint("example.com/patching"))
+    assert catalogue.find(taint("nvidia.com/gpu")).meaning == "research only"
