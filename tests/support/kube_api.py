@@ -105,7 +105,7 @@ class Api:
     def list(self, kind: str | Resource, namespace: str | None = None, **query: str) -> builtins.list[Json]:
         """The objects in one namespace or all, each with its kind. `query` takes labelSelector and the like."""
         resource = self.resource(kind)
-        items = self.request("GET", resource.path(namespace), params=query)["items"] or []
+        items = self.request("GET", resource.path(namespace), params=query).get("items") or []
         return [{"apiVersion": resource.api_version, "kind": resource.kind, **item} for item in items]
 
     def patch(

@@ -36,7 +36,7 @@ def resemblance(written: str, actual: str) -> str | None:
         return None
     # A long shared prefix must not make two different short names look close.
     same_prefix = written.rpartition("/")[0] == actual.rpartition("/")[0]
-    length = min(len(name.rpartition("/")[2] if same_prefix else name) for name in (written, actual))
+    length = max(len(name.rpartition("/")[2] if same_prefix else name) for name in (written, actual))
     allowed = 0 if length < 4 else 1 if length < 9 else 2
     close = DamerauLevenshtein.distance(written, actual, score_cutoff=allowed) <= allowed
     return "probably a typo" if close else None
