@@ -1,0 +1,32 @@
+"""What the taint-eviction controller does to a pod that is on a node."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from whypod.kube.taints import Taint, Toleration
+
+
+@dataclass(frozen=True, slots=True)
+class TaintEviction:
+    taint: Taint
+    after_seconds: int
+    """From when the controller first sees pod and taint together. It ignores the taint's `timeAdded`."""
+
+
+def taint_eviction(tolerations: Sequence[Toleration], taints: Iterable[Taint]) -> TaintEviction | None:
+    """The earliest eviction that any of the taints causes. None when the pod may stay."""
+    return min(taint_evictions(tolerations, taints), key=lambda each: each.after_seconds, default=None)
+
+
+def taint_evictions(tolerations: Sequence[Toleration], taints: Iterable[Taint]) -> list[TaintEviction]:
+    """One for each taint that would evict the pod on its own."""
+    evictions = []
+    for taint in taints:
+        if taint.effect != "NoExecute":
+            continue
+        # The first match counts, not the most generous.
+        match = next((each for each in tolerations if each.tolerates(taint)), None)
+        seconds = 0 if match is None else match.toleration_seconds
+        if seconds is not None:
+            evictions.append(TaintEviction(taint, max(seconds, 0)))
+    return evictions
