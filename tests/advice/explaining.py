@@ -1,5 +1,7 @@
 """Explanations of API objects, without a store."""
 
+from dataclasses import replace
+
 from tests.support.objects import state
 from tests.support.service import NOW
 from whypod.advice.context import Context
@@ -18,6 +20,13 @@ def explain(subject, *others, context=CONTEXT, **info):
     return Explanation.of_workload(cluster, context, WorkloadKey(subject["kind"], namespace, name))
 
 
+def explain_p(*objects, **context):
+    """For the pod named p among the objects. Further arguments go to `Context`."""
+    [subject] = [each for each in objects if (each["kind"], each["metadata"]["name"]) == ("Pod", "p")]
+    others = [each for each in objects if each is not subject]
+    return explain(subject, *others, context=replace(CONTEXT, kube_context="prod", **context))
+
+
 def finding(code, subject, *others):
     """The only finding with that code, or None."""
     found = [each for each in explain(subject, *others).findings if each.code == code]
@@ -27,3 +36,12 @@ def finding(code, subject, *others):
 
 def feasible_names(evaluation):
     return evaluation.scene.nodes.names(evaluation.feasible)
+
+
+def said(explanation, code):
+    """The messages of the findings with this code, as one text."""
+    return "\n".join(each.message for each in explanation.findings if each.code == code)
+
+
+def offered(explanation):
+    return [(fix.action, fix.risk.name, fix.verified) for fix in explanation.fixes]

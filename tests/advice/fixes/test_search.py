@@ -1,20 +1,20 @@
 import pytest
 import yaml
 
-from tests.support.explaining import explain, offered
+from tests.advice.explaining import explain_p, offered
 from tests.support.objects import api_object, deployment, node, pod, pod_of, pod_spec, workload
 
 TAINTED = node("a", taints=["team=x:NoSchedule"])
 
 
 def best_fix(owner, *more):
-    return next(fix for fix in explain(TAINTED, owner, *more, pod_of(owner, "p")).fixes if fix.verified)
+    return next(fix for fix in explain_p(TAINTED, owner, *more, pod_of(owner, "p")).fixes if fix.verified)
 
 
 def test_several_blockers_get_one_fix_with_a_part_for_each():
     target = node("a", labels={"pool": "general"}, taints=["team=x:NoSchedule"], cpu="2")
     web = deployment("web", nodeSelector={"pool": "genral"}, cpu="3")
-    fix = explain(target, web, pod_of(web, "p")).fixes[0]
+    fix = explain_p(target, web, pod_of(web, "p")).fixes[0]
     assert (fix.verified, fix.feasible_node_count, len(fix.trial.edits), len(fix.patches)) == (True, 1, 3, 1)
     assert yaml.safe_load(fix.patches[0].yaml)["spec"]["template"]["spec"] == {
         "containers": [{"name": "app", "resources": {"requests": {"cpu": "2"}}}],
@@ -27,7 +27,7 @@ def test_several_blockers_get_one_fix_with_a_part_for_each():
 def test_replicas_are_placed_one_after_another(spec, placed):
     web = deployment("web", replicas=5, **spec)
     nodes = [node(name, taints=["team=x:NoSchedule"], cpu="4") for name in "ab"]
-    fix = explain(*nodes, web, *(pod_of(web, name) for name in "pqrst")).fixes[0]
+    fix = explain_p(*nodes, web, *(pod_of(web, name) for name in "pqrst")).fixes[0]
     assert (fix.action, fix.feasible_node_count, fix.replicas_placed) == ("tolerate team=x:NoSchedule", 2, placed)
 
 
@@ -56,21 +56,21 @@ def test_a_managed_workload_is_to_be_changed_at_its_source(metadata, words):
 
 def test_a_pod_from_an_earlier_template_only_has_to_be_deleted():
     old, new = workload("StatefulSet", "db"), workload("StatefulSet", "db", tolerations=["team=x:NoSchedule"])
-    [fix] = explain(TAINTED, new, pod_of(old, "p")).fixes
+    [fix] = explain_p(TAINTED, new, pod_of(old, "p")).fixes
     assert fix.commands == ["kubectl --context prod -n default delete pod p"]
 
 
 def test_what_admission_added_is_not_patched_out_of_the_template():
     web = deployment("web")
     injected = pod("p", labels={"app": "web"}, owner=web, nodeSelector={"kubernetes.io/x": "y"})
-    [fix] = explain(node("a"), web, injected).fixes
+    [fix] = explain_p(node("a"), web, injected).fixes
     assert (fix.verified, fix.patches) == (False, [])
     assert "not in its template" in fix.description
 
 
 def test_nothing_is_verified_while_something_is_unchecked():
-    assert {verified for _, _, verified in offered(explain(TAINTED, pod("p", schedulerName="other")))} == {False}
+    assert {verified for _, _, verified in offered(explain_p(TAINTED, pod("p", schedulerName="other")))} == {False}
 
 
 def test_a_pod_that_fits_needs_no_fix():
-    assert explain(node("a"), pod("p")).fixes == []
+    assert explain_p(node("a"), pod("p")).fixes == []

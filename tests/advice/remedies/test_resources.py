@@ -1,4 +1,4 @@
-from tests.support.explaining import explain, offered, said
+from tests.advice.explaining import explain_p, offered, said
 from tests.support.objects import container, node, pod
 
 GPU = "nvidia.com/gpu"
@@ -6,9 +6,9 @@ GPU = "nvidia.com/gpu"
 
 def test_used_up_says_by_how_much_and_by_whom():
     others = [pod("big", on="a", cpu="2500m"), pod("small", on="a", cpu="1")]
-    explanation = explain(node("a", cpu="4"), *others, pod("p", cpu="1200m"))
+    explanation = explain_p(node("a", cpu="4"), *others, pod("p", cpu="1200m"))
     assert said(explanation, "RESOURCE_USED_UP") == (
-        "Node a lacks 700m of cpu; what it has is used by default/big (2500m) and default/small (1)."
+        "Node a lacks 700m cpu; what it has is used by default/big (2500m) and default/small (1)."
     )
     assert ("move default/small off a to free 700m of cpu", "MEDIUM", False) in offered(explanation)
     assert ("lower the cpu request of container app to 500m", "MEDIUM", True) in offered(explanation)
@@ -16,20 +16,20 @@ def test_used_up_says_by_how_much_and_by_whom():
 
 def test_too_large_is_judged_among_the_nodes_that_it_selects():
     nodes = [node("small", cpu="2", labels={"pool": "x"}), node("large", cpu="64")]
-    explanation = explain(*nodes, pod("p", cpu="3", nodeSelector={"pool": "x"}))
+    explanation = explain_p(*nodes, pod("p", cpu="3", nodeSelector={"pool": "x"}))
     assert "1 more than any node that it may use" in said(explanation, "RESOURCE_TOO_LARGE")
 
 
 def test_a_misspelt_resource_is_corrected_but_another_vendors_is_not():
     def asking(resource):
-        return explain(node("a", resources={GPU: "1"}), pod("p", requests={resource: "1"}, limits={resource: "1"}))
+        return explain_p(node("a", resources={GPU: "1"}), pod("p", requests={resource: "1"}, limits={resource: "1"}))
 
     assert offered(asking("nvidia.com/gpus"))[0] == (f"request {GPU} instead of nvidia.com/gpus", "LOW", True)
     assert said(asking("amd.com/gpu"), "RESOURCE_NOT_ADVERTISED")
 
 
 def test_a_capital_m_is_corrected_in_the_limit_too():
-    explanation = explain(node("a"), pod("p", cpu="250M", limits={"cpu": "250M"}))
+    explanation = explain_p(node("a"), pod("p", cpu="250M", limits={"cpu": "250M"}))
     assert "probably a typo for 250m" in said(explanation, "UNIT_SLIP")
     resources = explanation.fixes[0].trial.draft.spec.containers[0].resources
     assert (resources.requests, resources.limits) == ({"cpu": "250m"}, {"cpu": "250m"})
@@ -37,5 +37,5 @@ def test_a_capital_m_is_corrected_in_the_limit_too():
 
 def test_every_init_container_that_is_too_large_is_lowered():
     stages = [container("one", cpu="8"), container("two", cpu="6"), container("three", cpu="1")]
-    [lowering] = [fix for fix in explain(node("a", cpu="4"), pod("p", initContainers=stages)).fixes if fix.verified]
+    [lowering] = [fix for fix in explain_p(node("a", cpu="4"), pod("p", initContainers=stages)).fixes if fix.verified]
     assert [each.resources.requests["cpu"] for each in lowering.trial.draft.spec.init_containers] == ["4", "4", "1"]

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.support.explaining import explain, offered, said
+from tests.advice.explaining import explain_p, offered, said
 from tests.support.objects import deployment, node, pod, pod_of
 from whypod.advice.taint_catalogue import TRANSIENT_CATEGORIES, WELL_KNOWN
 
@@ -11,7 +11,7 @@ TAINTED = node("a", taints=["dedicated=payments:NoSchedule"])
 
 def of_deployment(*objects, **spec):
     web = deployment("web", **spec)
-    return explain(*objects, web, pod_of(web, "p"))
+    return explain_p(*objects, web, pod_of(web, "p"))
 
 
 @pytest.mark.parametrize(
@@ -49,21 +49,21 @@ def test_a_toleration_that_another_taint_needs_is_left_alone():
     "key", [each.key.replace("*", "x") for each in WELL_KNOWN if each.category in TRANSIENT_CATEGORIES]
 )
 def test_a_health_drain_or_startup_taint_is_never_tolerated_or_removed(key):
-    [fix] = explain(node("a", taints=[f"{key}:NoSchedule"]), pod("p")).fixes
+    [fix] = explain_p(node("a", taints=[f"{key}:NoSchedule"]), pod("p")).fixes
     assert (fix.verified, fix.patches) == (False, [])
     assert f"Do not tolerate {key}" in fix.description
 
 
 def test_a_cordon_is_lifted_together_with_its_taint():
     cordoned = node("a", taints=["node.kubernetes.io/unschedulable:NoSchedule"], unschedulable=True)
-    explanation = explain(cordoned, pod("p"))
+    explanation = explain_p(cordoned, pod("p"))
     assert offered(explanation) == [("uncordon a", "MEDIUM", True)]
     assert explanation.fixes[0].commands == ["kubectl --context prod uncordon a"]
 
 
 def test_removing_a_taint_says_who_else_it_lets_in():
     elsewhere = pod("picky", nodeSelector={"pool": "other"})
-    explanation = explain(TAINTED, node("b", cpu="0"), pod("p", cpu="1"), pod("rival", "shop"), elsewhere)
+    explanation = explain_p(TAINTED, node("b", cpu="0"), pod("p", cpu="1"), pod("rival", "shop"), elsewhere)
     [removal] = [fix for fix in explanation.fixes if fix.action.startswith("remove the taint")]
     assert removal.risk.name == "HIGH"
     assert "lets in every other pod" in removal.description
@@ -73,4 +73,4 @@ def test_removing_a_taint_says_who_else_it_lets_in():
 
 def test_a_taint_that_the_provider_keeps_is_not_offered_for_removal():
     spot = node("a", taints=["kubernetes.azure.com/scalesetpriority=spot:NoSchedule"])
-    assert not [fix for fix in explain(spot, pod("p")).fixes if "remove" in fix.action]
+    assert not [fix for fix in explain_p(spot, pod("p")).fixes if "remove" in fix.action]

@@ -1,18 +1,18 @@
 import pytest
 
-from tests.support.explaining import explain, offered, said
+from tests.advice.explaining import explain_p, offered, said
 from tests.support.objects import claim, node, pod, storage_class, volume
 
 
 @pytest.mark.parametrize("written", ["uplaods", "uploads-pvc"])
 def test_a_missing_claim_with_a_similar_name_is_corrected(written):
-    explanation = explain(node("a"), volume("v"), claim("uploads", volume="v"), pod("p", claims=[written]))
+    explanation = explain_p(node("a"), volume("v"), claim("uploads", volume="v"), pod("p", claims=[written]))
     assert "claim uploads " in said(explanation, "CLAIM_NEAR_MISS")
     assert offered(explanation)[0] == (f"use claim uploads instead of {written}", "LOW", True)
 
 
 def test_a_claim_in_another_namespace_is_pointed_out_and_giving_up_the_data_comes_last():
-    explanation = explain(node("a"), claim("data", "other"), pod("p", claims=["data"]))
+    explanation = explain_p(node("a"), claim("data", "other"), pod("p", claims=["data"]))
     assert "amespace other has a claim of that name" in said(explanation, "CLAIM_NEAR_MISS")
     assert offered(explanation) == [
         ("create claim data in namespace default", "LOW", False),
@@ -21,5 +21,5 @@ def test_a_claim_in_another_namespace_is_pointed_out_and_giving_up_the_data_come
 
 
 def test_a_class_that_binds_at_once_cannot_be_verified():
-    explanation = explain(node("a"), storage_class("now", waits=False), claim("data"), pod("p", claims=["data"]))
+    explanation = explain_p(node("a"), storage_class("now", waits=False), claim("data"), pod("p", claims=["data"]))
     assert offered(explanation)[0] == ("set the storageClassName of claim data to now", "LOW", False)

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.advice.explaining import explain_p
 from tests.cases.loading import CASES, load_state, load_verdicts
-from tests.support.explaining import explain
 from tests.support.objects import deployment, node, pod, pod_of
 from whypod.advice.context import Context, NoHistory, TaintAddition
 from whypod.advice.explanation import Explanation
@@ -40,7 +40,7 @@ def test_the_meant_nodes_lead_and_the_rest_get_one_line():
     api = deployment("api", "payments", nodeSelector={"pool": "payments"}, tolerations=["dedicated=payments:NoExecute"])
     pods = [pod_of(api, name, metadata={"creationTimestamp": "2026-03-01T09:43:00Z"}) for name in "pqr"]
     context = {"moment": parse_time("2026-03-01T09:57:10Z"), "history": TaintedThisMorning()}
-    lines = summarize(explain(*meant, *rest, api, *pods, namespace="payments", **context)).splitlines()
+    lines = summarize(explain_p(*meant, *rest, api, *pods, **context)).splitlines()
     assert lines[:8] == [
         "Deployment payments/api in prod: 3 pods have waited up to 14 min. None of 216 nodes fits.",
         "",
@@ -57,7 +57,7 @@ def test_the_meant_nodes_lead_and_the_rest_get_one_line():
 
 def test_it_stays_short_when_every_node_differs():
     nodes = [node(f"n{n}", taints=[f"t{n}={n}:NoSchedule", f"u{n % 5}:NoExecute"], cpu=f"{n}m") for n in range(300)]
-    summary = summarize(explain(*nodes, pod("p", cpu="1", schedulerName="other")))
+    summary = summarize(explain_p(*nodes, pod("p", cpu="1", schedulerName="other")))
     assert len([line for line in summary.splitlines() if line]) <= 10
     assert "Not checked:" in summary
     assert "Fix (" in summary
@@ -65,12 +65,12 @@ def test_it_stays_short_when_every_node_differs():
 
 
 def test_stale_data_is_flagged_before_anything_else():
-    lines = summarize(explain(node("a"), pod("p"), stale_reason="connection refused")).splitlines()
+    lines = summarize(explain_p(node("a"), pod("p"), stale_reason="connection refused")).splitlines()
     assert "stale: Connection refused" in lines[1]
 
 
 def test_a_label_from_the_cluster_stays_text():
-    explanation = explain(node("a", labels={"team": "<!channel>"}), pod("p", nodeSelector={"team": "*x*"}))
+    explanation = explain_p(node("a", labels={"team": "<!channel>"}), pod("p", nodeSelector={"team": "*x*"}))
     assert "<!channel>" in summarize(explanation, TextFormat.PLAIN)
     assert "<" not in summarize(explanation, TextFormat.SLACK)
     assert r"\<!channel\>" in summarize(explanation, TextFormat.MARKDOWN)

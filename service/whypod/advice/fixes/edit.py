@@ -51,6 +51,8 @@ class Edit:
     action: str
     """An imperative clause. Edits with the same one are the same edit."""
     risk: Risk
+    topic: str = ""
+    """Of edits that differ only in degree, such as how far a request is lowered, one is enough."""
     breadth: float = 1.0
     """Decides between edits of the same risk: the narrowest is the lowest."""
     redraft: Redraft | None = None

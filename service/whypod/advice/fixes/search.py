@@ -117,6 +117,10 @@ def _pared(trial: Trial) -> Trial:
     return trial
 
 
+def _topics(fix: Fix) -> set[str]:
+    return {edit.topic or edit.action for edit in fix.trial.edits}
+
+
 def _best(fixes: list[Fix]) -> list[Fix]:
     """The safest few, with a verified one among them if there is any."""
     has_better = any(fix.is_all_patches and not fix.is_last_resort for fix in fixes)
@@ -131,7 +135,7 @@ def _best(fixes: list[Fix]) -> list[Fix]:
     best: list[Fix] = []
     for fix in ranked:
         # A fix that repeats a part of a better one is mostly noise.
-        if len(best) < MOST_FIXES and all(_actions(fix.trial.edits).isdisjoint(_actions(b.trial.edits)) for b in best):
+        if len(best) < MOST_FIXES and all(_topics(fix).isdisjoint(_topics(better)) for better in best):
             best.append(fix)
     patched = next((fix for fix in ranked if fix.is_all_patches), None)
     return best if patched is None or patched in best else [*best[: MOST_FIXES - 1], patched]

@@ -21,8 +21,10 @@ from whypod.placement.rules.node_ports import PortBlocker
 from whypod.placement.rules.node_resources_fit import ResourceBlocker
 from whypod.placement.rules.node_volume_limits import VolumeLimitBlocker
 from whypod.placement.rules.taint_toleration import TaintBlocker
+from whypod.placement.scene import Rule
 
 _MOST_SITES = 5
+_VOLUME_RULES = (Rule.VOLUME_BINDING, Rule.VOLUME_ZONE)
 _NODE_AGENT_PRIORITY = 2_000_000_000
 
 
@@ -80,7 +82,8 @@ def _more_room(trial: Trial, found: list[Obstacle]) -> Iterator[Edit]:
         return
     pool = node.pool(trial.case.context.pool_labels)
     where = f" to pool {pool}" if pool else "" if too_large else f" like {node.name}"
-    if ties and ZONE_LABEL in node.labels and (pod.claim_names or ZONE_LABEL in pod.spec.node_selector):
+    is_zonal = ZONE_LABEL in pod.spec.node_selector or any(block.rule in _VOLUME_RULES for block in ties)
+    if is_zonal and ZONE_LABEL in node.labels:
         where += f" in {node.labels[ZONE_LABEL]}"
     if too_large:
         need = f"{describe_amount(too_large[0].resource, too_large[0].requested)} {too_large[0].resource}"

@@ -39,15 +39,15 @@ def notes(obstacle: Obstacle, blocker: ResourceBlocker) -> Iterator[Finding]:
         scope = "any node" if obstacle.trial.evaluation.meant.all() else "any node that it may use"
         yield note(
             "RESOURCE_TOO_LARGE",
-            f"its {text(blocker.requested)} {resource} are {text(blocker.requested - largest)} more than {scope} has "
-            "in all. A pod must fit on one node, so neither freeing room nor more nodes of this size will help",
+            f"its {resource} request is {text(blocker.requested - largest)} more than {scope} has in all. "
+            "A pod must fit on one node, so neither freeing room nor more nodes of this size will help",
         )
     elif blocker.requested <= _allocatable(obstacle, resource):
         users = [
             pod.full_name if resource == "pods" else f"{pod.full_name} ({text(size)})"
             for pod, size in _users(obstacle, resource)
         ]
-        lack = "a pod slot" if resource == "pods" else f"{text(_shortfall(obstacle, blocker))} of {resource}"
+        lack = "a pod slot" if resource == "pods" else f"{text(_shortfall(obstacle, blocker))} {resource}"
         taken = f"used by {listed(users, 2)}" if users else "held for pods that are nominated for it"
         yield note("RESOURCE_USED_UP", f"node {obstacle.node.name} lacks {lack}; what it has is {taken}")
     yield from _where_it_comes_from(obstacle, blocker)
@@ -213,6 +213,7 @@ def _lowering(obstacle: Obstacle, blocker: ResourceBlocker) -> Iterator[Edit]:
     )
     yield Edit(
         action=f"lower the {resource} request of {changes}",
+        topic=f"lower {resource}",
         # Too little cpu makes a program slow. Too little of anything else makes it fail.
         risk=Risk.MEDIUM if share >= (0.25 if resource == "cpu" else 0.75) else Risk.HIGH,
         breadth=2 - share,

@@ -14,6 +14,7 @@ from whypod.advice.taint_catalogue import KnownTaint, TaintCategory, Tolerance
 from whypod.advice.wording import listed
 from whypod.kube.nodes import Node
 from whypod.kube.pods import Pod
+from whypod.kube.selectors import equalities
 from whypod.kube.taints import CORDON, Taint, is_tolerated
 from whypod.placement.evaluation import evaluate
 from whypod.placement.requests import pod_requests
@@ -72,12 +73,23 @@ def _toleration(obstacle: Obstacle, taint: Taint, known: KnownTaint | None) -> E
     elif known and known.tolerance is Tolerance.RESERVED:
         risk = Risk.LOW if intended else Risk.HIGH
     else:
-        risk = Risk.LOW if intended else Risk.MEDIUM
+        # An unknown taint that has nothing to do with the pod may be there to keep just such pods off for now.
+        is_understood = slipped or known is not None or _is_named_alike(obstacle, taint)
+        risk = Risk.LOW if intended and is_understood else Risk.MEDIUM
     caution = ""
     if risk is not Risk.LOW:
-        caution = f"Mind what those nodes are: {known.meaning}." if known else "Those nodes may be another team's."
+        caution = f"Mind what those nodes are: {known.meaning}." if known else "Find out first why that taint is there."
     breadth = 0.5 if slipped else 0.9 if known and known.tolerance is Tolerance.SANE else 1
     return Edit(action=action, risk=risk, breadth=breadth, redraft=redraft, caution=caution)
+
+
+def _is_named_alike(obstacle: Obstacle, taint: Taint) -> bool:
+    """As with dedicated=payments on the nodes that a pod picks by pool=payments."""
+    required = obstacle.spec.affinity.node_affinity.required
+    wanted = [*equalities(obstacle.spec.node_selector)]
+    wanted += [each for term in (required.node_selector_terms if required else ()) for each in term.match_expressions]
+    words = {obstacle.pod.namespace, *(word for each in wanted for word in (each.key, *each.values))} - {"", "true"}
+    return not words.isdisjoint((taint.key, taint.key.rpartition("/")[2], taint.value))
 
 
 def _removal(obstacle: Obstacle, taint: Taint) -> Edit:

@@ -161,6 +161,9 @@ def _commonest(case: Case, nodes: Mask) -> str:
         (block, count) for block in case.evaluation.blocks if not block.echo and (count := _count(block.mask & nodes))
     ]
     blocks.sort(key=lambda each: -each[1])
+    if blocks[0][0].aims and blocks[0][1] == _count(nodes):
+        # What else is wrong with nodes that it does not want is of no interest.
+        del blocks[1:]
     return listed(
         f"{_label(block, nodes)}{f' on {count:,}' if count < _count(nodes) else ''}" for block, count in blocks
     )

@@ -66,4 +66,5 @@ def _rating(fix: Fix) -> str:
     )
     if waiting == 1:
         return f"{risk}; {opened}"
-    return f"{risk}; {opened}, places {f'all {waiting:,}' if placed == waiting else f'{placed:,} of {waiting:,}'} pods"
+    every = "both" if waiting == 2 else f"all {waiting:,}"
+    return f"{risk}; {opened}, places {every if placed == waiting else f'{placed:,} of {waiting:,}'} pods"
