@@ -74,3 +74,12 @@ def test_a_label_from_the_cluster_stays_text():
     assert "<!channel>" in summarize(explanation, TextFormat.PLAIN)
     assert "<" not in summarize(explanation, TextFormat.SLACK)
     assert r"\<!channel\>" in summarize(explanation, TextFormat.MARKDOWN)
+
+
+def test_a_cause_that_holds_everywhere_is_not_buried_under_full_nodes():
+    nodes = [node(f"n{n}", taints=["team=x:NoSchedule"], cpu="1" if n < 4 else "4") for n in range(10)]
+    assert summarize(explain_p(*nodes, pod("p", cpu="2"))).splitlines()[2:5] == [
+        "One thing keeps it off every node:",
+        "  taint team=x:NoSchedule",
+        "On 6 nodes (n4, n5, …) that is all. The others also have: too little cpu.",
+    ]

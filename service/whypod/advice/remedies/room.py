@@ -32,7 +32,12 @@ def moving(obstacle: Obstacle, pods: Sequence[Pod], purpose: str = "") -> Iterat
         action, risk = f"move {names} off {nodes}{purpose}", Risk.MEDIUM
     keys = [pod.key for pod in pods]
     yield Edit(
-        action=action, risk=risk, breadth=2, by_hand=True, effect=lambda state, pod: (state.changed(removals=keys), pod)
+        action=action,
+        topic="move pods",
+        risk=risk,
+        breadth=2,
+        by_hand=True,
+        effect=lambda state, pod: (state.changed(removals=keys), pod),
     )
 
 

@@ -151,6 +151,7 @@ def _labelling(obstacle: Obstacle, requirement: Requirement) -> Edit:
     )
     return Edit(
         action=f"label {names} with {key}={value}",
+        topic=f"label {key}",
         risk=Risk.HIGH if overwritten else Risk.MEDIUM,
         breadth=2,
         rewrites=tuple(Rewrite(node.key, labelled) for node in nodes),

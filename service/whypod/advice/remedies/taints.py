@@ -47,6 +47,7 @@ def cordon_edits(obstacle: Obstacle, blocker: CordonBlocker) -> Iterator[Edit]:
     nodes, names = obstacle.nodes_to_edit()
     yield Edit(
         action=f"uncordon {names}",
+        topic="uncordon",
         risk=Risk.MEDIUM,
         rewrites=tuple(Rewrite(node.key, _uncordoned) for node in nodes),
         caution="Find out first why it was cordoned: somebody may be draining or repairing it.",
@@ -97,6 +98,7 @@ def _removal(obstacle: Obstacle, taint: Taint) -> Edit:
     return Edit(
         action=f"remove the taint {taint} from {names}",
         risk=Risk.MEDIUM if len(obstacle.state.nodes) == 1 else Risk.HIGH,
+        topic=f"remove {taint}",
         breadth=3,
         rewrites=tuple(Rewrite(node.key, partial(_untainted, taint)) for node in nodes),
         caution=partial(_who_else, obstacle, taint, [node.name for node in nodes]),

@@ -1,6 +1,6 @@
 """What keeps the pod off the nodes that its author meant, and one line on the rest."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
@@ -35,7 +35,12 @@ def entries(explanation: Explanation) -> Iterator[Entry]:
     elif not case.evaluation.meant.any():
         yield from _nothing_meant(case, sites)
     else:
-        yield from _one_site(case, sites[0]) if len(sites) == 1 else _several_sites(case, sites)
+        if len(sites) == 1:
+            yield from _one_site(case, sites[0])
+        elif all(_holds_on_all(case, obstacle) for obstacle in sites[0].obstacles):
+            yield from _common_cause(case, sites[0])
+        else:
+            yield from _several_sites(case, sites)
         yield from _the_rest(case)
 
 
@@ -123,9 +128,33 @@ def _aims(case: Case) -> str:
     return listed(dict.fromkeys(aim(block) for block in case.evaluation.blocks if block.aims))
 
 
+def _things_keep(remarks: _Remarks) -> str:
+    return _NUMBERS[len(remarks) - 1] if len(remarks) <= len(_NUMBERS) else f"{len(remarks)} things keep"
+
+
+def _holds_on_all(case: Case, obstacle: Obstacle) -> bool:
+    blocker = obstacle.blocker
+    mask = case.state.nodes.tainted([blocker.taint]) if isinstance(blocker, TaintBlocker) else obstacle.block.mask
+    return bool(mask[case.evaluation.meant].all())
+
+
+def _common_cause(case: Case, nearest: Site) -> Iterator[Entry]:
+    """In a large cluster some nodes are always full or tainted. That must not bury what holds on all of them."""
+    meant, aims, remarks = case.evaluation.meant, _aims(case), _distinct(nearest)
+    if aims:
+        opening = f"{name_nodes(case, meant)} match {aims}. {_things_keep(remarks)} it off all of them:"
+    else:
+        opening = f"{_things_keep(remarks)} it off every node:"
+    yield Entry(opening, Weight.ESSENTIAL)
+    yield from _details(remarks)
+    common = [obstacle.block for obstacle in nearest.obstacles]
+    others = _commonest(case, meant & ~nearest.nodes, besides=common)
+    yield Entry(f"On {name_nodes(case, nearest.nodes)} that is all. The others also have: {others}.", Weight.USEFUL)
+
+
 def _one_site(case: Case, site: Site) -> Iterator[Entry]:
     remarks, count, names = _distinct(site), _count(site.nodes), name_nodes(case, site.nodes)
-    things = _NUMBERS[len(remarks) - 1] if len(remarks) <= len(_NUMBERS) else f"{len(remarks)} things keep"
+    things = _things_keep(remarks)
     has_room = all(obstacle.block.rule is not Rule.NODE_RESOURCES_FIT for obstacle, _ in remarks)
     if case.pod.pinned_node and case.workload_key.kind == "DaemonSet":
         opening = f"It is the DaemonSet's pod for {names}, so only that node matters. {things} it off:"
@@ -156,12 +185,11 @@ def _several_sites(case: Case, sites: list[Site]) -> Iterator[Entry]:
         yield _detail(f"{name_nodes(case, nodes)}: {_commonest(case, nodes)}", Weight.IMPORTANT)
 
 
-def _commonest(case: Case, nodes: Mask) -> str:
-    blocks = [
-        (block, count) for block in case.evaluation.blocks if not block.echo and (count := _count(block.mask & nodes))
-    ]
+def _commonest(case: Case, nodes: Mask, besides: Collection[Block] = ()) -> str:
+    candidates = (block for block in case.evaluation.blocks if not block.echo and block not in besides)
+    blocks = [(block, count) for block in candidates if (count := _count(block.mask & nodes))]
     blocks.sort(key=lambda each: -each[1])
-    if blocks[0][0].aims and blocks[0][1] == _count(nodes):
+    if blocks and blocks[0][0].aims and blocks[0][1] == _count(nodes):
         # What else is wrong with nodes that it does not want is of no interest.
         del blocks[1:]
     return listed(
