@@ -18,6 +18,7 @@ def upgrade() -> None:
     _create_pods()
     _create_spans("taint_spans")
     _create_spans("label_spans")
+    _create_spans("node_spans")
     op.create_index(
         "taint_spans_by_moment", "taint_spans", ["cluster_id", "key", "duration_class", "end_at", "start_at"]
     )
@@ -26,6 +27,7 @@ def upgrade() -> None:
 def downgrade() -> None:
     for table in ("label_spans", "taint_spans", "pod_labels", "pod_statuses", "pods", "facts", "contents", "gaps"):
         op.drop_table(table)
+    op.drop_table("node_spans")
     op.drop_table("clusters")
 
 
@@ -163,6 +165,7 @@ def _create_spans(name: str) -> None:
         Column("end_reason", Text),
         Column("node_uid", LargeBinary, nullable=False),
         Column("node_name", Text, nullable=False),
+        Column("pool", Text),
         Column("key", Text, nullable=False),
         Column("value", Text, nullable=False),
         Column("effect", Text, nullable=False),

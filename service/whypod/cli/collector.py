@@ -11,16 +11,17 @@ import structlog
 
 from whypod.cli.logs import configure_logging
 from whypod.collect.live import Target
+from whypod.settings import Settings
 
 _RESTART_SECONDS, _STOP_SECONDS, _POLL_SECONDS = 2.0, 10.0, 0.1
 _log = structlog.get_logger()
 
 
 @contextmanager
-def supervised_collector(database_url: str, targets: Sequence[Target], interval: float) -> Iterator[None]:
+def supervised_collector(database_url: str, targets: Sequence[Target], settings: Settings) -> Iterator[None]:
     """Keeps one running, and at the end lets it store what it has seen."""
     stop = threading.Event()
-    supervisor = threading.Thread(target=_supervise, args=(stop, database_url, targets, interval), name="supervisor")
+    supervisor = threading.Thread(target=_supervise, args=(stop, database_url, targets, settings), name="supervisor")
     supervisor.start()
     try:
         yield
@@ -29,11 +30,11 @@ def supervised_collector(database_url: str, targets: Sequence[Target], interval:
         supervisor.join()
 
 
-def _supervise(stop: threading.Event, database_url: str, targets: Sequence[Target], interval: float) -> None:
+def _supervise(stop: threading.Event, database_url: str, targets: Sequence[Target], settings: Settings) -> None:
     context = multiprocessing.get_context("spawn")
     while not stop.is_set():
         lifeline, held_end = context.Pipe(duplex=False)
-        process = context.Process(target=_collect, args=(lifeline, database_url, targets, interval), name="collector")
+        process = context.Process(target=_collect, args=(lifeline, database_url, targets, settings), name="collector")
         process.start()
         lifeline.close()
         while process.is_alive() and not stop.wait(_POLL_SECONDS):
@@ -46,7 +47,7 @@ def _supervise(stop: threading.Event, database_url: str, targets: Sequence[Targe
             stop.wait(_RESTART_SECONDS)
 
 
-def _collect(lifeline: Connection, database_url: str, targets: Sequence[Target], interval: float) -> None:
+def _collect(lifeline: Connection, database_url: str, targets: Sequence[Target], settings: Settings) -> None:
     """It stops when the lifeline closes, which also happens when the parent is killed."""
     from whypod.fleet.collecting import collect_fleet
     from whypod.store import Store
@@ -63,4 +64,4 @@ def _collect(lifeline: Connection, database_url: str, targets: Sequence[Target],
     threading.Thread(target=wait_for_parent, daemon=True).start()
     configure_logging()
     with Store.open(database_url) as store:
-        collect_fleet(store, targets, interval, stop)
+        collect_fleet(store, targets, settings, stop)

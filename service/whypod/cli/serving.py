@@ -60,7 +60,7 @@ def _real_store(stack: ExitStack, settings: Settings, or_demo: bool) -> Store:
     stored = [record.name for record in store.clusters()]
     if targets:
         enrol(store, targets, settings.interval)
-        stack.enter_context(supervised_collector(url, targets, settings.interval))
+        stack.enter_context(supervised_collector(url, targets, settings))
         click.echo(f"Collecting from {listed((target.name for target in targets), 10)} every {settings.interval:g} s.")
     elif not settings.collect:
         click.echo(f"Not collecting. The database holds {listed(stored, 10) or 'no cluster yet'}.")

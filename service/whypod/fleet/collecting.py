@@ -8,6 +8,8 @@ import structlog
 
 from whypod.collect.live import Target, collect_cluster
 from whypod.errors import ConflictError, WhypodError
+from whypod.fleet.pool_templates import pool_labels
+from whypod.settings import Settings
 from whypod.store import Store
 
 _RETRY_SECONDS = 1.0
@@ -22,10 +24,10 @@ def enrol(store: Store, targets: Sequence[Target], interval: float) -> None:
                 store.writer(target.name, interval=round(interval * 1000)).close()
 
 
-def collect_fleet(store: Store, targets: Sequence[Target], interval: float, stop: threading.Event) -> None:
+def collect_fleet(store: Store, targets: Sequence[Target], settings: Settings, stop: threading.Event) -> None:
     """Returns once `stop` is set and what had been seen is stored."""
     threads = [
-        threading.Thread(target=_follow, args=(store, target, interval, stop), name=target.name) for target in targets
+        threading.Thread(target=_follow, args=(store, target, settings, stop), name=target.name) for target in targets
     ]
     for thread in threads:
         thread.start()
@@ -33,12 +35,14 @@ def collect_fleet(store: Store, targets: Sequence[Target], interval: float, stop
         thread.join()
 
 
-def _follow(store: Store, target: Target, interval: float, stop: threading.Event) -> None:
+def _follow(store: Store, target: Target, settings: Settings, stop: threading.Event) -> None:
     """Another writer may hold the cluster, or the database may be away. Either can end, so keep trying."""
-    complaint = None
+    complaint, interval = None, settings.interval
     while not stop.is_set():
         try:
-            with store.writer(target.name, interval=round(interval * 1000)) as writer:
+            with store.writer(
+                target.name, interval=round(interval * 1000), pool_labels=pool_labels(settings)
+            ) as writer:
                 complaint = None
                 collect_cluster(target, writer, interval, stop)
         except WhypodError as error:

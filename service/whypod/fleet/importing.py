@@ -8,6 +8,7 @@ from whypod.errors import InvalidInputError
 from whypod.fleet import clock
 from whypod.kube.base import Millis
 from whypod.kube.catalog import Catalog
+from whypod.kube.nodes import POOL_LABELS
 from whypod.kube.snapshot import Listing, Snapshot
 from whypod.store import CommitCounts, Store
 
@@ -27,6 +28,7 @@ def import_files(
     sources: Sequence[str],
     at: Millis | None = None,
     progress: Callable[[int, int | None], None] | None = None,
+    pool_labels: Sequence[str] = POOL_LABELS,
 ) -> ImportResult:
     """Stores all of it or, with an error, nothing."""
     if not cluster.strip():
@@ -39,7 +41,7 @@ def import_files(
         return Catalog(store.load(cluster).facts if record and record.as_of is not None else ())
 
     # Taken first, so that a cluster that is being collected is refused before a large dump is read.
-    with store.writer(cluster, interval=None) as writer:
+    with store.writer(cluster, interval=None, pool_labels=pool_labels) as writer:
         dump = read_dump(sources, cluster, stored, progress)
         moment = clock.now() if at is None else at
         listings = [Listing(kind, facts, moment) for kind, facts in dump.facts.items()]

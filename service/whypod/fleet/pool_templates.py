@@ -1,10 +1,15 @@
 """The config file's pool templates, as advice takes them."""
 
 from whypod.errors import InvalidInputError
+from whypod.kube.nodes import POOL_LABELS
 from whypod.kube.pools import PoolTemplate
 from whypod.kube.reading.common import checked
 from whypod.kube.taints import parse_taint
 from whypod.settings import Settings
+
+
+def pool_labels(settings: Settings) -> tuple[str, ...]:
+    return (*settings.pool_labels, *POOL_LABELS)
 
 
 def pool_templates(settings: Settings, cluster: str) -> tuple[PoolTemplate, ...]:

@@ -10,10 +10,10 @@ from whypod.advice.findings import Finding, pools
 from whypod.fleet.history import StoredHistory
 from whypod.fleet.known_taints import taint_catalogue
 from whypod.fleet.paging import page_of
-from whypod.fleet.pool_templates import pool_templates
+from whypod.fleet.pool_templates import pool_labels, pool_templates
 from whypod.fleet.states import StateCache
 from whypod.kube.base import Millis
-from whypod.kube.nodes import POOL_LABELS, Node
+from whypod.kube.nodes import Node
 from whypod.kube.pods import Pod
 from whypod.kube.selectors import LabelSelector
 from whypod.kube.workloads import WORKLOAD_KINDS, Workload, WorkloadKey
@@ -40,7 +40,7 @@ class ClusterView:
         self.record = record
         self.name = record.name
         self.at = at if at is not None and record.as_of is not None and at < record.as_of else None
-        self.pool_labels = (*settings.pool_labels, *POOL_LABELS)
+        self.pool_labels = pool_labels(settings)
         self._store = store
         self._states = states
         self._settings = settings

@@ -4,7 +4,7 @@ from whypod.store.clusters import ClusterRecord
 from whypod.store.database import default_database_url
 from whypod.store.gaps import Gap
 from whypod.store.paging import Page
-from whypod.store.spans import EndReason, LabelSpan, SpanFilter, TaintSpan
+from whypod.store.spans import EndReason, LabelSpan, NodeState, SpanFilter, TaintSpan
 from whypod.store.states import Delta, Loaded
 from whypod.store.store import Store
 from whypod.store.waiting import WaitFilter, WaitingPod, WaitingWorkload
@@ -21,6 +21,7 @@ __all__ = [
     "Gap",
     "LabelSpan",
     "Loaded",
+    "NodeState",
     "Page",
     "SpanFilter",
     "Store",

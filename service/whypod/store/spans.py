@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from enum import Enum
+from enum import Enum, StrEnum
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
@@ -23,6 +23,16 @@ class EndReason(Enum):
     NODE_DELETED = "NODE_DELETED"
 
 
+class NodeState(StrEnum):
+    """The keys of `node_spans`."""
+
+    PRESENT = "present"
+    """Its value is the node's pool, so a move to another pool replaces it."""
+    CORDONED = "cordoned"
+    NOT_READY = "not-ready"
+    """Its value is the Ready condition's status."""
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Span:
     """One unbroken stay. It began in (last_seen_absent_at, first_seen_at] and ended in (last_seen_at, ended_at]."""
@@ -31,6 +41,7 @@ class Span:
     cluster: str
     node_name: str
     node_uid: str
+    pool: str | None
     last_seen_absent_at: Millis | None
     """None when it was there at the first sight of the node."""
     first_seen_at: Millis
@@ -76,6 +87,10 @@ def taint_spans(connection: sa.Connection, wanted: SpanFilter, first: int, after
 
 def label_spans(connection: sa.Connection, wanted: SpanFilter, first: int, after: str | None) -> Page[LabelSpan]:
     return _page(connection, tables.label_spans, _label_span, wanted, first, after)
+
+
+def node_spans(connection: sa.Connection, wanted: SpanFilter, first: int, after: str | None) -> Page[LabelSpan]:
+    return _page(connection, tables.node_spans, _label_span, wanted, first, after)
 
 
 def standing_taint_spans(connection: sa.Connection, head: Row, taint: Taint, at: Millis | None) -> list[TaintSpan]:
@@ -149,6 +164,7 @@ def _span_fields(row: Row, head: Row) -> dict[str, Any]:
         "cluster": head.name,
         "node_name": row.node_name,
         "node_uid": row.node_uid,
+        "pool": row.pool,
         "last_seen_absent_at": row.last_seen_absent_at,
         "first_seen_at": row.start_at,
         "last_seen_at": max(row.start_at, head.nodes_seen_at) if is_open else row.last_seen_at,

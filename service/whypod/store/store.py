@@ -1,10 +1,11 @@
 """The store's one entrance."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Self
 
 from whypod.kube.base import Fact, Millis
+from whypod.kube.nodes import POOL_LABELS
 from whypod.kube.pods import Pod
 from whypod.kube.taints import Taint
 from whypod.store import spans, states, waiting
@@ -53,9 +54,11 @@ class Store:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def writer(self, cluster: str, *, interval: Millis | None) -> ClusterWriter:
+    def writer(
+        self, cluster: str, *, interval: Millis | None, pool_labels: Sequence[str] = POOL_LABELS
+    ) -> ClusterWriter:
         """Become the cluster's one writer, or raise `ConflictError`. Without an interval, it is an import."""
-        return ClusterWriter(self._database, self._clock, cluster, interval)
+        return ClusterWriter(self._database, self._clock, cluster, interval, pool_labels)
 
     def clusters(self) -> list[ClusterRecord]:
         with self._database.read() as connection:
@@ -116,6 +119,13 @@ class Store:
         """Newest first."""
         with self._database.read() as connection:
             return spans.label_spans(connection, filter, first, after)
+
+    def node_spans(
+        self, filter: spans.SpanFilter, first: int = _PAGE_SIZE, after: str | None = None
+    ) -> Page[spans.LabelSpan]:
+        """The times in which nodes existed, were cordoned or were not ready, by `NodeState`. Newest first."""
+        with self._database.read() as connection:
+            return spans.node_spans(connection, filter, first, after)
 
     def open_taint_spans(self, cluster: str, taint: Taint, at: Millis | None = None) -> list[spans.TaintSpan]:
         """The spans of exactly that taint that stood at that moment, newest first."""

@@ -3,7 +3,7 @@
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy import BigInteger, Boolean, Column, Index, Integer, LargeBinary, SmallInteger, Table
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, SmallInteger, Table
 
 from whypod.store.columns import Text, Uid
 
@@ -143,7 +143,7 @@ pod_labels = Table(
 
 
 class SpanTable:
-    """Taints and labels are kept alike. A label's effect is empty."""
+    """Taints, labels and the states of nodes are kept alike. Only a taint has an effect."""
 
     def __init__(self, name: str) -> None:
         self.table = Table(
@@ -156,6 +156,7 @@ class SpanTable:
             Column("end_reason", Text),
             Column("node_uid", Uid, nullable=False),
             Column("node_name", Text, nullable=False),
+            Column("pool", Text),  # The node's, when the span began.
             Column("key", Text, nullable=False),
             Column("value", Text, nullable=False),
             Column("effect", Text, nullable=False),
@@ -174,9 +175,64 @@ class SpanTable:
 
 taint_spans = SpanTable("taint_spans")
 label_spans = SpanTable("label_spans")
+node_spans = SpanTable("node_spans")
+SPAN_TABLES = (taint_spans, label_spans, node_spans)
 taint_spans_by_moment = Index(
     "taint_spans_by_moment", *taint_spans.table.c["cluster_id", "key", "duration_class", "end_at", "start_at"]
 )
 
-STAGED_TABLES = (contents, pod_labels, facts, pods, taint_spans.table, label_spans.table)
+STAGED_TABLES = (contents, pod_labels, facts, pods, *(spans.table for spans in SPAN_TABLES))
 """Those whose new rows may be written ahead of their snapshot's last transaction."""
+
+
+def _pod_identity() -> list[Column[Any]]:
+    names = ("namespace", "pod_name", "workload_kind", "workload_name")
+    return [Column("pod_uid", Uid, nullable=False), *(Column(name, Text, nullable=False) for name in names)]
+
+
+# The tables below hold what only the engine can tell. `record` fills them, behind the snapshots.
+
+waits = Table(
+    "waits",
+    metadata,
+    *_row_key(),
+    *_interval(),  # From the pod's creation until it is bound or deleted.
+    *_pod_identity(),
+    Column("outcome", Text),  # PLACED or DELETED.
+    Column("node_name", Text),
+    Column("pool", Text),  # That of the nodes that it was meant for, if they are all in one.
+    Column("cause", Text, nullable=False),  # The one of its causes that held longest.
+    Column("taint", Text),  # As key=value:Effect, if that cause is a taint.
+    Column("message", Text),  # The scheduler's last.
+    sqlite_with_rowid=False,
+)
+waits_by_start = Index("waits_by_start", *waits.c["start_at", "cluster_id", "id", "end_at"])
+waits_by_workload = Index("waits_by_workload", *waits.c["workload_name", "namespace", "start_at"])
+
+evictions = Table(
+    "evictions",
+    metadata,
+    *_row_key(),
+    Column("at", BigInteger, nullable=False),
+    *_pod_identity(),
+    Column("node_uid", Uid, nullable=False),
+    Column("node_name", Text, nullable=False),
+    Column("pool", Text),
+    Column("taint", Text, nullable=False),
+    sqlite_with_rowid=False,
+)
+evictions_by_time = Index("evictions_by_time", *evictions.c["at", "cluster_id", "id"])
+
+pool_usage = Table(
+    "pool_usage",
+    metadata,
+    Column("cluster_id", Integer, primary_key=True),
+    Column("start_at", BigInteger, primary_key=True),
+    Column("pool", Text, primary_key=True),  # Empty for the nodes that are in none.
+    Column("resource", Text, primary_key=True),
+    Column("end_at", BigInteger, nullable=False),  # In the same UTC hour.
+    # Means over the interval, in the scheduler's units.
+    Column("requested", Double, nullable=False),
+    Column("allocatable", Double, nullable=False),
+    sqlite_with_rowid=False,
+)

@@ -1,6 +1,7 @@
-"""The history of nodes, which includes a span for each stay of a taint or label."""
+"""The history of nodes, which includes a span for each stay of a taint, a label or a state."""
 
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, cast
 
 import sqlalchemy as sa
@@ -9,15 +10,15 @@ from whypod.kube.base import Millis
 from whypod.kube.nodes import Node
 from whypod.kube.snapshot import Writers
 from whypod.store.database import using
-from whypod.store.spans import EndReason
-from whypod.store.tables import SpanTable, label_spans, taint_spans
+from whypod.store.spans import EndReason, NodeState
+from whypod.store.tables import SPAN_TABLES, SpanTable, label_spans, node_spans, taint_spans
 from whypod.store.writing.batch import Batch, Values
 from whypod.store.writing.facts import FactHistory
 from whypod.store.writing.histories import Sighting
 
 
 class _Mark(NamedTuple):
-    """A taint or a label."""
+    """A taint, a label or a state."""
 
     key: str
     effect: str
@@ -25,8 +26,9 @@ class _Mark(NamedTuple):
 
 
 class NodeHistory(FactHistory):
-    def __init__(self, batch: Batch, *, some_were_skipped: bool) -> None:
+    def __init__(self, batch: Batch, pool_labels: Sequence[str], *, some_were_skipped: bool) -> None:
         super().__init__(batch, Node.__name__)
+        self._pool_labels = pool_labels
         self._some_were_skipped = some_were_skipped
         self._open_spans: defaultdict[tuple[SpanTable, str], dict[_Mark, Values]] = defaultdict(dict)
         # An event arrives after its write, so the arrival of the one before is no lower bound. A snapshot is.
@@ -35,7 +37,7 @@ class NodeHistory(FactHistory):
 
     def recall(self, uids: list[str]) -> None:
         super().recall(uids)
-        for spans in (taint_spans, label_spans) if uids else ():
+        for spans in SPAN_TABLES if uids else ():
             c = spans.table.c
             query = sa.select(c.id, c.start_at, c.node_uid, c.key, c.effect, c.value).where(
                 c.node_uid.in_(uids), c.end_at.is_(None), c.cluster_id == self._batch.head.id
@@ -54,13 +56,15 @@ class NodeHistory(FactHistory):
             # Only a write that follows one that was read has writers. This node may have been unreadable for long.
             unchanged_at = min(unchanged_at, version_began_at)
         if node is None:
-            for spans in (taint_spans, label_spans):
+            for spans in SPAN_TABLES:
                 for row in self._open_spans.pop((spans, uid), {}).values():
                     self._end_span(spans, row, unchanged_at, at, EndReason.NODE_DELETED)
             return True
         taints = {_Mark(taint.key, taint.effect, taint.value): writers.taints for taint in node.taints}
         labels = {_Mark(key, "", value): writers.labels.get(key) for key, value in node.labels.items()}
-        for spans, managers in ((taint_spans, taints), (label_spans, labels)):
+        pool = node.pool(self._pool_labels)
+        states: dict[_Mark, str | None] = dict.fromkeys(_states(node, pool))
+        for spans, managers in ((taint_spans, taints), (label_spans, labels), (node_spans, states)):
             standing = self._open_spans[spans, uid]
             added = [mark for mark in managers if mark not in standing]
             for mark in [mark for mark in standing if mark not in managers]:
@@ -72,7 +76,8 @@ class NodeHistory(FactHistory):
                     **mark._asdict(),
                     "node_uid": uid,
                     "node_name": node.name,
-                    "last_seen_absent_at": unchanged_at if was_live else None,
+                    "pool": pool,
+                    "last_seen_absent_at": unchanged_at if was_live else self._absent_at(spans, mark),
                     "last_seen_at": None,
                     "end_reason": None,
                     "added_by_manager": managers[mark],
@@ -84,5 +89,17 @@ class NodeHistory(FactHistory):
         super().finish_chunk()
         self._open_spans.clear()
 
+    def _absent_at(self, spans: SpanTable, mark: _Mark) -> Millis | None:
+        """Of a new node, only its own absence was seen, and not even that at the first sight of the cluster."""
+        return self._unchanged_at if spans is node_spans and mark.key == NodeState.PRESENT else None
+
     def _end_span(self, spans: SpanTable, row: Values, unchanged_at: Millis, at: Millis, reason: EndReason) -> None:
         self._batch.end(spans.table, row, at, last_seen_at=max(row["start_at"], unchanged_at), end_reason=reason.value)
+
+
+def _states(node: Node, pool: str | None) -> Iterator[_Mark]:
+    yield _Mark(NodeState.PRESENT.value, "", pool or "")
+    if node.unschedulable:
+        yield _Mark(NodeState.CORDONED.value, "", "")
+    if not node.ready:
+        yield _Mark(NodeState.NOT_READY.value, "", "Unknown" if node.ready is None else "False")

@@ -32,10 +32,18 @@ _NODE, _POD = Node.__name__, Pod.__name__
 class ClusterWriter:
     """A `Sink` that holds the cluster's lease until it is closed. Use it from one thread at a time."""
 
-    def __init__(self, database: Database, clock: Callable[[], Millis], cluster: str, interval: Millis | None) -> None:
+    def __init__(
+        self,
+        database: Database,
+        clock: Callable[[], Millis],
+        cluster: str,
+        interval: Millis | None,
+        pool_labels: Sequence[str],
+    ) -> None:
         if not 0 < len(cluster) <= _LONGEST_CLUSTER_NAME:
             raise InvalidInputError(f"A cluster's name must have between 1 and {_LONGEST_CLUSTER_NAME} characters.")
         self._interval = interval
+        self._pool_labels = pool_labels
         self._lease = Lease(database, clock, cluster, interval)
         # What was sent to be published under each sequence, since the last commit that is known to have succeeded.
         self._unconfirmed: dict[int, Sequence[Listing | Change]] = {}
@@ -72,7 +80,7 @@ class ClusterWriter:
         saw_nodes = self._interval is not None or _NODE in by_kind
 
         with Batch(self._lease, head) as batch:
-            counts = _record_facts(batch, sightings)
+            counts = _record_facts(batch, sightings, self._pool_labels)
             info_changed = _record_info(batch, snapshot, at if head.sequence else first_at)
             changed = info_changed or any(each.has_changes for each in counts.values())
             if self._interval is not None and head.sequence and not snapshot.continuous:
@@ -124,13 +132,14 @@ def _by_kind(observations: Iterable[Listing | Change]) -> dict[str, list[Listing
     return grouped
 
 
-def _record_facts(batch: Batch, sightings: dict[str, Sightings]) -> dict[str, Counts]:
+def _record_facts(batch: Batch, sightings: dict[str, Sightings], pool_labels: Sequence[str]) -> dict[str, Counts]:
     owners = Owners(batch)
     counts = {}
     for kind, seen in sightings.items():
         if kind == _NODE:
             _, info = _recall_info(batch)
-            counts[kind] = seen.record_in(NodeHistory(batch, some_were_skipped=_NODE in info.unreadable), batch)
+            history = NodeHistory(batch, pool_labels, some_were_skipped=_NODE in info.unreadable)
+            counts[kind] = seen.record_in(history, batch)
         elif kind in WORKLOAD_KINDS:
             counts[kind] = seen.record_in(WorkloadHistory(batch, kind, owners), batch)
         elif kind != _POD:

@@ -1,0 +1,81 @@
+"""Waits, evictions and the use of pools."""
+
+from typing import Any
+
+import sqlalchemy as sa
+from alembic import op
+from sqlalchemy import BigInteger, Column, Double, Integer, LargeBinary, SmallInteger
+
+revision = "0002"
+down_revision = "0001"
+
+Text = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+
+
+def upgrade() -> None:
+    _create_waits()
+    _create_evictions()
+    _create_pool_usage()
+
+
+def downgrade() -> None:
+    for table in ("pool_usage", "evictions", "waits"):
+        op.drop_table(table)
+
+
+def _row_key() -> list[Column[Any]]:
+    return [Column("cluster_id", Integer, primary_key=True), Column("id", BigInteger, primary_key=True)]
+
+
+def _pod_identity() -> list[Column[Any]]:
+    names = ("namespace", "pod_name", "workload_kind", "workload_name")
+    return [Column("pod_uid", LargeBinary, nullable=False), *(Column(name, Text, nullable=False) for name in names)]
+
+
+def _create_waits() -> None:
+    op.create_table(
+        "waits",
+        *_row_key(),
+        Column("start_at", BigInteger, nullable=False),
+        Column("end_at", BigInteger),
+        Column("duration_class", SmallInteger, nullable=False),
+        *_pod_identity(),
+        Column("outcome", Text),
+        Column("node_name", Text),
+        Column("pool", Text),
+        Column("cause", Text, nullable=False),
+        Column("taint", Text),
+        Column("message", Text),
+        sqlite_with_rowid=False,
+    )
+    op.create_index("waits_by_start", "waits", ["start_at", "cluster_id", "id", "end_at"])
+    op.create_index("waits_by_workload", "waits", ["workload_name", "namespace", "start_at"])
+
+
+def _create_evictions() -> None:
+    op.create_table(
+        "evictions",
+        *_row_key(),
+        Column("at", BigInteger, nullable=False),
+        *_pod_identity(),
+        Column("node_uid", LargeBinary, nullable=False),
+        Column("node_name", Text, nullable=False),
+        Column("pool", Text),
+        Column("taint", Text, nullable=False),
+        sqlite_with_rowid=False,
+    )
+    op.create_index("evictions_by_time", "evictions", ["at", "cluster_id", "id"])
+
+
+def _create_pool_usage() -> None:
+    op.create_table(
+        "pool_usage",
+        Column("cluster_id", Integer, primary_key=True),
+        Column("start_at", BigInteger, primary_key=True),
+        Column("pool", Text, primary_key=True),
+        Column("resource", Text, primary_key=True),
+        Column("end_at", BigInteger, nullable=False),
+        Column("requested", Double, nullable=False),
+        Column("allocatable", Double, nullable=False),
+        sqlite_with_rowid=False,
+    )
