@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from whypod.advice.taint_catalogue import TaintCatalogue
+from whypod.kube.admission.opt_in import NO_OPT_IN, OptIn
 from whypod.kube.base import Fact, Millis
 from whypod.kube.nodes import POOL_LABELS, Node
 from whypod.kube.pods import Pod
@@ -33,33 +34,80 @@ class PastNode:
     at: Millis
 
 
-class History(Protocol):
-    """The cluster's past, as far as it is recorded."""
+@dataclass(frozen=True, slots=True)
+class LabelChange:
+    """The last change of one label on a node that exists. None stands for its absence."""
+
+    node_name: str
+    before: str | None
+    after: str | None
+    at: Millis
+    manager: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Departure:
+    node_name: str
+    pool: str | None
+    at: Millis
+
+
+class Version(Protocol):
+    @property
+    def fact(self) -> Fact: ...
+
+    @property
+    def start(self) -> Millis: ...
+
+
+class History:
+    """The cluster's past, as far as it is recorded. This base class knows of none."""
+
+    @property
+    def since(self) -> Millis | None:
+        return None
 
     def additions(self, taint: Taint) -> Sequence[TaintAddition]:
         """For the nodes on which the taint stands at the moment in question."""
+        return ()
+
+    def cordons(self) -> Sequence[TaintAddition]:
+        """Likewise for the nodes that are cordoned."""
+        return ()
+
+    def label_changes(self, key: str) -> Sequence[LabelChange]:
+        return ()
+
+    def departures(self) -> Sequence[Departure]:
+        """The nodes that were deleted last."""
+        return ()
+
+    def arrivals(self, pool: str | None) -> Sequence[Millis]:
+        """When the pool's present nodes were seen to join."""
+        return ()
+
+    def earlier(self, kind: str, namespace: str, name: str, until: Millis) -> Sequence[Version]:
+        """An object's last few versions up to then, newest first."""
+        return ()
+
+    def later(self, kind: str, namespace: str, name: str, until: Millis) -> Sequence[Version]:
+        """Its last few versions between the moment in question and then, oldest first."""
+        return ()
+
+    def fate(self, pod: Pod) -> tuple[Millis, str | None] | None:
+        """When, after the moment in question, a waiting pod was bound and to which node, or deleted."""
+        return None
 
     def before_binding(self, pod: Pod) -> State | None:
         """None when the binding was not observed."""
+        return None
 
     def last_node_meeting(self, alternatives: Sequence[Sequence[Requirement]]) -> PastNode | None:
         """The node that most recently stopped meeting all the requirements of one of the alternatives."""
+        return None
 
     def unchanged_since(self, fact: Fact) -> Millis | None:
         """When the object was first seen as it is. Not for pods."""
-
-
-class NoHistory:
-    def last_node_meeting(self, alternatives: Sequence[Sequence[Requirement]]) -> PastNode | None:
-        return None
-
-    def unchanged_since(self, fact: Fact) -> Millis | None:
-        return None
-
-    def additions(self, taint: Taint) -> Sequence[TaintAddition]:
-        return ()
-
-    def before_binding(self, pod: Pod) -> State | None:
         return None
 
 
@@ -73,5 +121,6 @@ class Context:
     stale_reason: str | None = None
     pool_labels: tuple[str, ...] = POOL_LABELS
     pool_templates: tuple[PoolTemplate, ...] = ()
+    opt_in: OptIn = NO_OPT_IN
     taints: TaintCatalogue = field(default_factory=TaintCatalogue)
-    history: History = field(default_factory=NoHistory)
+    history: History = field(default_factory=History)

@@ -7,6 +7,7 @@ from functools import cached_property
 from whypod.advice import findings
 from whypod.advice.autoscaling import Outlook, outlook
 from whypod.advice.case import Case, longest_wait_first
+from whypod.advice.changes import Ending, Origin, find_ending, find_origin
 from whypod.advice.choice import Choice
 from whypod.advice.context import Context
 from whypod.advice.findings import Finding, Severity
@@ -85,6 +86,15 @@ class Explanation:
     def outlook(self) -> Outlook | None:
         """None when the pod has a node, or one fits."""
         return None if self.case.pod.node_name or self.case.evaluation.feasible_count else outlook(self.case)
+
+    @cached_property
+    def origin(self) -> Origin | None:
+        """None when the pod has a node, or one fits, or there is no history."""
+        return None if self.case.pod.node_name or self.case.evaluation.feasible_count else find_origin(self.case)
+
+    @cached_property
+    def ending(self) -> Ending | None:
+        return find_ending(self.case)
 
     @cached_property
     def preemption(self) -> Preemption | None:

@@ -1,9 +1,9 @@
 """The recorded past of one cluster, as advice asks for it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from whypod.advice.context import PastNode, TaintAddition
+from whypod.advice.context import Departure, History, LabelChange, PastNode, TaintAddition, Version
 from whypod.fleet.past_nodes import PastNodes
 from whypod.fleet.states import StateCache
 from whypod.kube.base import Fact, Millis
@@ -11,16 +11,22 @@ from whypod.kube.pods import Pod
 from whypod.kube.selectors import Requirement
 from whypod.kube.taints import Taint
 from whypod.placement.state import State
-from whypod.store import ClusterRecord, Store
+from whypod.store import ClusterRecord, LabelSpan, NodeState, Page, SpanFilter, Store
+
+_MOST_SPANS, _MOST_VERSIONS = 5000, 20
 
 
-@dataclass(frozen=True, slots=True)
-class StoredHistory:
+@dataclass(frozen=True)
+class StoredHistory(History):
     store: Store
     states: StateCache
     record: ClusterRecord
     at: Millis | None
     state: State
+
+    @property
+    def since(self) -> Millis | None:
+        return self.record.first_at
 
     def additions(self, taint: Taint) -> Sequence[TaintAddition]:
         def read() -> list[TaintAddition]:
@@ -32,12 +38,69 @@ class StoredHistory:
 
         return self.state.remember(("additions", taint), read)
 
+    def cordons(self) -> Sequence[TaintAddition]:
+        return [
+            TaintAddition(span.node_name, span.last_seen_absent_at, span.first_seen_at, None)
+            for span in self._standing(self.store.node_spans, NodeState.CORDONED.value)
+            if span.last_seen_absent_at is not None
+        ]
+
+    def label_changes(self, key: str) -> Sequence[LabelChange]:
+        return self.state.remember(("label changes", key), lambda: self._label_changes(key))
+
+    def _label_changes(self, key: str) -> list[LabelChange]:
+        ended = {span.node_uid: span for span in reversed(self.store.removed_labels(self.record.name, key, self.at))}
+        standing = self._standing(self.store.label_spans, key)
+        added = {span.node_uid: span for span in standing}
+        changes = []
+        for uid, span in (ended | added).items():
+            node, old, new = self.state.nodes.find(span.node_name), ended.get(uid), added.get(uid)
+            if node is None or node.uid != uid:
+                continue
+            # A value that was taken off long before the present one came is not what that replaced.
+            before = old.value if old and (new is None or old.ended_at == new.first_seen_at) else None
+            at = new.first_seen_at if new else span.ended_at or span.last_seen_at
+            changes.append(
+                LabelChange(node.name, before, node.labels.get(key), at, new.added_by_manager if new else None)
+            )
+        return changes
+
+    def departures(self) -> Sequence[Departure]:
+        def read() -> list[Departure]:
+            spans = self.store.removed_nodes(self.record.name, self.at)
+            return [Departure(span.node_name, span.value or None, span.ended_at or span.last_seen_at) for span in spans]
+
+        return self.state.remember("departures", read)
+
+    def arrivals(self, pool: str | None) -> Sequence[Millis]:
+        spans = self._standing(self.store.node_spans, NodeState.PRESENT.value)
+        return [span.first_seen_at for span in spans if span.value == (pool or "")]
+
+    def _standing(self, read: Callable[[SpanFilter, int], Page[LabelSpan]], key: str) -> list[LabelSpan]:
+        """The spans that stand at the moment in question, and whose beginning was a change."""
+
+        def work_out() -> list[LabelSpan]:
+            at = self.at
+            wanted = SpanFilter(
+                [self.record.name], key=key, since=at, until=at, open_only=at is None, changed_only=True
+            )
+            return [span for span in read(wanted, _MOST_SPANS).items if at is None or span.ended_at != at]
+
+        return self.state.remember(("standing", read.__name__, key), work_out)
+
+    def earlier(self, kind: str, namespace: str, name: str, until: Millis) -> Sequence[Version]:
+        return self.store.versions_of(self.record.name, (kind, namespace, name), None, until, _MOST_VERSIONS)
+
+    def later(self, kind: str, namespace: str, name: str, until: Millis) -> Sequence[Version]:
+        return self.store.versions_of(self.record.name, (kind, namespace, name), self.at, until, _MOST_VERSIONS)[::-1]
+
+    def fate(self, pod: Pod) -> tuple[Millis, str | None] | None:
+        fate = None if self.at is None else self.store.fate(self.record.name, pod)
+        return (fate.at, fate.node_name) if fate else None
+
     def last_node_meeting(self, alternatives: Sequence[Sequence[Requirement]]) -> PastNode | None:
         past = PastNodes(self.store, self.record.name, self.at, self.state.nodes)
-        # In a list, since None is not remembered.
-        return self.state.remember(("last node", *map(tuple, alternatives)), lambda: [past.last_meeting(alternatives)])[
-            0
-        ]
+        return self.state.remember(("last node", *map(tuple, alternatives)), lambda: past.last_meeting(alternatives))
 
     def unchanged_since(self, fact: Fact) -> Millis | None:
         return self.store.unchanged_since(self.record.name, fact, self.at)

@@ -17,6 +17,7 @@ from whypod.placement.pod_table import PodTable
 
 T = TypeVar("T")
 _MOST_REMEMBERED = 256
+_UNKNOWN: Any = object()
 
 
 class State:
@@ -57,7 +58,7 @@ class State:
 
     def remember(self, key: Hashable, work_out: Callable[[], T]) -> T:
         """A result that depends only on this state and the key."""
-        if (known := self._remembered.get(key)) is None:
+        if (known := self._remembered.get(key, _UNKNOWN)) is _UNKNOWN:
             if len(self._remembered) >= _MOST_REMEMBERED:
                 self._remembered = {}
             known = self._remembered[key] = work_out()

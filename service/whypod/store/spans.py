@@ -76,9 +76,12 @@ class SpanFilter:
     until: Millis | None = None
     """With `since`, a window that the span must overlap or touch."""
     open_only: bool | None = False
+    changed_only: bool = False
+    """Leave out those that were there at the first sight of their node."""
 
 
 S = TypeVar("S", bound=Span)
+_MOST_ENDED = 1000
 
 
 def taint_spans(connection: sa.Connection, wanted: SpanFilter, first: int, after: str | None) -> Page[TaintSpan]:
@@ -91,6 +94,20 @@ def label_spans(connection: sa.Connection, wanted: SpanFilter, first: int, after
 
 def node_spans(connection: sa.Connection, wanted: SpanFilter, first: int, after: str | None) -> Page[LabelSpan]:
     return _page(connection, tables.node_spans, _label_span, wanted, first, after)
+
+
+def ended_spans(
+    connection: sa.Connection, head: Row, spans: tables.SpanTable, key: str, until: Millis | None, deleted: bool
+) -> list[LabelSpan]:
+    c = spans.table.c
+    query = sa.select(spans.table).where(
+        c.key == key,
+        c.cluster_id == head.id,
+        c.end_at <= (head.as_of if until is None else until),
+        (c.end_reason == EndReason.NODE_DELETED.value) == deleted,
+    )
+    rows = connection.execute(using(spans.by_key, query).order_by(c.end_at.desc(), c.id.desc()).limit(_MOST_ENDED))
+    return [_label_span(row, head) for row in rows]
 
 
 def standing_taint_spans(connection: sa.Connection, head: Row, taint: Taint, at: Millis | None) -> list[TaintSpan]:
@@ -132,6 +149,8 @@ def _conditions(table: sa.Table, wanted: SpanFilter) -> list[Condition]:
         conditions.append(c.end_at.is_(None) | (c.end_at >= wanted.since))
     if wanted.until is not None:
         conditions.append(c.start_at <= wanted.until)
+    if wanted.changed_only:
+        conditions.append(c.last_seen_absent_at.is_not(None))
     if wanted.open_only:
         conditions.append(c.end_at.is_(None))
     return conditions

@@ -8,12 +8,13 @@ from whypod.kube.base import Fact, Millis
 from whypod.kube.nodes import POOL_LABELS
 from whypod.kube.pods import Pod
 from whypod.kube.taints import Taint
-from whypod.store import spans, states, waiting
+from whypod.store import spans, states, tables, versions, waiting
 from whypod.store.clusters import ClusterRecord, read_head, read_heads, to_record
 from whypod.store.database import Database
 from whypod.store.gaps import Gap, read_gaps
 from whypod.store.migrate import migrate
 from whypod.store.paging import Page
+from whypod.store.versions import Fate, Version
 from whypod.store.writing.writer import ClusterWriter
 
 _PAGE_SIZE = 50
@@ -126,6 +127,29 @@ class Store:
         """The times in which nodes existed, were cordoned or were not ready, by `NodeState`. Newest first."""
         with self._database.read() as connection:
             return spans.node_spans(connection, filter, first, after)
+
+    def removed_labels(self, cluster: str, key: str, until: Millis | None) -> list[spans.LabelSpan]:
+        """The spans of a label that ended on nodes that stayed. The thousand that ended last, the last first."""
+        with self._database.read() as connection:
+            return spans.ended_spans(connection, read_head(connection, cluster), tables.label_spans, key, until, False)
+
+    def removed_nodes(self, cluster: str, until: Millis | None) -> list[spans.LabelSpan]:
+        """Likewise for the nodes that were deleted."""
+        with self._database.read() as connection:
+            head, present = read_head(connection, cluster), spans.NodeState.PRESENT.value
+            return spans.ended_spans(connection, head, tables.node_spans, present, until, True)
+
+    def versions_of(
+        self, cluster: str, key: tuple[str, str, str], since: Millis | None, until: Millis | None, most: int
+    ) -> list[Version]:
+        """Those that began in (since, until], newest first, of the object with this kind, namespace and name."""
+        with self._database.read() as connection:
+            return versions.versions(connection, read_head(connection, cluster), key, since, until, most)
+
+    def fate(self, cluster: str, pod: Pod) -> Fate | None:
+        """None while it has no node and is not being deleted."""
+        with self._database.read() as connection:
+            return versions.fate(connection, read_head(connection, cluster), pod)
 
     def open_taint_spans(self, cluster: str, taint: Taint, at: Millis | None = None) -> list[spans.TaintSpan]:
         """The spans of exactly that taint that stood at that moment, newest first."""

@@ -8,7 +8,7 @@ import pytest
 from tests.advice.explaining import explain_p
 from tests.cases.loading import CASES, load_state, load_verdicts
 from tests.support.objects import deployment, node, pod, pod_of
-from whypod.advice.context import Context, NoHistory, TaintAddition
+from whypod.advice.context import Context, History, TaintAddition
 from whypod.advice.explanation import Explanation
 from whypod.advice.summary import summarize
 from whypod.advice.text import TextFormat
@@ -28,7 +28,7 @@ def test_each_case_reads_as_reviewed(name):
     assert text == snapshot.read_text()
 
 
-class TaintedThisMorning(NoHistory):
+class TaintedThisMorning(History):
     def additions(self, taint):
         at = parse_time("2026-03-01T09:41:00Z")
         return [TaintAddition(f"pay-{number}", at - 5000, at, "kubectl-taint") for number in range(12)]

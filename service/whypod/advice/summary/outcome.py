@@ -18,6 +18,10 @@ def remarks(explanation: Explanation) -> Iterator[Entry]:
     for finding in causes[:_MOST_CAUSES]:
         is_aside = finding.severity is Severity.INFO and explanation.sites
         yield Entry(finding.message, Weight.USEFUL if is_aside else Weight.ESSENTIAL)
+    if origin := explanation.origin:
+        yield Entry(origin.summary, Weight.ESSENTIAL if origin.changes else Weight.USEFUL)
+    if explanation.ending:
+        yield Entry(explanation.ending.summary, Weight.ESSENTIAL)
     if explanation.preemption and explanation.preemption.makes_room:
         yield Entry(_preemption(explanation.preemption), Weight.ESSENTIAL)
     if explanation.outlook and explanation.outlook.sentences:

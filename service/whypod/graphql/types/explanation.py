@@ -22,6 +22,7 @@ from whypod.graphql.declare import (
 )
 from whypod.graphql.types.autoscaling import Outlook
 from whypod.graphql.types.blockers import Blocker, to_blockers
+from whypod.graphql.types.changes import WaitEnding, WaitOrigin
 from whypod.graphql.types.choice import NodeChoice, Preemption
 from whypod.graphql.types.common import Connection, Finding, paging
 from whypod.graphql.types.fixes import Fix
@@ -178,6 +179,17 @@ class Explanation:
     def choice(self) -> NodeChoice | None:
         """Why that node: the scores of the nodes that fit. Null when none does, or the pod names its node itself."""
         return NodeChoice(source=self.source.choice) if self.source.choice else None
+
+    @resolver
+    def origin(self) -> WaitOrigin | None:
+        """The recorded change that took its nodes away. Null when it has a node, one fits, or there is no history."""
+        return WaitOrigin.of(self.source.origin) if self.source.origin else None
+
+    @resolver
+    def ending(self) -> WaitEnding | None:
+        """At a past moment: how the wait ended later. Null while it lasts."""
+        ending = self.source.ending
+        return WaitEnding(at=ending.at, node_name=ending.node_name, summary=ending.summary) if ending else None
 
     @resolver
     def fixes(self) -> list[Fix]:

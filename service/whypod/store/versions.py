@@ -1,0 +1,63 @@
+"""The earlier and later versions of single objects."""
+
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from whypod.kube.base import Fact, Millis
+from whypod.kube.pods import Pod
+from whypod.store import tables
+from whypod.store.clusters import published
+from whypod.store.contents import Contents
+from whypod.store.database import Row, using
+from whypod.store.fact_rows import FactDecoder
+from whypod.store.tables import facts, pods
+
+
+@dataclass(frozen=True, slots=True)
+class Version:
+    fact: Fact
+    start: Millis
+
+
+@dataclass(frozen=True, slots=True)
+class Fate:
+    """When a pod without a node got one, or was deleted."""
+
+    at: Millis
+    node_name: str | None
+
+
+def versions(
+    connection: sa.Connection,
+    head: Row,
+    key: tuple[str, str, str],
+    since: Millis | None,
+    until: Millis | None,
+    most: int,
+) -> list[Version]:
+    c = facts.c
+    query = sa.select(facts).where(
+        c.cluster_id == head.id, c.kind == key[0], c.namespace == key[1], c.name == key[2], published(facts, [head])
+    )
+    if since is not None:
+        query = query.where(c.start_at > since)
+    if until is not None:
+        query = query.where(c.start_at <= until)
+    rows = connection.execute(using(tables.facts_by_name, query).order_by(c.id.desc()).limit(most)).all()
+    decoded = FactDecoder(Contents(head.id)).decode(connection, rows)
+    return [Version(fact, row.start_at) for fact, row in zip(decoded, rows, strict=True)]
+
+
+def fate(connection: sa.Connection, head: Row, pod: Pod) -> Fate | None:
+    c = pods.c
+    query = sa.select(c.node_id, c.bound_at, c.terminating_at, c.end_at).where(
+        c.cluster_id == head.id, c.uid == pod.uid, published(pods, [head])
+    )
+    rows = connection.execute(using(tables.pods_by_uid, query).order_by(c.id)).all()
+    if bound := next((row for row in rows if row.bound_at is not None), None):
+        contents = Contents(head.id)
+        contents.fetch(connection, [bound.node_id])
+        return Fate(bound.bound_at, contents.get(bound.node_id, str))
+    gone_at = (rows[-1].terminating_at or rows[-1].end_at) if rows else None
+    return None if gone_at is None else Fate(gone_at, None)
