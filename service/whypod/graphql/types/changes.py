@@ -2,6 +2,7 @@
 
 from enum import Enum
 
+from whypod.advice.changes import Origin
 from whypod.graphql.declare import DateTime, attribute, enum_type, member, object_type
 
 _MOST_NODES_NAMED = 50
