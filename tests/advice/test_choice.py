@@ -21,12 +21,12 @@ def test_tied_nodes_share_a_rank():
 
 
 def test_placed_pod_is_scored_before_its_binding_if_that_was_seen():
-    class History(History):
+    class Remembering(History):
         def before_binding(self, _):
             return state(node("a"), node("b", taints=["spot:PreferNoSchedule"]), pod("p"))
 
     objects = pod("p", on="a"), SHUNNED, node("b")
-    seen, unseen = explain(*objects, context=replace(CONTEXT, history=History())).choice, explain(*objects).choice
+    seen, unseen = explain(*objects, context=replace(CONTEXT, history=Remembering())).choice, explain(*objects).choice
 
     assert (seen.before_binding, seen.rank_of(seen.actual_row)) == (True, 1)
     assert (unseen.before_binding, unseen.rank_of(unseen.actual_row)) == (False, 2)
