@@ -47,9 +47,20 @@ class TaintSettings(Section):
     remedy: str = Field(default="", description="What makes it go away, for one that must not be tolerated.")
 
 
+AdmissionPlugin = Literal[
+    "ExtendedResourceToleration", "OpenShiftNodeSelector", "PodNodeSelector", "PodTolerationRestriction"
+]
+
+
 class ClusterSettings(Section):
     context: str | None = Field(default=None, description="The kubeconfig context that this name is an alias for.")
     pools: dict[str, PoolSettings] = Field(default={}, description="Templates of the pools that can grow, by name.")
+    admission_plugins: list[AdmissionPlugin] | None = Field(
+        default=None, description="The opt-in admission plugins that are on. An empty list says that none is."
+    )
+    default_node_selector: dict[str, str] = Field(
+        default={}, description="What those plugins give the pods of a namespace that has no node selector."
+    )
 
 
 class Settings(BaseSettings):

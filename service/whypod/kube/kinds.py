@@ -69,6 +69,7 @@ KINDS = {
     )
 }
 
+_KINDS_IN_LOWER_CASE = {name.lower(): kind for name, kind in KINDS.items()}
 # Where these kinds lived in old releases, and still do in old manifests.
 _FORMER_GROUP = "extensions"
 
@@ -81,3 +82,10 @@ def find_kind(api_version: str, name: str) -> Kind | None:
     group = api_version.rpartition("/")[0]
     is_former = (group, kind.group) in ((_FORMER_GROUP, "apps"), ("", "apps.openshift.io"))
     return kind if group == kind.group or is_former else None
+
+
+def meant_kind(api_version: str, name: str) -> Kind | None:
+    """For an object that `find_kind` does not know: the kind for which it is a slip of the pen."""
+    kind, group = _KINDS_IN_LOWER_CASE.get(name.lower()), api_version.rpartition("/")[0]
+    # The group of a custom resource always has a dot.
+    return None if kind is None or ("." in group and group != kind.group) else kind

@@ -13,6 +13,7 @@ from whypod.kube.taints import Toleration
 from whypod.kube.workloads import Workload
 
 NEW_REVISION = "new-revision"
+ORDINAL_LABELS = ("statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index")
 
 _REVISION_LABELS = {
     "Deployment": "pod-template-hash",
@@ -58,8 +59,7 @@ def next_replica(
     if workload.kind == "DaemonSet":
         template = with_daemon_tolerations(template)
     elif workload.kind == "StatefulSet":
-        labels["statefulset.kubernetes.io/pod-name"] = name
-        labels["apps.kubernetes.io/pod-index"] = name.rpartition("-")[2]
+        labels.update(zip(ORDINAL_LABELS, (name, name.rpartition("-")[2]), strict=True))
         own = (Volume(volume, ClaimSource(f"{volume}-{name}")) for volume in workload.claim_templates)
         others = (volume for volume in template.volumes if volume.name not in workload.claim_templates)
         template = replace(template, volumes=(*own, *others))

@@ -8,25 +8,12 @@ import msgspec
 from whypod.collect.dumps.entries import Entry
 from whypod.collect.dumps.json_entries import json_entries
 from whypod.collect.dumps.logs import without_logs
-from whypod.errors import InvalidInputError
-from whypod.kube.text import fenced_blocks, has_fence, peek, read_yaml
+from whypod.kube.text import fenced_blocks, has_fence, peek, read_yaml, refuse_other_formats
 
 HEAD_SIZE = 1 << 16
 
 _JSON = re.compile(rb'\s*(?:\[\s*)?(?:\{\s*["}]|\])')
 _OBJECTS = re.compile(rb'(?:[ \t]*(?:#[^\n]*|---|\r)?\n)*(?:apiVersion:|kind:|\s*\{\s*"(?:apiVersion|kind)")')
-_AS_DATA = "Run kubectl get with -o json or -o yaml"
-_OTHER_FORMATS = [
-    (re.compile(pattern, re.S), cause)
-    for pattern, cause in (
-        (rb"\s*(?:NAMESPACE +)?NAME {2,}[A-Z]", f"it is a table for people to read. {_AS_DATA}"),
-        (rb"\s*Name: {2,}\S", f"it is the output of kubectl describe. {_AS_DATA}"),
-        (rb"\s*(?:Error from server|error: |Unable to connect|The connection to)", "it is an error from kubectl"),
-        (rb"\s*/[/*]", "it starts with a comment of a kind that neither JSON nor YAML has"),
-        (rb"PK\x03\x04|.{257}ustar[\x00 ][\x00 0]", "it is an archive. Unpack it and import the folder"),
-        (rb"BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd", "it is compressed, and not with gzip. Decompress it first"),
-    )
-]
 
 
 def starts_like_objects(head: bytes) -> bool:
@@ -44,9 +31,7 @@ def read_entries(chunks: Iterable[bytes]) -> Iterator[Entry]:
 
 
 def _entries(head: bytes, chunks: Iterable[bytes], first_line: int) -> Iterator[Entry]:
-    for pattern, cause in _OTHER_FORMATS:
-        if pattern.match(head):
-            raise InvalidInputError(f"line {first_line}: {cause}")
+    refuse_other_formats(head, first_line)
     if _JSON.match(head):
         yield from json_entries(chunks, first_line)
         return

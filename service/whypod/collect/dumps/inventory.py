@@ -13,11 +13,10 @@ from whypod.collect.dumps.faults import fault_at, field_fault
 from whypod.collect.dumps.objects import Found
 from whypod.errors import InvalidInputError
 from whypod.kube.base import Fact, Part
-from whypod.kube.kinds import KINDS, Kind, find_kind
+from whypod.kube.kinds import Kind, find_kind, meant_kind
 from whypod.kube.reading import FactReader
 
 _WITHOUT_FACT = {"Pod": "finished Pod", "Service": "Service without a selector", "NodeClaim": "finished NodeClaim"}
-_KINDS_IN_LOWER_CASE = {name.lower(): kind for name, kind in KINDS.items()}
 # Like the API server's, a generated name stays within the 63 characters of a label value.
 _LONGEST_NAME_PREFIX = 53
 
@@ -132,12 +131,9 @@ def _in_its_namespace(fact: Fact, kind: Kind) -> Fact:
 def _unread_kind(header: Header, entry: Entry) -> str:
     """The name under which an object is passed over, unless it is a slip of the pen for one that is read."""
     name, group = header.kind or "", (header.api_version or "").rpartition("/")[0]
-    meant = _KINDS_IN_LOWER_CASE.get(name.lower())
+    meant = meant_kind(header.api_version or "", name)
     if meant is None:
-        return name
-    # The group of a custom resource always has a dot.
-    if "." in group and group != meant.group:
-        return f"{name}.{group}"
+        return f"{name}.{group}" if meant_kind("", name) else name
     raise fault_at(
         entry,
         f"there is no kind {name} in {header.api_version or 'any group'}. Write {meant.name} and {meant.api_version}",

@@ -1,4 +1,4 @@
-"""The steps of default admission, in the API server's order."""
+"""The steps of admission, in the API server's order."""
 
 from msgspec.structs import replace
 
@@ -6,6 +6,14 @@ from whypod.kube.admission.classes import default_storage_class, with_priority, 
 from whypod.kube.admission.defaults import with_pod_defaults
 from whypod.kube.admission.label_keys import with_label_keys_merged
 from whypod.kube.admission.limit_ranges import check_claim_bounds, check_pod_bounds, with_default_resources
+from whypod.kube.admission.opt_in import (
+    NO_OPT_IN,
+    OptIn,
+    check_whitelist,
+    namespace_of,
+    with_namespace_selector,
+    with_opt_in_tolerations,
+)
 from whypod.kube.admission.tolerations import with_default_tolerations
 from whypod.kube.catalog import Catalog
 from whypod.kube.cluster import NEWEST_RELEASE, Release
@@ -14,16 +22,19 @@ from whypod.kube.policies import LimitRange
 from whypod.kube.storage import PersistentVolumeClaim
 
 
-def admit_pod(pod: Pod, catalog: Catalog, release: Release = NEWEST_RELEASE) -> Pod:
+def admit_pod(pod: Pod, catalog: Catalog, release: Release = NEWEST_RELEASE, opt_in: OptIn = NO_OPT_IN) -> Pod:
     """The pod as the API server would store it. Raises `AdmissionRefusedError` if it would not."""
-    ranges = _limit_ranges(catalog, pod.namespace)
+    ranges, namespace = _limit_ranges(catalog, pod.namespace), namespace_of(pod, catalog)
     spec = with_pod_defaults(pod.spec, release)
     spec = with_default_resources(spec, ranges)
+    spec = with_namespace_selector(spec, namespace, opt_in)
     spec = with_priority(spec, catalog)
     spec = with_default_tolerations(spec)
+    spec = with_opt_in_tolerations(spec, namespace, opt_in)
     spec = with_runtime_class(spec, catalog)
     spec = with_label_keys_merged(spec, pod.labels, release)
     check_pod_bounds(spec, ranges)
+    check_whitelist(spec, namespace, opt_in)
     return replace(pod, spec=spec)
 
 

@@ -25,12 +25,12 @@ def merge_tolerations(tolerations: Sequence[Toleration]) -> tuple[Toleration, ..
     kept: list[Toleration] = []
     for index, toleration in enumerate(tolerations):
         later = [other for other in tolerations[index + 1 :] if other != toleration]
-        if not any(_covers(other, toleration) for other in kept + later):
+        if not any(covers(other, toleration) for other in kept + later):
             kept.append(toleration)
     return tuple(kept)
 
 
-def _covers(wide: Toleration, narrow: Toleration) -> bool:
+def covers(wide: Toleration, narrow: Toleration) -> bool:
     if wide == narrow:
         return True
     if wide.key != narrow.key and (wide.key or wide.operator != "Exists"):

@@ -3,6 +3,7 @@
 from whypod.kube.text.chunks import ChunkFile, peek
 from whypod.kube.text.encodings import to_utf8
 from whypod.kube.text.fences import Block, fenced_blocks, has_fence
+from whypod.kube.text.other_formats import refuse_other_formats
 from whypod.kube.text.trees import FieldPath, line_of
 from whypod.kube.text.yaml_documents import Document, read_yaml
 
@@ -16,5 +17,6 @@ __all__ = [
     "line_of",
     "peek",
     "read_yaml",
+    "refuse_other_formats",
     "to_utf8",
 ]

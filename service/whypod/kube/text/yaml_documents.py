@@ -31,12 +31,12 @@ class Document(NamedTuple):
     """For an item, those fields of its list that stand before `items`."""
 
 
-def read_yaml(chunks: Iterable[bytes], first_line: int = 1) -> Iterator[Document]:
-    """Takes UTF-8. Empty documents are left out."""
+def read_yaml(chunks: Iterable[bytes], first_line: int = 1, *, one_of: int = 1) -> Iterator[Document]:
+    """Takes UTF-8. Empty documents are left out. The `one_of` parts of a text share what its aliases may add."""
     source = _LineCountingFile(chunks, first_line)
     parser = yaml.CBaseLoader(source)
     try:
-        yield from _Splitter(parser, first_line).documents()
+        yield from _Splitter(parser, first_line, one_of).documents()
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(error, first_line) from None
     except ReaderError as error:
@@ -56,9 +56,9 @@ def _syntax_error(error: yaml.MarkedYAMLError, first_line: int) -> InvalidInputE
 
 
 class _Splitter:
-    def __init__(self, parser: yaml.CBaseLoader, first_line: int) -> None:
+    def __init__(self, parser: yaml.CBaseLoader, first_line: int, one_of: int) -> None:
         self._next = parser.get_event
-        self._build = ValueBuilder(self._next, first_line)
+        self._build = ValueBuilder(self._next, first_line, one_of)
 
     def documents(self) -> Iterator[Document]:
         while (event := self._next()) is not None:

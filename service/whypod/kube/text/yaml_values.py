@@ -26,11 +26,11 @@ _RESOLVED_TAGS = frozenset(_STANDARD_TAG + name for name in ("bool", "float", "i
 class ValueBuilder:
     """Each method takes the first event of what it builds, and draws the others itself."""
 
-    def __init__(self, next_event: Callable[[], Event], first_line: int) -> None:
+    def __init__(self, next_event: Callable[[], Event], first_line: int, one_of: int) -> None:
         self._next = next_event
         self._first_line = first_line
         self._anchors: dict[str, tuple[object, int]] = {}
-        self._expansion = 0
+        self._expansion = -(_FREE_EXPANSION // one_of)
 
     def line(self, event: Event) -> int:
         line: int = event.start_mark.line + self._first_line
@@ -127,7 +127,7 @@ class ValueBuilder:
             raise self.error(event, "an alias has no anchor before it. A value that starts with * needs quotes")
         value, size = self._anchors[event.anchor]
         self._expansion += size
-        if self._expansion > _FREE_EXPANSION + _EXPANSION_PER_CHARACTER * event.start_mark.index:
+        if self._expansion > _EXPANSION_PER_CHARACTER * event.start_mark.index:
             raise self.error(event, "its aliases expand to far more than its own size")
         return value
 

@@ -1,0 +1,6 @@
+"""Manifests that have not been applied: the objects in a text, and what an API server would say to them."""
+
+from whypod.kube.manifests.manifest import Manifest, Written, read_manifest
+from whypod.kube.manifests.problems import Problem, format_path
+
+__all__ = ["Manifest", "Problem", "Written", "format_path", "read_manifest"]

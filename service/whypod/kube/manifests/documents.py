@@ -1,0 +1,100 @@
+"""Finding the objects in a text. Each document is read by itself, so that a bad one does not hide the others."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from whypod.errors import InvalidInputError
+from whypod.kube.manifests.problems import Problem, Tree
+from whypod.kube.text import Block, fenced_blocks, has_fence, line_of, read_yaml, refuse_other_formats
+from whypod.kube.text.trees import LinedDict
+
+_MARKER = re.compile(rb"^(?=---(?:\s|$))", re.M)
+_DIRECTIVE = re.compile(rb"^%YAML .*", re.M)
+_JSON_START = re.compile(r'\s*(?=\{\s*")')
+# JSON writes some characters as pairs of these, which YAML does not allow. No name or label has one.
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F][0-9a-fA-F]{2}")
+_LINE = re.compile(r"line (\d+): (.*)", re.S)
+
+
+class Found(NamedTuple):
+    tree: Tree
+    """It has a kind. `line_of` finds its fields."""
+    line: int
+
+
+def find_objects(text: str) -> Iterator[Found | Problem]:
+    pieces = [piece for block in _blocks(text) for document in _documents(block) for piece in _json_values(document)]
+    for piece in pieces:
+        try:
+            refuse_other_formats(piece.text, piece.first_line)
+            yield from _objects(piece, len(pieces))
+        except InvalidInputError as error:
+            match = _LINE.fullmatch(str(error))
+            line, cause = (int(match[1]), match[2]) if match else (piece.first_line, str(error))
+            yield unreadable(f"The text cannot be read at line {line}: {cause}.", line)
+
+
+def unreadable(message: str, line: int | None) -> Problem:
+    return Problem("UNREADABLE_TEXT", message, line=line)
+
+
+def _blocks(text: str) -> list[Block]:
+    if "\0" in text[:6]:
+        # UTF-16 that a client read one byte at a time.
+        text = text.lstrip("\xff\xfe\ufffd").replace("\0", "")
+    text = text.replace("\ufeff", "").removeprefix("\xef\xbb\xbf")
+    data = re.sub("\r\n?", "\n", text).encode(errors="replace")
+    return list(fenced_blocks(data)) if has_fence(data) else [Block(data, 1)]
+
+
+def _documents(block: Block) -> Iterator[Block]:
+    line = block.first_line
+    for text in _MARKER.split(_DIRECTIVE.sub(b"", block.text)):
+        if text:
+            yield Block(text, line)
+        line += text.count(b"\n")
+
+
+def _json_values(document: Block) -> Iterator[Block]:
+    """JSON objects may follow one another without a marker. Each is then read as YAML, which knows its lines."""
+    text, start, line = document.text.decode(), 0, document.first_line
+    while opening := _JSON_START.match(text, start):
+        try:
+            end = json.JSONDecoder().raw_decode(text, opening.end())[1]
+        except (ValueError, RecursionError):
+            break
+        yield Block(_SURROGATE.sub(r"\\ufffd", text[start:end]).replace("\t", " ").encode(), line)
+        line += text.count("\n", start, end)
+        start = end
+    if text[start:].strip():
+        yield Block(text[start:].encode(), line)
+
+
+def _objects(piece: Block, piece_count: int) -> Iterator[Found | Problem]:
+    # Read to the end first: a typed list may name its kind after its items.
+    for value, line, list_fields in list(read_yaml([piece.text], piece.first_line, one_of=piece_count)):
+        yield from _opened(value, line, dict(list_fields or {}))
+
+
+def _opened(value: object, line: int, holder: Tree) -> Iterator[Found | Problem]:
+    if value is None:
+        return
+    if not isinstance(value, LinedDict):
+        spaces = " It has no-break spaces: use plain ones." if isinstance(value, str) and "\xa0" in value else ""
+        yield unreadable(f"What starts at line {line} is not a Kubernetes object.{spaces}", line)
+        return
+    if "kind" not in value and (item_kind := str(holder.get("kind", "")).removesuffix("List")):
+        value.update(kind=item_kind, apiVersion=holder.get("apiVersion"))
+    kind, items = value.get("kind"), value.get("items")
+    if not kind or not isinstance(kind, str):
+        message = (
+            "The object has no kind. Add one, such as kind: Deployment, and check that no line is indented too far."
+        )
+        yield Problem("MISSING_FIELD", message, ("kind",), line=line)
+    elif kind.endswith("List") and isinstance(items, list):
+        for index, item in enumerate(items):
+            yield from _opened(item, line_of(items, [index]) or line, value)
+    else:
+        yield Found(value, line)

@@ -1,0 +1,132 @@
+"""A text as facts, with all that is wrong in it."""
+
+import dataclasses
+from dataclasses import dataclass, field
+
+import msgspec
+from msgspec.structs import replace
+
+from whypod.errors import InvalidInputError
+from whypod.kube.admission import with_defaults
+from whypod.kube.base import Fact
+from whypod.kube.kinds import Kind, find_kind, meant_kind
+from whypod.kube.manifests.documents import Found, find_objects
+from whypod.kube.manifests.names import check_name
+from whypod.kube.manifests.problems import FIRST_RELEASE, LAST_RELEASE, Path, Problem, Tree, invalid, nearest, shortened
+from whypod.kube.manifests.shapes import SHAPES
+from whypod.kube.manifests.validation import validate
+from whypod.kube.pods import Pod
+from whypod.kube.reading import FactReader
+from whypod.kube.text import line_of
+from whypod.kube.workloads import WORKLOAD_KINDS, Workload, WorkloadKey
+
+LONGEST_TEXT = 4_000_000
+MOST_OBJECTS = 300
+MOST_PROBLEMS = 200
+# Of the objects that are read, as JSON and so with their aliases expanded.
+_MOST_BYTES = 2_000_000
+_POD_MAKERS = WORKLOAD_KINDS | {"Pod"}
+_KEPT_METADATA = ("labels", "annotations")
+
+
+@dataclass(frozen=True, eq=False)
+class Written:
+    """An object of a kind that counts."""
+
+    kind: str
+    namespace: str
+    name: str
+    line: int
+    fact: Fact | None
+    """None when no cluster would take it."""
+    problems: tuple[Problem, ...]
+    template_from: WorkloadKey | None = None
+    """The workload that a Rollout takes its pod template from."""
+
+    @property
+    def makes_pods(self) -> bool:
+        return self.kind in _POD_MAKERS
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.name}".rstrip()
+
+
+@dataclass(frozen=True, eq=False)
+class Manifest:
+    objects: list[Written] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    """Those of the objects, and of the text around them."""
+
+
+def read_manifest(text: str, namespace: str = "default") -> Manifest:
+    """`namespace` is for the objects that name none. Whatever is wrong with the text is a problem, and no exception."""
+    if problem := next(check_name(namespace, (), dots=False), None):
+        raise InvalidInputError(f"namespace: {problem.message}")
+    if len(text) > LONGEST_TEXT:
+        return Manifest(problems=[_too_large(f"The text has more than {LONGEST_TEXT:,} characters", 1)])
+    manifest, size = Manifest(), 0
+    for found in find_objects(text):
+        if isinstance(found, Problem):
+            manifest.problems.append(found)
+        elif kind := _kind_of(found.tree):
+            size += len(msgspec.json.encode(found.tree))
+            if size > _MOST_BYTES or len(manifest.objects) == MOST_OBJECTS:
+                manifest.problems.append(_too_large("The text has too many objects, or too large ones", found.line))
+                break
+            manifest.objects.append(_read(kind, found, namespace))
+            manifest.problems.extend(manifest.objects[-1].problems)
+        if len(manifest.problems) >= MOST_PROBLEMS:
+            manifest.problems.append(_too_large("The text has too many mistakes", found.line))
+            break
+    return manifest
+
+
+def _too_large(cause: str, line: int | None) -> Problem:
+    return Problem("TEXT_TOO_LARGE", f"{cause}, so nothing after line {line} was checked. Send it in parts.", line=line)
+
+
+def _kind_of(tree: Tree) -> Kind | None:
+    """Also for a slip of the pen, which validation then reports."""
+    name, api_version = tree["kind"], str(tree.get("apiVersion") or "")
+    kind = find_kind(api_version, name) or meant_kind(api_version, nearest(name, _POD_MAKERS, most_edits=1) or name)
+    return kind if kind and kind.name in SHAPES else None
+
+
+def _read(kind: Kind, found: Found, default_namespace: str) -> Written:
+    tree, problems = validate(kind, found.tree)
+    if tree["kind"] != kind.name:
+        problems.append(invalid(("kind",), f"There is no kind {tree['kind']}. Write kind: {kind.name}."))
+    metadata = tree.get("metadata", {})
+    name = metadata.get("name") or metadata.get("generateName", "")
+    namespace = (metadata.get("namespace") or default_namespace) if kind.namespaced else ""
+    fact = None
+    if not any((each.refused_since, each.refused_before) == (FIRST_RELEASE, LAST_RELEASE) for each in problems):
+        try:
+            fact = _as_new(kind, tree, namespace, name)
+        except InvalidInputError as error:
+            problems.append(invalid((), f"The object cannot be read: {error}."))
+    subject = f"{kind.name} {shortened(name)}".rstrip()
+    placed = (dataclasses.replace(each, line=_line(found, each.path), subject=subject) for each in problems)
+    reference = tree.get("spec", {}).get("workloadRef", {}) if kind.name == "Rollout" else {}
+    source = WorkloadKey(reference.get("kind", ""), namespace, reference.get("name", "")) if reference else None
+    return Written(kind.name, namespace, name, found.line, fact, tuple(placed), source)
+
+
+def _line(found: Found, path: Path) -> int:
+    return line_of(found.tree, path) or found.line
+
+
+def _as_new(kind: Kind, tree: Tree, namespace: str, name: str) -> Fact | None:
+    """Without what a cluster has added, if it is a copy from one."""
+    metadata = {key: value for key, value in tree.get("metadata", {}).items() if key in _KEPT_METADATA}
+    metadata |= {"name": name, "namespace": namespace, "uid": f"written {kind.name} {namespace}/{name}"}
+    try:
+        fact = FactReader().convert(kind.name, tree | {"metadata": metadata, "status": None})
+    except OverflowError:
+        raise InvalidInputError("it holds a number that is too large") from None
+    if isinstance(fact, Pod):
+        return replace(fact, spec=replace(fact.spec, node_name=fact.node_name), node_name="")
+    if isinstance(fact, Workload) and kind.name in ("Job", "CronJob"):
+        job = tree["spec"].get("jobTemplate", tree).get("spec", {})
+        fact = replace(fact, replicas=min(job.get("parallelism", 1), job.get("completions", 2**31)))
+    return fact and with_defaults(fact)

@@ -1,0 +1,166 @@
+"""Holding an object against the list of fields: names, types and enums."""
+
+import re
+from typing import Any
+
+from whypod.errors import InvalidInputError
+from whypod.kube.manifests.problems import Path, Problem, Tree, invalid, missing, nearest, shortened, shown
+from whypod.kube.manifests.shapes import SHAPES, Field, Shape
+from whypod.kube.manifests.strays import respelling, stray_field
+from whypod.kube.quantity import thousandths
+
+_MOST_PROBLEMS = 50
+# What stands in these may be a credential.
+_PRIVATE = frozenset({"env", "args", "command", "annotations", "options", "parameters", "volumeAttributes"})
+_FOUND = {bool: "a boolean", int: "a number", float: "a number", str: "text"}
+_SCALARS: dict[str, tuple[str, tuple[type, ...]]] = {
+    "str": ("text", (str,)),
+    "int": ("a whole number", (int,)),
+    "bool": ("true or false", (bool,)),
+    "int|str": ("a whole number or a percentage", (int, str)),
+    "quantity": ("a quantity such as 250m, 2 or 512Mi", (int, float, str)),
+}
+_LOOSE_QUANTITY = re.compile(r"(\d{1,20}(?:[.,]\d{1,20})?) ?(?:([kmgtp])i?b|([kmgtp])i|([kgtp])|cores?|v?cpus?)?", re.I)
+
+
+def check_structure(kind: str, tree: Tree) -> tuple[Tree, list[Problem]]:
+    """Also returns the object without its nulls and without all that is wrong, so that its types can be relied on."""
+    walk = _Walk(kind)
+    return walk.fields(tree, SHAPES[kind], ()), walk.problems
+
+
+class _Walk:
+    def __init__(self, kind: str) -> None:
+        self.problems: list[Problem] = []
+        self._kind = kind
+
+    def fields(self, tree: Tree, shape: Shape, path: Path) -> Tree:
+        kept, misspelt = {}, set()
+        for name, value in tree.items():
+            if field := shape.fields.get(name):
+                if value is not None and (clean := self._value(value, field, (*path, name))) is not None:
+                    kept[name] = clean
+            elif len(self.problems) < _MOST_PROBLEMS:
+                self._report(stray_field(self._kind, shape, path, name))
+                misspelt.add(respelling(name, shape))
+        for name, field in shape.fields.items():
+            if field.is_required and tree.get(name) in (None, "", []) and name not in misspelt:
+                choice = f" Write {_either(field.values)}." if field.values else " Add it."
+                self._report(missing((*path, name), f"{name} is required, and is missing or empty.{choice}"))
+        return kept
+
+    def _report(self, problem: Problem | None) -> None:
+        if problem and len(self.problems) < _MOST_PROBLEMS:
+            self.problems.append(problem)
+
+    def _value(self, value: Any, field: Field, path: Path) -> Any:
+        """None for a value that is of no use."""
+        if field.type in _SCALARS:
+            self._report(problem := _scalar_problem(value, field, path))
+            return None if problem or (field.values and value == "") else value
+        if not isinstance(value, list if field.type[0] == "[" else dict):
+            self._report(_collection_problem(value, field.type, path))
+            return None
+        if isinstance(value, dict) and field.type in SHAPES:
+            return self.fields(value, SHAPES[field.type], path)
+        if field.type == "object":
+            return value
+        inner = Field(field.type[1:-1], field.values)
+        if isinstance(value, dict):
+            items = ((key, "" if item is None and inner.type == "str" else item) for key, item in value.items())
+            checked = {key: self._value(item, inner, (*path, key)) for key, item in items if item is not None}
+            return {key: item for key, item in checked.items() if item is not None}
+        # An item that is of no use leaves a blank, so that the others keep their indexes.
+        blank = str if inner.type == "str" else dict
+        return [
+            self._value(blank() if item is None else item, inner, (*path, index)) or blank()
+            for index, item in enumerate(value)
+        ]
+
+
+def _name(path: Path) -> str:
+    return f"An item of {path[-2]}" if isinstance(path[-1], int) else shortened(path[-1])
+
+
+def _found(value: object) -> str:
+    return _FOUND.get(type(value)) or ("a list" if isinstance(value, list) else "a mapping")
+
+
+def _either(values: tuple[str, ...]) -> str:
+    *others, last = filter(None, values)
+    return f"{', '.join(others)} or {last}"
+
+
+def _scalar_problem(value: Any, field: Field, path: Path) -> Problem | None:
+    expected, types = _SCALARS[field.type]
+    if type(value) not in types:
+        message = f"{_name(path)} must be {expected}, but is read as {_found(value)}.{_retyping(value, field, path)}"
+        return Problem("WRONG_TYPE", message, path)
+    if field.values and value and value not in field.values:
+        meant = nearest(value, field.values, most_edits=max(2, len(value) // 4))
+        return invalid(path, f"{_name(path)} cannot be {shown(value)}. Write {meant or _either(field.values)}.")
+    if field.type == "quantity":
+        return _quantity_problem(value, path)
+    bits = 63 if str(path[-1]).endswith(("Seconds", "generation")) else 31
+    if isinstance(value, int) and not -(2**bits) <= value < 2**bits:
+        return invalid(path, f"{_name(path)} is out of range. Write a number below {2**bits:,}.")
+    return None
+
+
+def _retyping(value: Any, field: Field, path: Path) -> str:
+    start = "- " if isinstance(path[-1], int) else f"{_name(path)}: "
+    if field.values:
+        return f" Write {_either(field.values)}."
+    if isinstance(value, dict | list):
+        return " Check the indentation."
+    if field.type != "str":
+        is_quoted = isinstance(value, str) and re.fullmatch(
+            r"-?\d{1,18}" if field.type == "int" else "true|false", value
+        )
+        return f" Write it without quotes: {start}{value}" if is_quoted and field.type in ("int", "bool") else ""
+    if _PRIVATE.intersection(path):
+        return " Put it in quotes."
+    if isinstance(value, bool):
+        word, others = ("yes", "true, on") if value else ("no", "false, off")
+        return f' YAML reads {others} and {word} that way. Put it in quotes: {start}"{shown(value)}" or {start}"{word}"'
+    return f' Put it in quotes: {start}"{value}"'
+
+
+def _quantity_problem(value: Any, path: Path) -> Problem | None:
+    try:
+        is_negative = thousandths(value) < 0
+    except InvalidInputError:
+        advice = "Write one such as 250m, 2 or 512Mi."
+        if match := _LOOSE_QUANTITY.fullmatch(str(value)):
+            letter = match[2] or match[3] or match[4]
+            advice = f"Write {match[1].replace(',', '.')}{f'{letter.upper()}i' if letter else ''}."
+        return invalid(path, f"{shown(value)} is not a quantity. {advice}")
+    return invalid(path, f"{_name(path)} cannot be negative. Write 0 or more.") if is_negative else None
+
+
+def _collection_problem(value: Any, expected: str, path: Path) -> Problem:
+    name, is_list = _name(path), expected[0] == "["
+    is_private = _PRIVATE.intersection(path) or expected.strip("[]") in ("Container", "object")
+    if is_list and isinstance(value, dict):
+        advice = "Put a dash before the first field of each item"
+        if not is_private and (form := _flat(value, SHAPES.get(expected[1:-1]))):
+            advice += f": {name}: [{form}]"
+    elif is_list:
+        advice = "Put a dash before each item"
+        if expected == "[str]" and not is_private:
+            advice += f": {name}: [{shown(str(value))}]"
+    elif isinstance(value, list):
+        advice = "Take away the dashes before its fields"
+    elif expected[0] == "{" and not is_private and (pair := re.fullmatch(r"([\w./-]+) ?[=:] ?([\w.-]*)", str(value))):
+        advice = f"Write {name}: {{{shortened(pair[1])}: {shown(pair[2])}}}"
+    else:
+        advice = "Write its fields below it, indented, each as name: value"
+    message = f"{name} must be {'a list' if is_list else 'a mapping'}, but is {_found(value)}. {advice}."
+    return Problem("WRONG_TYPE", message, path)
+
+
+def _flat(value: Tree, shape: Shape | None) -> str | None:
+    """Only a mapping that holds nothing but the shape's own plain fields is repeated."""
+    if shape is None or any(name not in shape.fields or isinstance(item, dict | list) for name, item in value.items()):
+        return None
+    return "{" + ", ".join(f"{name}: {shown(item)}" for name, item in value.items()) + "}"
