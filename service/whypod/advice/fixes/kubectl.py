@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from whypod.advice.fixes.diff import Operation
 from whypod.kube.kinds import KINDS
+from whypod.kube.selectors import LabelSelector
 
 
 def to_json(patch: Sequence[Operation]) -> str:
@@ -43,6 +44,11 @@ class Kubectl:
 
     def delete(self, kind: str, names: Sequence[str]) -> str:
         return self("delete", resource_name(kind), *map(operand, names))
+
+    def delete_waiting_pods(self, selector: LabelSelector) -> str:
+        # For people, an empty value is shown as a pair of quotes.
+        labels = str(selector).replace('""', "")
+        return self("delete", "pod", f"--selector={labels}", "--field-selector=spec.nodeName=", "--wait=false")
 
 
 def operand(name: str) -> str:

@@ -46,7 +46,9 @@ def edits(obstacle: Obstacle, blocker: PodAffinityBlocker) -> Iterator[Edit]:
     if attracts:
         for _, _, action, mend in _near_misses(obstacle, blocker):
             yield Edit(action=action, risk=Risk.LOW, redraft=partial(change, mend))
-    what = f"{'affinity to' if attracts else 'anti-affinity against'} {blocker.term.label_selector or 'no pods'}"
+    selector = blocker.term.label_selector
+    whom = "no pods" if selector is None else str(selector) or "all pods"
+    what = f"{'affinity to' if attracts else 'anti-affinity against'} {whom}"
     yield Edit(
         action=f"make its {what} over {blocker.term.topology_key} preferred instead of required",
         risk=Risk.MEDIUM,

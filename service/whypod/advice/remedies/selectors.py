@@ -30,6 +30,9 @@ def notes(obstacle: Obstacle, blocker: NodeAffinityBlocker) -> Iterator[Finding]
             continue
         if not _is_unmet_everywhere(obstacle, requirement):
             continue
+        if requirement.operator == "DoesNotExist":
+            yield note("SELECTOR_MATCHES_NOTHING", f"every node has the label {requirement.key}", mismatch.path)
+            continue
         if correction := _correction(obstacle, requirement):
             yield note("SELECTOR_NEAR_MISS", correction[1], mismatch.path)
         yield note("SELECTOR_MATCHES_NOTHING", _what_exists(obstacle, requirement.key), mismatch.path)
@@ -172,8 +175,9 @@ def _changed_affinity(old: Requirement, new: Requirement | None, draft: Draft) -
     terms = list(required.node_selector_terms if required else ())
     for index, term in enumerate(terms):
         if old in term.match_expressions + term.match_fields:
-            lists = (replaced(each, old, *filter(None, [new])) for each in (term.match_expressions, term.match_fields))
-            terms[index] = NodeSelectorTerm(*lists)
+            # A requirement that stands twice has to go twice.
+            lists = (tuple(dict.fromkeys(each)) for each in (term.match_expressions, term.match_fields))
+            terms[index] = NodeSelectorTerm(*(replaced(each, old, *filter(None, [new])) for each in lists))
             # A term with nothing left to ask would match no node, where it should match all.
             if terms[index] == NodeSelectorTerm():
                 return _without_required(draft)

@@ -89,6 +89,9 @@ def placement_edits(obstacle: Obstacle, blocker: VolumeBindingBlocker | VolumeZo
         yield _by_hand(obstacle, claim, f"create a volume of class {claim.class_name} for claim {claim.name} on {node}")
     elif problem is BindingProblem.NO_CAPACITY:
         yield _by_hand(obstacle, claim, f"add storage of class {claim.class_name} for {node}, or ask for less")
+    elif problem is BindingProblem.TOPOLOGY_NOT_ALLOWED and obstacle.block.mask.all():
+        action = f"add a node within the allowedTopologies of StorageClass {claim.class_name}, or use another class"
+        yield _by_hand(obstacle, claim, action, Risk.MEDIUM)
     elif claim.volume and obstacle.block.mask.all():
         action = f"bring back a node that can reach volume {claim.volume_name}, or restore its data to a new claim"
         yield _by_hand(obstacle, claim, action, Risk.MEDIUM)

@@ -108,9 +108,10 @@ def _nothing_meant(case: Case, sites: list[Site]) -> Iterator[Entry]:
         notes = [note for _, notes in unmet for note in notes]
         yield from _notes(notes, set(), Weight.IMPORTANT) if notes else _details(unmet)
     else:
-        aims = listed(dict.fromkeys(aim(block, detailed=True) for block in case.evaluation.blocks if block.aims))
+        aims = dict.fromkeys(aim(block, detailed=True) for block in case.evaluation.blocks if block.aims)
+        demands = f"{listed(aims)} together" if len(aims) > 1 else f"all of {listed(aims)}"
         yield Entry(
-            f"No node matches {aims} together. Nearest {agree(_count(nearest.nodes), 'is', 'are')} {where}:",
+            f"No node matches {demands}. Nearest {agree(_count(nearest.nodes), 'is', 'are')} {where}:",
             Weight.ESSENTIAL,
         )
         yield from _details(unmet)

@@ -22,7 +22,7 @@ def aim(block: Block, *, detailed: bool = False) -> str:
     match blocker := block.evidence(block.mask):
         case NodeAffinityBlocker():
             source = "its nodeSelector" if blocker.from_node_selector else "its node affinity"
-            demands = " or ".join(str(mismatch.requirement) for mismatch in blocker.mismatches)
+            demands = " or ".join(dict.fromkeys(str(mismatch.requirement) for mismatch in blocker.mismatches))
             return f"{source} {demands}".strip() if detailed else source
         case NodeNameBlocker():
             return f"its nodeName {blocker.requested_node_name}" if detailed else "its nodeName"
