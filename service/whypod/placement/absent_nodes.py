@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from whypod.kube.cluster import Release
+from whypod.placement import reasons
 from whypod.placement.patches import has_fix
 from whypod.placement.scene import Block, Narrowing, Scene
 
@@ -27,7 +28,7 @@ def absent_node_blocks(scene: Scene, narrowings: Sequence[Narrowing]) -> Iterato
     names = frozenset.intersection(*(each.names for each in narrowings))
     if absent := sorted(name for name in names if name not in scene.nodes.row_of):
         blocker = AbsentNodeBlocker(absent[0])
-        reason = f'nodeinfo not found for node name "{blocker.node_name}"'
+        reason = reasons.ABSENT_NODE.format(node=blocker.node_name)
         yield Block(
             narrowings[0].rule,
             CAUSE,

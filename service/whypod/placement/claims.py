@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import Enum
 
 from whypod.kube.storage import PersistentVolume, PersistentVolumeClaim, StorageClass
+from whypod.placement import reasons
 from whypod.placement.scene import Block, Rule, Scene, Unchecked
 
 
@@ -44,7 +45,7 @@ class PodClaim:
 
     @property
     def not_found(self) -> str:
-        return f'persistentvolumeclaim "{self.name}" not found'
+        return reasons.CLAIM_MISSING.format(claim=self.name)
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from whypod.kube.cluster import Release
 from whypod.kube.taints import is_tolerated
-from whypod.placement import absent_nodes
+from whypod.placement import absent_nodes, reasons
 from whypod.placement.columns import Mask
 from whypod.placement.evaluation import Evaluation
 from whypod.placement.scene import Block, Rule
@@ -17,7 +17,6 @@ _TAINT_REWORDED_IN = Release(1, 24)
 _AFFINITY_REWORDED_IN = Release(1, 21)
 _PREFILTER_UNCOUNTED_SINCE = Release(1, 26)
 _NARROWING_LISTED_SINCE = Release(1, 32)
-_TAINT_HIDDEN_SINCE = Release(1, 34, 3)
 
 
 def predicted_message(evaluation: Evaluation) -> str | None:
@@ -26,7 +25,7 @@ def predicted_message(evaluation: Evaluation) -> str | None:
     if evaluation.feasible_count or scene.spec.node_name:
         return None
     if not len(scene.nodes):
-        return "no nodes available to schedule pods"
+        return reasons.NO_NODES
     opening = f"0/{len(scene.nodes)} nodes are available:"
     if rejection := _rejection(evaluation):
         if any(block.cause == absent_nodes.CAUSE and block.reason == rejection for block in evaluation.blocks):
@@ -38,7 +37,7 @@ def predicted_message(evaluation: Evaluation) -> str | None:
     for block, mask in reported(evaluation):
         counts.update(_worded(evaluation, block, mask))
     if scene.release >= _NARROWING_LISTED_SINCE:
-        counts[f"node(s) didn't satisfy plugin(s) [{_narrowing_plugins(evaluation)}]"] = int(
+        counts[reasons.NARROWED_OUT.format(plugins=_narrowing_plugins(evaluation))] = int(
             (~considered(evaluation)).sum()
         )
     entries = sorted(f"{count} {reason}" for reason, count in counts.items() if count)
@@ -78,8 +77,8 @@ def _rejection(evaluation: Evaluation) -> str | None:
         return None
     plugins = _narrowing_plugins(evaluation)
     if " " in plugins:
-        return f"node(s) didn't satisfy plugin(s) [{plugins}] simultaneously"
-    return f"node(s) didn't satisfy plugin {plugins}"
+        return reasons.NARROWED_APART.format(plugins=plugins)
+    return reasons.NARROWED_TO_NONE.format(plugin=plugins)
 
 
 def _narrowing_plugins(evaluation: Evaluation) -> str:
@@ -89,15 +88,12 @@ def _narrowing_plugins(evaluation: Evaluation) -> str:
 def _worded(evaluation: Evaluation, block: Block, mask: Mask) -> Counter[str]:
     scene = evaluation.scene
     if block.rule is Rule.NODE_AFFINITY and scene.release < _AFFINITY_REWORDED_IN:
-        return Counter({"node(s) didn't match node selector": int(np.count_nonzero(mask))})
-    if block.rule is not Rule.TAINT_TOLERATION or scene.release >= _TAINT_HIDDEN_SINCE:
+        return Counter({reasons.NODE_SELECTOR: int(np.count_nonzero(mask))})
+    if block.rule is not Rule.TAINT_TOLERATION or scene.release >= reasons.TAINT_HIDDEN_SINCE:
         return Counter({block.reason: int(np.count_nonzero(mask))})
+    wording = reasons.TAINT_NAMED if scene.release >= _TAINT_REWORDED_IN else reasons.TAINT_NAMED_OLD
     counts: Counter[str] = Counter()
     for taints, count in scene.nodes.taint_lists.counts(mask).items():
         first = next(taint for taint in taints if taint.is_hard and not is_tolerated(taint, scene.spec.tolerations))
-        shown = f"{{{first.key}: {first.value}}}"
-        if scene.release >= _TAINT_REWORDED_IN:
-            counts[f"node(s) had untolerated taint {shown}"] += count
-        else:
-            counts[f"node(s) had taint {shown}, that the pod didn't tolerate"] += count
+        counts[wording.format(key=first.key, value=first.value)] += count
     return counts

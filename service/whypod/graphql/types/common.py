@@ -6,7 +6,7 @@ from typing import Any
 
 import strawberry
 
-from whypod.advice import findings
+from whypod.advice import findings, taint_catalogue
 from whypod.graphql.declare import Info, attribute, enum_type, member, object_type, resolver
 from whypod.kube import pods, taints
 from whypod.kube.quantity import format_amount
@@ -86,6 +86,15 @@ class KnownTaint:
     tolerance: Tolerance = attribute("Whether tolerating it is sane.")
     set_by: str | None = attribute("Whoever puts it back when it is removed by hand.")
 
+    @classmethod
+    def of(cls, known: taint_catalogue.KnownTaint) -> "KnownTaint":
+        return cls(
+            meaning=known.meaning,
+            category=TaintCategory[known.category.name],
+            tolerance=Tolerance[known.tolerance.name],
+            set_by=known.set_by or None,
+        )
+
 
 @object_type
 class Taint:
@@ -105,14 +114,7 @@ class Taint:
     def known(self, info: Info) -> KnownTaint | None:
         """Null when it is neither well known nor in the config file."""
         known = info.context.taints.find(self.fact)
-        if known is None:
-            return None
-        return KnownTaint(
-            meaning=known.meaning,
-            category=TaintCategory[known.category.name],
-            tolerance=Tolerance[known.tolerance.name],
-            set_by=known.set_by or None,
-        )
+        return KnownTaint.of(known) if known else None
 
 
 @object_type
@@ -169,8 +171,9 @@ class Finding:
     severity: Severity = attribute("How much it matters.")
     message: str = attribute("Plain text for a person.")
     path: str | None = attribute("Where in the object, such as spec.tolerations[0].effect.")
+    line: int | None = attribute("Where in the submitted text, counted from 1.")
 
     @classmethod
     def of(cls, finding: findings.Finding) -> "Finding":
         severity = Severity[finding.severity.name]
-        return cls(code=finding.code, severity=severity, message=finding.message, path=finding.path)
+        return cls(code=finding.code, severity=severity, message=finding.message, path=finding.path, line=finding.line)

@@ -8,6 +8,7 @@ from operator import and_
 
 from whypod.kube.nodes import HOSTNAME_LABEL, ZONE_LABEL
 from whypod.kube.podspec import PodAffinityTerm
+from whypod.placement import reasons
 from whypod.placement.affinity_terms import (
     Force,
     HeldTerm,
@@ -25,9 +26,9 @@ _RULE = Rule.INTER_POD_AFFINITY
 
 
 class Direction(Enum):
-    AFFINITY = "node(s) didn't match pod affinity rules"
-    ANTI_AFFINITY = "node(s) didn't match pod anti-affinity rules"
-    EXISTING_ANTI_AFFINITY = "node(s) didn't satisfy existing pods anti-affinity rules"
+    AFFINITY = reasons.POD_AFFINITY
+    ANTI_AFFINITY = reasons.POD_ANTI_AFFINITY
+    EXISTING_ANTI_AFFINITY = reasons.EXISTING_ANTI_AFFINITY
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from whypod.kube.pods import NODE_NAME_FIELD
 from whypod.kube.podspec import REQUIRED
 from whypod.kube.selectors import NodeSelector, NodeSelectorTerm, Requirement, equalities
+from whypod.placement import reasons
 from whypod.placement.columns import Mask
 from whypod.placement.node_table import NodeTable
 from whypod.placement.scene import Block, Narrowing, Outcome, Rule, Scene, first_row
 
-_REASON = "node(s) didn't match Pod's node affinity/selector"
 TERMS_PATH = f"spec.affinity.nodeAffinity.{REQUIRED}.nodeSelectorTerms"
 
 
@@ -108,7 +108,9 @@ def requirement_block(nodes: NodeTable, requirement: Requirement, path: str) -> 
     def evidence(group: Mask) -> NodeAffinityBlocker:
         return NodeAffinityBlocker((_mismatch(nodes, requirement, path, group),))
 
-    return Block(Rule.NODE_AFFINITY, path, _failing(nodes, requirement, path), _REASON, evidence, aims=True)
+    return Block(
+        Rule.NODE_AFFINITY, path, _failing(nodes, requirement, path), reasons.NODE_AFFINITY, evidence, aims=True
+    )
 
 
 def _block_for_terms(nodes: NodeTable, required: NodeSelector, *, conflict: bool = False) -> Block:
@@ -122,6 +124,6 @@ def _block_for_terms(nodes: NodeTable, required: NodeSelector, *, conflict: bool
                     break
         return NodeAffinityBlocker(tuple(mismatches))
 
-    reason = "pod affinity terms conflict" if conflict else _REASON
+    reason = reasons.TERMS_CONFLICT if conflict else reasons.NODE_AFFINITY
     mask = ~nodes.matching(required)
     return Block(Rule.NODE_AFFINITY, TERMS_PATH, mask, reason, evidence, aims=True, before_nodes=conflict)

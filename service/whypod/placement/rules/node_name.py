@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from whypod.placement import reasons
 from whypod.placement.scene import Block, Outcome, Rule, Scene
 
 
@@ -17,7 +18,7 @@ class NodeNameBlocker:
 
 def check(scene: Scene) -> Iterator[Outcome]:
     if name := scene.spec.node_name:
-        reason = "node(s) didn't match the requested node name"
+        reason = reasons.OTHER_NAME
         yield Block(
             Rule.NODE_NAME, "name", ~scene.nodes.named([name]), reason, lambda _: NodeNameBlocker(name), aims=True
         )

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from whypod.kube.podspec import Port
+from whypod.placement import reasons
 from whypod.placement.columns import Indexes, Mask
 from whypod.placement.pod_batch import PodBatch
 from whypod.placement.pod_table import PodTable, Selection
@@ -34,7 +35,7 @@ def _block(scene: Scene, port: Port) -> Block:
         Rule.NODE_PORTS,
         _name(port),
         holders.per_node > 0 if scene.residents is scene.state.pods else _supposedly_held(scene, port),
-        "node(s) didn't have free ports for the requested pod ports",
+        reasons.PORTS,
         lambda group: PortBlocker(port, PodsInTheWay.of(holders.on(group))),
         resolvable=True,
     )

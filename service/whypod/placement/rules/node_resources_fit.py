@@ -7,6 +7,7 @@ import numpy as np
 
 from whypod.kube.cluster import Release
 from whypod.kube.quantity import describe_amount
+from whypod.placement import reasons
 from whypod.placement.columns import Mask
 from whypod.placement.requests import RequestPart, pod_requests, request_parts
 from whypod.placement.scene import Block, Outcome, Rule, Scene, nearest_row
@@ -69,7 +70,7 @@ def _block(scene: Scene, resource: str, requested: int) -> Block:
             resource, requested, int(free[row]), int(allocatable[row]), parts, int(free[group].min())
         )
 
-    reason = "Too many pods" if resource == "pods" else f"Insufficient {resource}"
+    reason = reasons.TOO_MANY_PODS if resource == "pods" else reasons.INSUFFICIENT.format(resource=resource)
     return Block(
         Rule.NODE_RESOURCES_FIT,
         resource,

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from whypod.kube.taints import CORDON, is_tolerated
+from whypod.placement import reasons
 from whypod.placement.scene import Block, Outcome, Rule, Scene
 
 
@@ -15,4 +16,4 @@ class CordonBlocker:
 def check(scene: Scene) -> Iterator[Outcome]:
     if not is_tolerated(CORDON, scene.spec.tolerations):
         mask = scene.nodes.cordoned
-        yield Block(Rule.NODE_UNSCHEDULABLE, "cordon", mask, "node(s) were unschedulable", lambda _: CordonBlocker())
+        yield Block(Rule.NODE_UNSCHEDULABLE, "cordon", mask, reasons.CORDONED, lambda _: CordonBlocker())

@@ -18,6 +18,7 @@ from whypod.kube.storage import (
     VolumeAttachment,
     migrated_disk,
 )
+from whypod.placement import reasons
 from whypod.placement.claims import ClaimProblem, claim_block, pod_claims
 from whypod.placement.columns import Indexes, Mask, Numbers
 from whypod.placement.pod_batch import PodBatch
@@ -86,7 +87,7 @@ def _block(scene: Scene, driver: str, limits: Numbers, handles: set[str]) -> Blo
         row = nearest_row(group, excess)
         return VolumeLimitBlocker(driver, int(limits[row]), int(in_use.count[row]), int(needed[row]))
 
-    return Block(_RULE, driver, (needed > 0) & (excess > 0), "node(s) exceed max volume count", evidence, True)
+    return Block(_RULE, driver, (needed > 0) & (excess > 0), reasons.VOLUME_LIMIT, evidence, True)
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,11 +7,11 @@ import numpy as np
 
 from whypod.kube.podspec import SpreadConstraint
 from whypod.kube.selectors import LabelSelector, equalities
+from whypod.placement import reasons
 from whypod.placement.columns import Mask, Numbers
 from whypod.placement.scene import Block, Outcome, Rule, Scene, nearest_row
 
 _RULE = Rule.POD_TOPOLOGY_SPREAD
-_REASON = "node(s) didn't match pod topology spread constraints"
 _MOST_DOMAINS_LISTED = 50
 _UNREACHED = 2**40
 
@@ -97,7 +97,7 @@ def _missing_key_block(scene: Scene, index: int, constraint: SpreadConstraint) -
     mask = ~scene.nodes.labels[constraint.topology_key].present
     blocker = SpreadBlocker(constraint, index, None)
     cause = f"{constraint.topology_key} missing"
-    return Block(_RULE, cause, mask, f"{_REASON} (missing required label)", lambda _: blocker)
+    return Block(_RULE, cause, mask, reasons.SPREAD_LABEL, lambda _: blocker)
 
 
 def _skew_block(scene: Scene, index: int, constraint: SpreadConstraint, eligible: Mask) -> Block:
@@ -128,4 +128,4 @@ def _skew_block(scene: Scene, index: int, constraint: SpreadConstraint, eligible
         return SpreadBlocker(constraint, index, column[row], *figures, listed, len(domains))
 
     mask = column.present & (skew > constraint.max_skew)
-    return Block(_RULE, constraint.topology_key, mask, _REASON, evidence, resolvable=True)
+    return Block(_RULE, constraint.topology_key, mask, reasons.SPREAD, evidence, resolvable=True)

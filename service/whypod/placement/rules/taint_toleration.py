@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from whypod.kube.taints import CORDON, Taint
+from whypod.placement import reasons
 from whypod.placement.columns import Mask
 from whypod.placement.node_table import NodeTable
 from whypod.placement.scene import Block, Outcome, Rule, Scene
@@ -39,4 +40,4 @@ def _block(nodes: NodeTable, cause: str, taints: list[Taint]) -> Block:
         return TaintBlocker(first, tuple(others))
 
     mirrors_cordon = taints == [CORDON] and not (mask & ~nodes.cordoned).any()
-    return Block(Rule.TAINT_TOLERATION, cause, mask, "node(s) had untolerated taint(s)", evidence, echo=mirrors_cordon)
+    return Block(Rule.TAINT_TOLERATION, cause, mask, reasons.TAINT_HIDDEN, evidence, echo=mirrors_cordon)

@@ -17,6 +17,7 @@ from whypod.kube.storage import (
     PersistentVolumeClaim,
     StorageClass,
 )
+from whypod.placement import reasons
 from whypod.placement.claims import ClaimProblem, PodClaim, claim_block, pod_claims
 from whypod.placement.columns import Mask, Numbers
 from whypod.placement.scene import Block, Narrowing, Outcome, Rule, Scene
@@ -24,7 +25,6 @@ from whypod.placement.scene import Block, Narrowing, Outcome, Rule, Scene
 _RULE = Rule.VOLUME_BINDING
 _NARROWS_SINCE, _NARROWS_BEFORE = Release(1, 27), Release(1, 31)
 _REWORDED_IN = Release(1, 33)
-_NO_VOLUME_REASON = "node(s) didn't find available persistent volumes to bind"
 
 
 class BindingProblem(Enum):
@@ -81,20 +81,20 @@ def check(scene: Scene) -> Iterator[Outcome]:
 
 
 def _problem(scene: Scene, pod_claim: PodClaim) -> tuple[ClaimProblem, str] | None:
-    claim, pod, quoted = pod_claim.claim, scene.pod, f'persistentvolumeclaim "{pod_claim.name}"'
+    claim, pod, name = pod_claim.claim, scene.pod, pod_claim.name
     if claim is None and pod_claim.is_ephemeral:
-        return ClaimProblem.NOT_CREATED_YET, f"waiting for ephemeral volume controller to create the {quoted}"
+        return ClaimProblem.NOT_CREATED_YET, reasons.CLAIM_AWAITED.format(claim=name)
     if claim is None:
         return ClaimProblem.MISSING, pod_claim.not_found
     if claim.phase == "Lost":
-        return ClaimProblem.VOLUME_MISSING, f'{quoted} bound to non-existent persistentvolume "{pod_claim.volume_name}"'
+        return ClaimProblem.VOLUME_MISSING, reasons.CLAIM_LOST.format(claim=name, volume=pod_claim.volume_name)
     if claim.deleting:
-        return ClaimProblem.DELETING, f"{quoted} is being deleted"
+        return ClaimProblem.DELETING, reasons.CLAIM_DELETING.format(claim=name)
     if pod_claim.is_ephemeral and claim.owner_uid != pod.uid:
-        reason = f"PVC {pod.namespace}/{claim.name} was not created for pod {pod.full_name} (pod is not owner)"
+        reason = reasons.CLAIM_NOT_OWNED.format(namespace=pod.namespace, claim=name, pod=pod.full_name)
         return ClaimProblem.NOT_OWNED, reason
     if not claim.is_bound and not pod_claim.waits_for_consumer:
-        return ClaimProblem.UNBOUND, "pod has unbound immediate PersistentVolumeClaims"
+        return ClaimProblem.UNBOUND, reasons.CLAIM_UNBOUND
     return None
 
 
@@ -109,13 +109,10 @@ def _block(
 
 
 def _check_bound(scene: Scene, claims: list[PodClaim]) -> Iterator[Outcome]:
-    if scene.release >= _REWORDED_IN:
-        reason = "node(s) didn't match PersistentVolume's node affinity"
-    else:
-        reason = "node(s) had volume node affinity conflict"
+    reason = reasons.VOLUME_ELSEWHERE if scene.release >= _REWORDED_IN else reasons.VOLUME_ELSEWHERE_OLD
     for claim in claims:
         if claim.volume is None:
-            missing = "node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)"
+            missing = reasons.VOLUMES_MISSING
             yield claim_block(scene, _RULE, claim, ClaimProblem.VOLUME_MISSING, missing, before_nodes=False)
             continue
         elsewhere = ~_reaching(scene, claim.volume)
@@ -152,30 +149,30 @@ def _check_waiting(scene: Scene, pod_claims: list[PodClaim]) -> Iterator[Outcome
     for pod_claim, claim, _ in waiting:
         if claim.selected_node:
             elsewhere = ~scene.nodes.named([claim.selected_node])
-            yield _block(pod_claim, BindingProblem.PROMISED_ELSEWHERE, elsewhere, _NO_VOLUME_REASON)
+            yield _block(pod_claim, BindingProblem.PROMISED_ELSEWHERE, elsewhere, reasons.NO_VOLUME)
     for pod_claim, claim, storage_class in waiting:
         candidates: list[int] = []
         if claim.selected_node:
             needs_new = scene.nodes.named([claim.selected_node])
         else:
-            candidates = _suitable(claim, volumes)
+            candidates = suitable_volumes(claim, volumes)
             taken.append(_choose(scene, volumes, candidates, taken))
             needs_new = taken[-1] < 0
         if storage_class.provisioner in ("", NO_PROVISIONER):
             free = tuple(volumes[index] for index in candidates)
-            yield _block(pod_claim, BindingProblem.NO_FREE_VOLUME, needs_new, _NO_VOLUME_REASON, free)
+            yield _block(pod_claim, BindingProblem.NO_FREE_VOLUME, needs_new, reasons.NO_VOLUME, free)
             continue
         allowed = scene.nodes.matching(storage_class.allowed_topologies)
-        yield _block(pod_claim, BindingProblem.TOPOLOGY_NOT_ALLOWED, needs_new & ~allowed, _NO_VOLUME_REASON)
+        yield _block(pod_claim, BindingProblem.TOPOLOGY_NOT_ALLOWED, needs_new & ~allowed, reasons.NO_VOLUME)
         no_room = needs_new & allowed & ~_having_capacity(scene, claim, storage_class)
-        yield _block(pod_claim, BindingProblem.NO_CAPACITY, no_room, "node(s) did not have enough free storage")
+        yield _block(pod_claim, BindingProblem.NO_CAPACITY, no_room, reasons.NO_STORAGE)
 
 
 def _size(claim: PersistentVolumeClaim) -> Quantity:
     return claim.spec.resources.requests.get("storage", 0)
 
 
-def _suitable(claim: PersistentVolumeClaim, volumes: list[PersistentVolume]) -> list[int]:
+def suitable_volumes(claim: PersistentVolumeClaim, volumes: list[PersistentVolume]) -> list[int]:
     """The volumes that the claim could bind, as indexes. One that is reserved for it is its only choice."""
     spec, found = claim.spec, []
     for index, volume in enumerate(volumes):

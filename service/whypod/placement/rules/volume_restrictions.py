@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from whypod.kube.cluster import Release
 from whypod.kube.podspec import Volume
+from whypod.placement import reasons
 from whypod.placement.claims import ClaimProblem, PodClaim, claim_block, pod_claims
 from whypod.placement.columns import Indexes, Mask
 from whypod.placement.pod_batch import PodBatch
@@ -80,7 +81,7 @@ def _disk_block(scene: Scene, mount: Mount) -> Block:
         _RULE,
         mount.disk,
         holders.per_node > 0,
-        "node(s) had no available disk",
+        reasons.DISK_IN_USE,
         lambda group: VolumeInUseBlocker(mount.disk, False, PodsInTheWay.of(holders.on(group))),
         resolvable=True,
     )
@@ -92,13 +93,7 @@ def _users(scene: Scene, claim: PodClaim) -> Census:
 
 
 def _exclusive_claim_block(scene: Scene, claim: PodClaim, users: Census, mask: Mask) -> Block:
-    if scene.release >= _REWORDED_IN:
-        reason = (
-            "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode "
-            "already in-use by another pod"
-        )
-    else:
-        reason = "node has pod using PersistentVolumeClaim with the same name and ReadWriteOncePod access mode"
+    reason = reasons.CLAIM_IN_USE if scene.release >= _REWORDED_IN else reasons.CLAIM_IN_USE_OLD
     return Block(
         _RULE,
         f"claim {claim.name}",

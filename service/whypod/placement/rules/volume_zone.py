@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from whypod.kube.nodes import ZONE_LABEL
 from whypod.kube.storage import PersistentVolume
+from whypod.placement import reasons
 from whypod.placement.claims import ClaimProblem, PodClaim, claim_block, pod_claims
 from whypod.placement.columns import Mask
 from whypod.placement.node_table import NodeTable
@@ -48,7 +49,7 @@ def _problem(claim: PodClaim) -> tuple[ClaimProblem, str]:
         return ClaimProblem.MISSING, claim.not_found
     if claim.volume_name:
         problem = ClaimProblem.VOLUME_MISSING if claim.claim.is_bound else ClaimProblem.UNBOUND
-        return problem, f'persistentvolume "{claim.volume_name}" not found'
+        return problem, reasons.VOLUME_MISSING.format(volume=claim.volume_name)
     return ClaimProblem.UNBOUND, "PersistentVolume had no name"
 
 
@@ -70,5 +71,5 @@ def _zone_block(nodes: NodeTable, claim: PodClaim, label: str, allowed: tuple[st
         row = first_row(group)
         return VolumeZoneBlocker(claim, label, allowed, own[row] if own.present[row] else stand_in[row])
 
-    reason = "node(s) had no available volume zone"
+    reason = reasons.VOLUME_ZONE
     return Block(_RULE, f"claim {claim.name}: {label}", zoned & ~inside, reason, evidence, aims=True)
