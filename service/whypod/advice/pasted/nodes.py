@@ -1,0 +1,178 @@
+"""The nodes behind a message's reasons, and how far a cluster still bears the message out."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from whypod.advice.case import longest_wait_first
+from whypod.advice.explanation import waiting_pods
+from whypod.advice.pasted import causes
+from whypod.advice.pasted.cleaning import collapse
+from whypod.advice.pasted.described import DescribedPod
+from whypod.advice.pasted.message import Entry, Message, parse
+from whypod.advice.pasted.paste import Paste
+from whypod.advice.pasted.phrase import Cause
+from whypod.advice.wording import agree, counted, quoted
+from whypod.kube.pods import Pod
+from whypod.kube.selectors import equalities
+from whypod.kube.taints import Taint, Toleration, is_tolerated
+from whypod.placement.columns import Mask
+from whypod.placement.evaluation import Evaluation
+from whypod.placement.message import considered, reported
+from whypod.placement.scene import Block
+from whypod.placement.state import State
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Behind:
+    """The nodes behind one reason."""
+
+    mask: Mask
+    is_exact: bool
+    """Otherwise they are candidates."""
+    taints: tuple[Taint, ...] = ()
+
+    @property
+    def count(self) -> int:
+        return int(np.count_nonzero(self.mask))
+
+
+def pods_meant(state: State, paste: Paste) -> list[Pod]:
+    """By name or, if the text has none, by message. Of a workload's replicas, one stands for all."""
+    namespace, name = paste.pod.namespace, paste.pod.name
+    if name:
+        namespaces = [namespace] if namespace else sorted(state.namespaces)
+        return [pod for each in namespaces if (pod := state.pods.find(each, name))]
+    if paste.message is None:
+        return []
+    by_message: dict[str, list[Pod]] = {}
+    for pod in waiting_pods(state.pods.listed(lambda batch: batch.unbound), placed=False):
+        if pod.status and pod.status.message:
+            by_message.setdefault(pod.status.message, []).append(pod)
+    gist = paste.message.gist
+    alike = [pod for text, pods in by_message.items() if parse(collapse(text)).gist == gist for pod in pods]
+    by_workload = {state.workload_of(pod): pod for pod in sorted(alike, key=longest_wait_first, reverse=True)}
+    return sorted(by_workload.values(), key=longest_wait_first)
+
+
+class Survey:
+    """With an evaluation of the pod, the engine names the nodes. Without, only taints, cordons and labels can."""
+
+    def __init__(self, state: State, message: Message, pod: DescribedPod, evaluation: Evaluation | None) -> None:
+        self._nodes = state.nodes
+        self._message = message
+        self._selector = pod.node_selector
+        self._evaluation = evaluation
+        self._tolerations: Sequence[Toleration] | None = (
+            evaluation.scene.spec.tolerations if evaluation else pod.tolerations
+        )
+        self._named_taints = {entry.taint for entry in message.entries if entry.taint}
+
+    @cached_property
+    def behind(self) -> list[Behind | None]:
+        """For each of the message's entries."""
+        return [self._behind(entry) for entry in self._message.entries]
+
+    def differences(self) -> Iterator[str]:
+        total, evaluation = self._message.node_count, self._evaluation
+        if total is not None and total != len(self._nodes):
+            yield f"the message counts {counted(total, 'node')}, and the cluster has {len(self._nodes):,}"
+        if evaluation and (fitting := evaluation.feasible_count):
+            yield f"{counted(fitting, 'node')} now {agree(fitting, 'fits', 'fit')} the pod"
+        for entry, behind in zip(self._message.entries, self.behind, strict=True):
+            if entry.count is None or behind is None:
+                if evaluation and entry.cause.rule and self._is_over(entry):
+                    yield f"{quoted(entry.phrase)} no longer holds"
+            elif _contradicts(behind, entry.cause, entry.count):
+                yield f"{quoted(entry.phrase)} holds for {counted(behind.count, 'node')}, not {entry.count:,}"
+
+    def _is_over(self, entry: Entry) -> bool:
+        is_narrowing = entry.cause in (causes.NARROWED, causes.NARROWED_TO_NONE)
+        return not is_narrowing and not any(_says(entry, other) for other, _, _ in self._blocks)
+
+    def _behind(self, entry: Entry) -> Behind | None:
+        if entry.count is None and entry.cause not in (causes.TAINT, causes.CORDON):
+            return None
+        if self._evaluation and entry.cause is causes.NARROWED:
+            return Behind(~considered(self._evaluation), is_exact=True)
+        masks = self._by_engine(entry) if self._evaluation else self._by_marks(entry)
+        if masks is None:
+            return None
+        first, every = masks
+        suspects = self._suspects(entry)
+        if entry.cause is causes.TAINT:
+            first, every = first & self._led_by(entry), every & self._nodes.tainted(suspects)
+        # Some releases count a node under every rule that it fails.
+        mask = every if np.count_nonzero(first) != entry.count == np.count_nonzero(every) else first
+        present = suspects & {taint for taints in self._nodes.taint_lists.counts(mask) for taint in taints}
+        return Behind(mask, self._evaluation is not None or entry.cause is causes.CORDON, tuple(sorted(present)))
+
+    def _suspects(self, entry: Entry) -> set[Taint]:
+        taints = self._nodes.taints if entry.cause is causes.TAINT else ()
+        return {taint for taint in taints if entry.taint in (None, _pair(taint)) and self._repels(taint)}
+
+    def _by_engine(self, entry: Entry) -> tuple[Mask, Mask] | None:
+        """The nodes on which this is the first rule to fail, and all on which it fails."""
+        if entry.cause.rule is None:
+            return None
+        first, every = self._nodes.nowhere(), self._nodes.nowhere()
+        for other, block, mask in self._blocks:
+            if _says(entry, other):
+                first |= block.mask if block.before_nodes else mask
+                every |= block.mask
+        return first, every
+
+    def _by_marks(self, entry: Entry) -> tuple[Mask, Mask] | None:
+        nodes = self._nodes
+        if entry.cause is causes.CORDON:
+            return nodes.cordoned, nodes.cordoned
+        lists_cordons = any(other.cause is causes.CORDON for other in self._message.entries)
+        undecided = ~nodes.cordoned if lists_cordons else nodes.everywhere()
+        if entry.cause is causes.TAINT:
+            return undecided, nodes.everywhere()
+        if entry.cause is causes.SELECTOR and self._selector:
+            unselected = ~nodes.labels.meeting_all(equalities(self._selector))
+            return unselected & undecided & ~nodes.tainted(filter(self._surely_repels, nodes.taints)), unselected
+        return None
+
+    @cached_property
+    def _blocks(self) -> list[tuple[Entry, Block, Mask]]:
+        blocks = reported(self._evaluation) if self._evaluation else ()
+        return [(parse(block.reason).entries[0], block, mask) for block, mask in blocks]
+
+    def _led_by(self, entry: Entry) -> Mask:
+        """Of a node's untolerated taints, the message names the first."""
+
+        def leads(taints: tuple[Taint, ...]) -> bool:
+            if entry.taint is None:
+                return any(map(self._repels, taints))
+            return next(map(_pair, filter(self._surely_repels, taints)), None) == entry.taint
+
+        return self._nodes.taint_lists.where(leads)
+
+    def _repels(self, taint: Taint) -> bool:
+        return taint.is_hard and not is_tolerated(taint, self._tolerations or ())
+
+    def _surely_repels(self, taint: Taint) -> bool:
+        return self._repels(taint) and (self._tolerations is not None or _pair(taint) in self._named_taints)
+
+
+def _contradicts(behind: Behind, cause: Cause, count: int) -> bool:
+    if behind.is_exact:
+        return behind.count != count
+    # A description hides node affinity, which may rule out more nodes than the selector does.
+    return cause is not causes.SELECTOR and behind.count < count
+
+
+def _pair(taint: Taint) -> tuple[str, str]:
+    return taint.key, taint.value
+
+
+def _says(entry: Entry, other: Entry) -> bool:
+    """Whether the engine's reason is the message's, in whichever release's words."""
+    if entry.cause is causes.ANY_POD_AFFINITY:
+        return other.cause.rule is entry.cause.rule
+    subjects = ("resource", "claim")
+    return entry.cause is other.cause and all(entry.slots.get(slot) == other.slots.get(slot) for slot in subjects)

@@ -1,0 +1,38 @@
+"""All that a pasted text says: the newest message, the pod that it is about, and who else speaks in it."""
+
+from dataclasses import dataclass, replace
+
+from whypod.advice.pasted.cleaning import collapse, unquote
+from whypod.advice.pasted.described import DescribedPod, descriptions, read_description
+from whypod.advice.pasted.message import Message
+from whypod.advice.pasted.sightings import neighbours, sightings
+from whypod.errors import InvalidInputError
+
+LONGEST_TEXT = 200_000
+
+
+@dataclass(frozen=True, slots=True)
+class Paste:
+    message: Message | None
+    message_count: int
+    pod: DescribedPod
+    neighbours: list[str]
+
+
+def read_paste(text: str) -> Paste:
+    if len(text) > LONGEST_TEXT:
+        raise InvalidInputError(
+            f"The text has {len(text):,} characters, and the limit is {LONGEST_TEXT:,}. Paste the part about one pod."
+        )
+    text = unquote(text)
+    parts = descriptions(text)
+    others = neighbours(collapse(text))
+    found = [(sighting, part) for part in parts for sighting in sightings(collapse(part))]
+    if not found:
+        return Paste(None, 0, read_description(parts[-1]), others)
+    newest, part = max(reversed(found), key=lambda each: each[0].rank)
+    pod = read_description(part)
+    if pod.name is None and (named := newest.pod):
+        pod = replace(pod, namespace=named[0], name=named[1])
+    count = sum(sighting.is_certain == newest.is_certain for sighting, _ in found)
+    return Paste(newest.message, count, pod, others)

@@ -1,0 +1,30 @@
+"""Explaining a pasted scheduler message."""
+
+from dataclasses import dataclass
+
+from whypod.advice.pasted.paste import read_paste
+from whypod.advice.pasted.reading import Reading, Surroundings
+from whypod.errors import InvalidInputError
+from whypod.fleet.inquiry import Inquiry
+from whypod.fleet.views import ClusterView, PodView
+from whypod.kube.base import Millis
+
+
+@dataclass(frozen=True, slots=True)
+class MessageView:
+    reading: Reading
+    cluster: ClusterView | None = None
+
+    @property
+    def pod(self) -> PodView | None:
+        return self.cluster.view_of(self.reading.pod) if self.cluster and self.reading.pod else None
+
+
+def explain_message(inquiry: Inquiry, text: str, cluster_name: str | None, at: Millis | None) -> MessageView:
+    paste = read_paste(text)
+    if cluster_name is None:
+        if at is not None:
+            raise InvalidInputError("`at` is a moment in a cluster's history, so it needs `cluster` too.")
+        return MessageView(Reading(paste, inquiry.taints))
+    cluster = inquiry.cluster(cluster_name, at)
+    return MessageView(Reading(paste, inquiry.taints, Surroundings(cluster.state, cluster.context)), cluster)
