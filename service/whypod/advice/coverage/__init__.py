@@ -1,0 +1,1 @@
+"""Which nodes a DaemonSet covers. One that skips a node leaves no pending pod and no event."""

@@ -1,0 +1,93 @@
+"""One DaemonSet on every node."""
+
+from dataclasses import dataclass
+from enum import Enum
+from functools import cached_property
+
+from whypod.kube.pods import Pod
+from whypod.kube.podspec import PodSpec
+from whypod.kube.replicas import with_daemon_tolerations
+from whypod.kube.taints import Taint
+from whypod.kube.workloads import WorkloadKey
+from whypod.placement.columns import Mask
+from whypod.placement.daemon_sets import CONTROLLER_CHECKS, Reach, reach
+from whypod.placement.evaluation import Evaluation, run_checks
+from whypod.placement.scene import Scene
+from whypod.placement.state import State
+
+
+class Status(Enum):
+    RUNNING = "running"
+    WAITING = "waiting"
+    EXCLUDED = "excluded"
+    UNWANTED = "running but no longer wanted"
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Gap:
+    """The nodes that a DaemonSet selects and has no pod on, for want of a toleration of one taint."""
+
+    key: WorkloadKey
+    taint: Taint
+    nodes: Mask
+
+
+@dataclass(frozen=True, eq=False)
+class Coverage:
+    state: State
+    key: WorkloadKey
+    template: PodSpec
+
+    @classmethod
+    def of(cls, state: State, key: WorkloadKey) -> "Coverage | None":
+        """None for other kinds, and without the template: a DaemonSet's pods have lost its node affinity."""
+        workload = state.catalog.workload(key) if key.kind == "DaemonSet" else None
+        return cls(state, key, workload.template) if workload and workload.template else None
+
+    @cached_property
+    def reach(self) -> Reach:
+        return reach(self.state.nodes, self.template)
+
+    @cached_property
+    def pods(self) -> dict[str, Pod]:
+        """By node. Of two, as during a rollout with a surge, the one that runs."""
+        pods = sorted(self.state.pods_of(self.key), key=lambda pod: pod.running)
+        return {pod.node_name or pod.pinned_node: pod for pod in pods if pod.deletion_time is None}
+
+    @cached_property
+    def nodes(self) -> dict[Status, Mask]:
+        named, wanted = self.state.nodes.named, self.reach.wanted
+        running = named(name for name, pod in self.pods.items() if pod.running)
+        bound = named(name for name, pod in self.pods.items() if pod.node_name)
+        return {
+            Status.RUNNING: wanted & running,
+            Status.WAITING: wanted & ~running,
+            Status.EXCLUDED: ~wanted & ~bound,
+            Status.UNWANTED: ~wanted & bound,
+        }
+
+    def status(self, row: int) -> Status:
+        return next(status for status, mask in self.nodes.items() if mask[row])
+
+    @cached_property
+    def exclusions(self) -> Evaluation:
+        """Why the controller does not want a pod on a node."""
+        pod = Pod(uid="", name=self.key.name, namespace=self.key.namespace, spec=with_daemon_tolerations(self.template))
+        return run_checks(Scene.of(self.state, pod), CONTROLLER_CHECKS)
+
+    @cached_property
+    def gaps(self) -> list[Gap]:
+        """By taint. A node with two such taints is in two gaps."""
+        if not (self.reach.selected & ~self.reach.wanted).any():
+            return []
+        bare = self.reach.selected & self.nodes[Status.EXCLUDED]
+        gaps = (Gap(self.key, taint, bare & self.state.nodes.tainted([taint])) for taint in self.reach.untolerated)
+        return [gap for gap in gaps if gap.nodes.any()]
+
+
+def cluster_gaps(state: State) -> list[Gap]:
+    def gather() -> list[Gap]:
+        keys = (WorkloadKey("DaemonSet", each.namespace, each.name) for each in state.catalog.workloads("DaemonSet"))
+        return [gap for key in keys if (coverage := Coverage.of(state, key)) for gap in coverage.gaps]
+
+    return state.remember("daemon set gaps", gather)

@@ -1,0 +1,1 @@
+"""What would follow from changes to nodes, and what follows from the NoExecute taints that stand."""

@@ -1,0 +1,65 @@
+"""The disruption budgets that a drain runs into. Nothing else that evicts pods here asks them."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+
+from whypod.advice.what_if.aftermath import Aftermath
+from whypod.advice.what_if.evictions import Cause
+from whypod.advice.wording import agree, counted
+from whypod.kube.pods import Pod
+from whypod.kube.policies import PodDisruptionBudget
+from whypod.placement.state import State
+
+
+@dataclass(frozen=True, eq=False)
+class BudgetConflict:
+    aftermath: Aftermath
+    budget: PodDisruptionBudget
+    pods: list[Pod]
+    overlaps: bool
+    """Another budget covers one of these pods too, and the eviction API refuses such a pod outright."""
+
+    @property
+    def blocks(self) -> bool:
+        """The drain never ends. Otherwise it only waits for replacements to become ready."""
+        allowed = self.budget.disruptions_allowed
+        return self.overlaps or allowed <= 0 or self._lost > allowed
+
+    @property
+    def message(self) -> str:
+        name, allowed = (
+            f"PodDisruptionBudget {self.budget.namespace}/{self.budget.name}",
+            self.budget.disruptions_allowed,
+        )
+        if self.overlaps:
+            return f"{name} blocks the drain: a pod that two budgets cover cannot be evicted."
+        figures = f"it allows {counted(allowed, 'disruption')}, and the drain needs {len(self.pods):,}"
+        if not self.blocks:
+            return f"{name} slows the drain: {figures}."
+        lost = f", of which {self._lost:,} {agree(self._lost, 'is', 'are')} not made good" if allowed else ""
+        return f"{name} blocks the drain: {figures}{lost}."
+
+    @cached_property
+    def _lost(self) -> int:
+        return sum(self.aftermath.node_for(pod) is None for pod in self.pods)
+
+
+def budget_conflicts(state: State, aftermath: Aftermath) -> list[BudgetConflict]:
+    """By namespace and name."""
+    drained = defaultdict(list)
+    for eviction in aftermath.evictions:
+        # A pod that is still Pending is evicted without a look at its budget.
+        if eviction.cause is Cause.DRAIN and eviction.pod.running:
+            drained[eviction.pod.namespace].append(eviction.pod)
+    covered = [
+        (budget, [pod for pod in pods if budget.selector.matches(pod.labels)])
+        for namespace, pods in sorted(drained.items())
+        for budget in sorted(state.catalog.all(PodDisruptionBudget, namespace), key=lambda budget: budget.name)
+        if budget.selector is not None
+    ]
+    covers = Counter(pod.uid for _, pods in covered for pod in pods)
+    conflicts = (
+        BudgetConflict(aftermath, budget, pods, any(covers[pod.uid] > 1 for pod in pods)) for budget, pods in covered
+    )
+    return [each for each in conflicts if each.overlaps or len(each.pods) > each.budget.disruptions_allowed]

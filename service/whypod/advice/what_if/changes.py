@@ -1,0 +1,90 @@
+"""A change to some nodes, in the words that kubectl takes."""
+
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from whypod.errors import InvalidInputError
+from whypod.kube.nodes import Node
+from whypod.kube.selectors import is_label_key, is_label_value
+from whypod.kube.taints import CORDON, Taint, parse_taint
+
+
+@dataclass(frozen=True, slots=True)
+class NewNodes:
+    like: str | None = None
+    pool: str | None = None
+    count: int = 1
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class NodeChange:
+    node_names: tuple[str, ...] = ()
+    selector: str | None = None
+    add: NewNodes | None = None
+    taints: tuple[str, ...] = ()
+    labels: tuple[str, ...] = ()
+    cordon: bool = False
+    uncordon: bool = False
+    drain: bool = False
+    remove: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class _Removal:
+    key: str
+    effect: str | None = None
+
+    def takes(self, taint: Taint) -> bool:
+        return taint.key == self.key and self.effect in (None, taint.effect)
+
+
+class NodeEdit:
+    """What one change does to each of its nodes. Like kubectl with --overwrite, it replaces a value that is there."""
+
+    def __init__(self, change: NodeChange) -> None:
+        if change.uncordon and (change.cordon or change.drain):
+            raise InvalidInputError("it both cordons and uncordons. Give the uncordon as a later change.")
+        self._taints = [_read_taint(text) for text in change.taints]
+        self._labels = [_read_label(text) for text in change.labels]
+        self._unschedulable = not change.uncordon if change.cordon or change.drain or change.uncordon else None
+        if self._unschedulable is not None:
+            # The node lifecycle controller keeps this taint in step with the field.
+            self._taints.append(CORDON if self._unschedulable else _Removal(CORDON.key, CORDON.effect))
+
+    def __call__(self, node: Node) -> Node:
+        taints, labels = node.taints, dict(node.labels)
+        for step in self._taints:
+            if isinstance(step, _Removal):
+                taints = tuple(taint for taint in taints if not step.takes(taint))
+            elif step not in taints:
+                taints = (step, *(taint for taint in taints if (taint.key, taint.effect) != (step.key, step.effect)))
+        for key, value in self._labels:
+            if value is None:
+                labels.pop(key, None)
+            else:
+                labels[key] = value
+        unschedulable = node.unschedulable if self._unschedulable is None else self._unschedulable
+        return replace(node, taints=taints, labels=labels, unschedulable=unschedulable)
+
+
+def _read_taint(text: str) -> Taint | _Removal:
+    if text.endswith("-") and is_label_key(text[:-1]):
+        return _Removal(text[:-1])
+    try:
+        taint = parse_taint(text.removesuffix("-"))
+    except InvalidInputError:
+        raise InvalidInputError(
+            f"{text!r} is not a taint. Write key=value:Effect or key:Effect to add one, and key:Effect- or key- to "
+            "remove one. The effect is NoSchedule, PreferNoSchedule or NoExecute."
+        ) from None
+    return _Removal(taint.key, taint.effect) if text.endswith("-") else taint
+
+
+def _read_label(text: str) -> tuple[str, str | None]:
+    key, equals, value = text.partition("=")
+    if equals and is_label_key(key) and is_label_value(value):
+        return key, value
+    if text.endswith("-") and is_label_key(text[:-1]):
+        return text[:-1], None
+    raise InvalidInputError(f"{text!r} is not a label. Write key=value to set one, and key- to remove one.")

@@ -1,0 +1,104 @@
+"""A cluster's nodes after some changes, before any pod has moved."""
+
+import difflib
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from whypod.advice.context import Context
+from whypod.advice.findings.finding import Finding, Severity
+from whypod.advice.what_if.changes import NewNodes, NodeChange, NodeEdit
+from whypod.advice.what_if.new_nodes import copies, pool_model
+from whypod.advice.wording import listed
+from whypod.errors import InvalidInputError, NotFoundError
+from whypod.kube.nodes import Node
+from whypod.kube.selectors import parse_selector
+from whypod.kube.storage import CSINode
+from whypod.kube.taints import Taint
+from whypod.placement.columns import rows
+from whypod.placement.state import State
+
+MOST_CHANGES, MOST_NEW_NODES = 100, 1000
+
+
+class Scenario:
+    """Each change sees the nodes as those before it left them. No time passes between two changes."""
+
+    def __init__(self, before: State, context: Context, changes: Sequence[NodeChange]) -> None:
+        if len(changes) > MOST_CHANGES:
+            raise InvalidInputError(f"At most {MOST_CHANGES} changes can be tried at once, not {len(changes)}.")
+        self.before = before
+        self.context = context
+        self.edited: set[str] = set()
+        self.added: set[str] = set()
+        self.drained: set[str] = set()
+        self.removed: set[str] = set()
+        self.findings: list[Finding] = []
+        # The taints that were put on each node, even if it had them at the start: that restarts the timers.
+        self.fresh_taints: dict[str, set[Taint]] = {}
+        self._nodes = before.nodes
+        self._csi_nodes: list[CSINode] = []
+        for index, change in enumerate(changes):
+            try:
+                self._apply(change, f"changes[{index}]")
+            except (InvalidInputError, NotFoundError) as error:
+                raise type(error)(f"changes[{index}]: {error}") from None
+        catalog = before.catalog.changed(self._csi_nodes)
+        self.after = State(self._nodes, before.pods.for_nodes(self._nodes.row_of), catalog)
+
+    def _apply(self, change: NodeChange, path: str) -> None:
+        edit = NodeEdit(change)
+        old = self._new_nodes(change, change.add) if change.add else self._chosen(change)
+        new = [edit(node) for node in old]
+        differing = [(was, node) for was, node in zip(old, new, strict=True) if was != node]
+        for was, node in differing:
+            self.edited.add(node.name)
+            self.fresh_taints.setdefault(node.name, set()).update(set(node.taints) - set(was.taints))
+        if change.drain:
+            self.drained.update(node.name for node in old)
+        if change.remove:
+            self.removed.update(node.name for node in old)
+            self._nodes = self._nodes.changed([], [node.key for node in old])
+        else:
+            self._nodes = self._nodes.changed(new)
+        if not (differing or change.add or change.drain or change.remove):
+            message = f"{path} leaves {listed(node.name for node in old)} unchanged. Check the spelling of its keys."
+            self.findings.append(Finding("CHANGE_HAS_NO_EFFECT", Severity.WARNING, message, path))
+
+    def _chosen(self, change: NodeChange) -> list[Node]:
+        if not change.node_names and change.selector is None:
+            raise InvalidInputError("it names no nodes. Give nodeNames, a selector, or addNodes.")
+        mask = self._nodes.labels.meeting_all(parse_selector(change.selector or "").requirements)
+        if change.node_names:
+            mask &= self._nodes.named([self._existing(name).name for name in change.node_names])
+        if not mask.any():
+            among = "none of its nodeNames" if change.node_names else "no node"
+            raise InvalidInputError(f"the selector {change.selector!r} matches {among}.")
+        return [self._nodes[row] for row in rows(mask)]
+
+    def _existing(self, name: str) -> Node:
+        if node := self._nodes.find(name):
+            return node
+        if name in self.removed:
+            raise NotFoundError(f"an earlier change removed the node {name!r}.")
+        nearest = difflib.get_close_matches(name[:253], self._nodes.row_of, n=1)
+        raise NotFoundError(f"there is no node {name!r}.{f' Did you mean {nearest[0]!r}?' if nearest else ''}")
+
+    def _new_nodes(self, change: NodeChange, wanted: NewNodes) -> list[Node]:
+        if change.node_names or change.selector is not None:
+            raise InvalidInputError("addNodes cannot go with nodeNames or a selector. Give two changes.")
+        if wanted.count < 1 or len(self.added) + wanted.count > MOST_NEW_NODES:
+            raise InvalidInputError(f"addNodes adds at least 1 node, and all changes at most {MOST_NEW_NODES:,}.")
+        if wanted.like and not wanted.pool:
+            # A node that was just removed can still be the model for its successors.
+            gone = self.before.nodes.find(wanted.like) if wanted.like in self.removed else None
+            model = gone or self._existing(wanted.like)
+        elif wanted.pool and not wanted.like:
+            model = pool_model(self.before, self.context, wanted.pool)
+        else:
+            raise InvalidInputError("addNodes needs either `like` or `pool`.")
+        nodes = copies(model, wanted, self.context, {*self._nodes.row_of, *self.removed})
+        self.added.update(node.name for node in nodes)
+        if limits := self.before.catalog.get(CSINode, model.name):
+            self._csi_nodes += (replace(limits, uid=node.uid, name=node.name) for node in nodes)
+        return nodes

@@ -1,0 +1,55 @@
+"""Workloads that keep running after a change, but whose pods could not be scheduled again."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+
+from whypod.advice.what_if.aftermath import Aftermath
+from whypod.advice.what_if.daemons import is_daemon
+from whypod.advice.what_if.scenario import Scenario
+from whypod.advice.what_if.seating import Seating, aim_of
+from whypod.kube.pods import Pod
+from whypod.kube.workloads import WorkloadKey
+from whypod.placement.evaluation import evaluate
+from whypod.placement.pod_batch import PodBatch
+from whypod.placement.state import State
+
+
+@dataclass(frozen=True, slots=True)
+class Stranded:
+    key: WorkloadKey
+    pods: list[Pod]
+
+
+def stranded_workloads(scenario: Scenario, aftermath: Aftermath) -> list[Stranded]:
+    """A pod whose node is unchanged and still open to it can go back there, so only the others are tried."""
+    seating, after = aftermath.seating, scenario.after
+    doubtful = {pod.uid: pod for pod in (*after.pods.on_nodes(scenario.edited), *_shut_out(after, seating))}
+    alike: defaultdict[Hashable, list[Pod]] = defaultdict(list)
+    for pod in doubtful.values():
+        if not (pod.uid in aftermath.by_pod_uid or pod.deletion_time or pod.is_static or is_daemon(pod)):
+            at_home = bool(seating.allowed(pod)[after.nodes.row_of[pod.node_name]])
+            alike[after.workload_of(pod), id(pod.spec), at_home, pod.pinned_node, *pod.claim_names].append(pod)
+    found: defaultdict[WorkloadKey, list[Pod]] = defaultdict(list)
+    for pods in alike.values():
+        pod = pods[0]
+        if (
+            not seating.surely_fits_again(pod)
+            and not aftermath.explanation_if_replaced(pod).case.evaluation.feasible_count
+            and evaluate(scenario.before, pod).feasible_count
+        ):
+            found[after.workload_of(pod)] += pods
+    return [Stranded(key, sorted(pods, key=lambda pod: pod.name)) for key, pods in sorted(found.items())]
+
+
+def _shut_out(state: State, seating: Seating) -> Iterator[Pod]:
+    """The pods that their own node would not let in again."""
+    for layer in state.pods.layers:
+        for codes in layer.batch.derived(_specs_by_aim).values():
+            slots = layer.placed(layer.batch.specs.rows_with(codes))
+            allowed = seating.allowed(layer.batch.examples[codes[0]])
+            yield from layer.pods(slots[~allowed[layer.node_rows[slots]]])
+
+
+def _specs_by_aim(batch: PodBatch) -> dict[Hashable, list[int]]:
+    return batch.index_specs(lambda pod: [aim_of(pod.spec)])

@@ -1,0 +1,93 @@
+"""An impact in about ten lines: the evictions first, then what goes wrong, then what gets better."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from whypod.advice.findings.finding import Severity
+from whypod.advice.naming import name_workload
+from whypod.advice.text import Line, Style, TextFormat, render
+from whypod.advice.what_if.daemons import is_daemon
+from whypod.advice.what_if.impact import Impact
+from whypod.advice.wording import agree, clock_time, counted, duration, listed, sentence
+from whypod.kube.pods import Pod
+
+_MOST_DETAILS = 3
+
+
+def summarize(impact: Impact, text_format: TextFormat = TextFormat.PLAIN) -> str:
+    warnings = (Line(each.message) for each in impact.findings if each.severity is not Severity.INFO)
+    return render([*_evictions(impact), *_replacements(impact), *_others(impact), *warnings], text_format)
+
+
+def _evictions(impact: Impact) -> Iterator[Line]:
+    scenario, evictions = impact.scenario, impact.aftermath.evictions
+    context = scenario.context
+    changed = (scenario.edited | scenario.drained) - scenario.added - scenario.removed
+    verbs = {"Changing": changed, "Removing": scenario.removed, "Adding": scenario.added}
+    doing = listed(f"{verb.lower()} {counted(len(names), 'node')}" for verb, names in verbs.items() if names)
+    outcome = counted(len(evictions), "pod") if evictions else "no pod"
+    yield Line(sentence(f"{doing or 'changing nothing'} in {context.cluster_name} evicts {outcome}"), Style.HEADLINE)
+    groups = Counter(
+        (each.after_seconds, f"taint {each.taint}" if each.taint else each.cause.value) for each in evictions
+    )
+    lines = [
+        f"{count:,} {f'after {duration(1000 * seconds)}' if seconds else 'at once'}, by {cause}"
+        for (seconds, cause), count in groups.items()
+    ]
+    yield from _details(lines)
+    if context.stale_reason:
+        when = clock_time(context.moment, seen_from=0)
+        yield Line(f"This is how things stood {when}. The data is stale: {sentence(context.stale_reason)}")
+
+
+def _replacements(impact: Impact) -> Iterator[Line]:
+    aftermath = impact.aftermath
+    pods = [each.pod for each in aftermath.evictions]
+    replaced = [pod for pod in pods if aftermath.is_replaced(pod)]
+    if unplaced := impact.unplaced:
+        share = f"{len(unplaced):,} of {counted(len(replaced), 'replacement')}"
+        yield Line(f"{share} {agree(len(unplaced), 'finds', 'find')} no free node: {_owners(impact, unplaced)}.")
+        if (first := aftermath.explanation(unplaced[0])) and (groups := first.case.evaluation.groups):
+            obstacles = "; ".join(blocker.message for block, blocker in groups[0].evidence if not block.echo)
+            yield Line(
+                f"for {unplaced[0].name}, on the nearest {counted(groups[0].count, 'node')}: {obstacles}", Style.DETAIL
+            )
+    elif replaced:
+        yield Line("The replacement fits." if len(replaced) == 1 else f"All {len(replaced):,} replacements fit.")
+    if again := [pod for pod in replaced if aftermath.next_eviction(pod)]:
+        lands = f"{counted(len(again), 'replacement')} {agree(len(again), 'lands', 'land')}"
+        yield Line(f"{lands} on a tainted node, only to be evicted again: {_owners(impact, again)}.")
+    if lost := [pod for pod in pods if not (aftermath.is_replaced(pod) or is_daemon(pod) or pod.is_static)]:
+        yield Line(f"Nothing replaces {listed(pod.full_name for pod in lost)}.")
+
+
+def _others(impact: Impact) -> Iterator[Line]:
+    if budgets := sorted(impact.budgets, key=lambda each: not each.blocks):
+        yield Line(f"The drain runs into {counted(len(budgets), 'disruption budget')}:")
+        yield from _details([each.message for each in budgets])
+    if stranded := impact.stranded:
+        names = listed(name_workload(each.key) for each in stranded)
+        yield Line(f"{names} {agree(len(stranded), 'keeps', 'keep')} running, but could not be scheduled again.")
+    if changes := impact.daemons.changes:
+        clauses = [
+            f"{each.key.namespace}/{each.key.name} "
+            + listed(
+                f"{verb} {len(names):,}" for verb, names in (("loses", each.lost), ("gains", each.gained)) if names
+            )
+            for each in changes
+        ]
+        yield Line(f"DaemonSets' nodes: {listed(clauses)}.")
+    if placed := impact.newly_placed:
+        gets = f"{counted(len(placed), 'waiting pod')} {agree(len(placed), 'gets', 'get')}"
+        yield Line(f"{gets} a node: {_owners(impact, placed)}.")
+
+
+def _owners(impact: Impact, pods: Iterable[Pod]) -> str:
+    counts = Counter(map(impact.scenario.before.workload_of, pods))
+    return listed(name_workload(key) + (f" ({count:,})" if count > 1 else "") for key, count in counts.most_common())
+
+
+def _details(texts: list[str]) -> Iterator[Line]:
+    yield from (Line(text, Style.DETAIL) for text in texts[:_MOST_DETAILS])
+    if len(texts) > _MOST_DETAILS:
+        yield Line(f"and {len(texts) - _MOST_DETAILS:,} more", Style.DETAIL)

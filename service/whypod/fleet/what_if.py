@@ -1,0 +1,53 @@
+"""Changes that are only tried, and the evictions that are under way, in pages."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from whypod.advice.what_if.aftermath import Aftermath
+from whypod.advice.what_if.changes import NodeChange
+from whypod.advice.what_if.evictions import Eviction
+from whypod.advice.what_if.impact import Impact
+from whypod.errors import NotFoundError
+from whypod.fleet.paging import page_of
+from whypod.fleet.views import ClusterView, PodView
+from whypod.kube.nodes import Node
+from whypod.store import Page
+
+
+@dataclass(frozen=True, slots=True)
+class EvictionView:
+    cluster: ClusterView
+    aftermath: Aftermath
+    eviction: Eviction
+
+
+def what_if(cluster: ClusterView, changes: Sequence[NodeChange]) -> Impact:
+    if cluster.as_of is None:
+        raise NotFoundError(f"There is no snapshot of {cluster.name} yet.")
+    return Impact(cluster.state, cluster.context, changes)
+
+
+def eviction_page(
+    cluster: ClusterView, aftermath: Aftermath, evictions: Sequence[Eviction], first: int, after: str | None
+) -> Page[EvictionView]:
+    page = page_of(sorted(evictions, key=_order), _order, first, after)
+    return page.with_items([EvictionView(cluster, aftermath, each) for each in page.items])
+
+
+def standing_eviction(view: PodView) -> EvictionView | None:
+    if not view.pod.node_name:
+        return None
+    aftermath = view.cluster.standing_evictions
+    eviction = aftermath.by_pod_uid.get(view.pod.uid)
+    return EvictionView(view.cluster, aftermath, eviction) if eviction else None
+
+
+def standing_evictions_on(cluster: ClusterView, node: Node, first: int, after: str | None) -> Page[EvictionView]:
+    aftermath = cluster.standing_evictions
+    found = (aftermath.by_pod_uid.get(pod.uid) for pod in cluster.state.pods.on_nodes([node.name]))
+    return eviction_page(cluster, aftermath, list(filter(None, found)), first, after)
+
+
+def _order(eviction: Eviction) -> str:
+    pod = eviction.pod
+    return f"{eviction.after_seconds:020} {2**31 - pod.priority:011} {pod.namespace} {pod.name}"

@@ -1,0 +1,25 @@
+"""Pods and workloads, for the types that they themselves lead to. A plain import would be circular."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import strawberry
+
+from whypod.fleet import PodView, WorkloadView
+
+if TYPE_CHECKING:
+    from whypod.graphql.types.cluster import Pod, Workload
+
+PodLink = Annotated["Pod", strawberry.lazy("whypod.graphql.types.cluster")]
+WorkloadLink = Annotated["Workload", strawberry.lazy("whypod.graphql.types.cluster")]
+
+
+def to_pod(view: PodView) -> "Pod":
+    from whypod.graphql.types.cluster import Pod
+
+    return Pod.of(view)
+
+
+def to_workload(view: WorkloadView) -> "Workload":
+    from whypod.graphql.types.cluster import Workload
+
+    return Workload.of(view)
