@@ -54,6 +54,7 @@ AdmissionPlugin = Literal[
 
 class ClusterSettings(Section):
     context: str | None = Field(default=None, description="The kubeconfig context that this name is an alias for.")
+    labels: dict[str, str] = Field(default={}, description="Labels of your choice, for `clusterSelector` to match.")
     pools: dict[str, PoolSettings] = Field(default={}, description="Templates of the pools that can grow, by name.")
     admission_plugins: list[AdmissionPlugin] | None = Field(
         default=None, description="The opt-in admission plugins that are on. An empty list says that none is."

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
+from whypod.advice.admission import admits_unchanged, plugin_doubts
 from whypod.advice.context import Context
 from whypod.kube.admission import AdmissionRefusedError, admit_claim, admit_pod
 from whypod.kube.pods import Pod
@@ -14,6 +15,7 @@ from whypod.kube.replicas import NEW_REVISION, Replica, ephemeral_claims, next_r
 from whypod.kube.storage import PersistentVolumeClaim
 from whypod.kube.workloads import Workload, WorkloadKey
 from whypod.placement.evaluation import Evaluation, evaluate
+from whypod.placement.replica_fit import ReplicaFit, fit_replicas
 from whypod.placement.scene import Scene, Unchecked
 from whypod.placement.state import State
 
@@ -31,6 +33,10 @@ class Case:
     caveats: tuple[Unchecked, ...] = ()
     set_aside: tuple[Pod, ...] = ()
     """The workload's pods that were taken out of the state."""
+    replaces: str = ""
+    """The name of the pod whose place a hypothetical one would take."""
+    written: Pod | Workload | None = None
+    """The object of a manifest that the pod would come from."""
 
     @classmethod
     def of_pod(cls, state: State, context: Context, pod: Pod) -> "Case":
@@ -53,7 +59,8 @@ class Case:
         workload = state.catalog.workload(key)
         newest = max(pods, key=lambda pod: pod.created_at or 0, default=None)
         taken = {pod.name for pod in pods}
-        if workload and workload.template and not (newest and _is_up_to_date(state, workload, newest)):
+        is_model = workload and newest and _is_up_to_date(state, workload, newest)
+        if workload and workload.template and not (is_model and newest and admits_unchanged(state, context, newest)):
             revision = _current_revision(state, workload, newest)
             return cls.of_replica(state, context, key, next_replica(workload, workload.template, taken, revision))
         if newest is None:
@@ -72,10 +79,11 @@ class Case:
         caveats = scene.unknown([kind for kind, name in classes.items() if name], "Admission", named=True)
         if caveats:
             pod = replace(pod, spec=replace(pod.spec, priority_class_name="", runtime_class_name=""))
-        caveats += scene.unknown(["LimitRange"], "Admission")
+        caveats += [*scene.unknown(["LimitRange"], "Admission"), *plugin_doubts(scene, context)]
         try:
             state = _with_claims(state, (admit_claim(claim, state.catalog) for claim in replica.claims))
-            return cls(state, context, admit_pod(pod, state.catalog, state.release), key, True, "", tuple(caveats))
+            admitted = admit_pod(pod, state.catalog, state.release, context.opt_in)
+            return cls(state, context, admitted, key, True, "", tuple(caveats))
         except AdmissionRefusedError as refusal:
             return cls(state, context, pod, key, True, str(refusal), tuple(caveats))
 
@@ -89,6 +97,11 @@ class Case:
         if pod.node_name and self.bypassed_scheduler:
             pod = replace(pod, spec=replace(pod.spec, node_name=pod.node_name))
         return evaluate(self.state, pod)
+
+    @cached_property
+    def replica_fit(self) -> ReplicaFit:
+        """For all the pods that the workload wants, if it had none yet."""
+        return fit_replicas(self.state, self.pod, self.workload)
 
     @property
     def bypassed_scheduler(self) -> bool:

@@ -98,6 +98,10 @@ class History:
         """When, after the moment in question, a waiting pod was bound and to which node, or deleted."""
         return None
 
+    def first_together(self, pod: Pod, taint: Taint) -> Millis | None:
+        """Since when a placed pod and a taint that stands have been seen on the same node."""
+        return None
+
     def before_binding(self, pod: Pod) -> State | None:
         """None when the binding was not observed."""
         return None

@@ -6,8 +6,8 @@ from whypod.advice.case import Case
 from whypod.advice.events import current_events
 from whypod.kube.events import FAILED_CREATE, refusal_cause
 from whypod.kube.pods import Pod
-from whypod.kube.replicas import with_daemon_tolerations
 from whypod.kube.workloads import Workload
+from whypod.placement.replica_fit import wanted_count
 from whypod.placement.state import State
 
 # These make their pods through objects of another kind.
@@ -24,7 +24,7 @@ def refusal(case: Case) -> str:
 
     Only the controller's word covers quotas, pod security and webhooks, which whypod does not evaluate.
     """
-    if case.refusal:
+    if case.refusal or case.written:
         return case.refusal
     workload = case.workload
     if workload is None:
@@ -64,16 +64,9 @@ def _failed_create(case: Case, maker: Workload) -> str:
     pods = [pod for pod in case.set_aside or case.state.pods_of(case.workload_key) if _is_made_by(pod, maker)]
     # The event outlives the refusal, and a pod made after it shows that the way is clear.
     is_over = any((pod.created_at or 0) > events[0].at for pod in pods)
-    return "" if is_over or len(pods) >= _wanted(case.state, maker) else events[0].message
+    return "" if is_over or len(pods) >= wanted_count(case.state, maker) else events[0].message
 
 
 def _is_made_by(pod: Pod, maker: Workload) -> bool:
     owner = pod.owner
     return owner is not None and (owner.kind, owner.name) == (maker.kind, maker.name) and pod.deletion_time is None
-
-
-def _wanted(state: State, maker: Workload) -> int:
-    if maker.replicas is not None or maker.template is None:
-        return maker.replicas or 0
-    spec, nodes = with_daemon_tolerations(maker.template), state.nodes
-    return int((nodes.selected_by(spec) & ~nodes.tainted(nodes.untolerated(spec.tolerations))).sum())

@@ -6,11 +6,14 @@ from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
 from whypod.errors import InvalidInputError, NotFoundError, OutOfRangeError
+from whypod.fleet.coverage import GapFilter, GapView, gap_page
 from whypod.fleet.known_taints import taint_catalogue
+from whypod.fleet.manifests import ManifestCheck, check_manifest
 from whypod.fleet.paging import checked_size
 from whypod.fleet.states import StateCache
 from whypod.fleet.views import ClusterView, PodView, Waiting, WorkloadView
 from whypod.kube.base import Millis, format_time
+from whypod.kube.selectors import parse_selector
 from whypod.settings import Settings
 from whypod.store import ClusterRecord, LabelSpan, Page, SpanFilter, Store, TaintSpan, WaitFilter
 
@@ -38,8 +41,19 @@ class Inquiry:
         self._known: dict[str, ClusterRecord] | None = None
         self._views: dict[tuple[str, Millis | None], ClusterView] = {}
 
-    def clusters(self) -> list[ClusterView]:
-        return [self._view(name, None) for name in self._records]
+    def select_clusters(self, names: Sequence[str] | None, selector: str | None) -> list[str] | None:
+        """Those of the named clusters whose labels match. None stands for all, in the answer too."""
+        if not selector or not selector.strip():
+            return None if names is None else self._existing(names)
+        parsed, candidates = parse_selector(selector), self._existing(names)
+        chosen = [name for name in candidates if parsed.matches(self._settings.cluster(name).labels)]
+        if candidates and not chosen:
+            among = "cluster" if names is None else "cluster of those named"
+            raise NotFoundError(f"No {among} matches {selector!r}. Set `clusters.NAME.labels` in the config file.")
+        return chosen
+
+    def clusters(self, names: Sequence[str] | None = None) -> list[ClusterView]:
+        return [self._view(name, None) for name in self._existing(names)]
 
     def cluster(self, name: str, at: Millis | None = None) -> ClusterView:
         [name] = self._existing([name])
@@ -65,6 +79,14 @@ class Inquiry:
         ]
         return FleetPage(page.with_items(views), self._stale(names, at))
 
+    def daemon_set_gaps(
+        self, wanted: GapFilter, at: Millis | None, first: int, after: str | None
+    ) -> FleetPage[GapView]:
+        names = self._existing(wanted.clusters)
+        self._check_moment(at, names)
+        page = gap_page([self._view(name, at) for name in names if self._has_begun(name, at)], wanted, first, after)
+        return FleetPage(page, self._stale(names, at))
+
     def taint_history(self, wanted: SpanFilter, first: int, after: str | None) -> FleetPage[TaintSpan]:
         names = self._spanned(wanted)
         return FleetPage(self._store.taint_spans(wanted, checked_size(first), after), self._stale(names, None))
@@ -72,6 +94,13 @@ class Inquiry:
     def label_history(self, wanted: SpanFilter, first: int, after: str | None) -> FleetPage[LabelSpan]:
         names = self._spanned(wanted)
         return FleetPage(self._store.label_spans(wanted, checked_size(first), after), self._stale(names, None))
+
+    def check_manifest(
+        self, text: str, clusters: Sequence[str] | None, namespace: str | None, at: Millis | None
+    ) -> ManifestCheck:
+        names = self._existing(clusters)
+        self._check_moment(at, names)
+        return check_manifest(text, namespace, [self._view(name, at) for name in names], self._stale(names, at))
 
     @property
     def _records(self) -> dict[str, ClusterRecord]:
@@ -114,8 +143,10 @@ class Inquiry:
             raise OutOfRangeError(f"Nothing is known about {format_time(at)}: {begins}.")
 
     def _stale(self, names: list[str], at: Millis | None) -> list[str]:
-        def is_unknown(name: str) -> bool:
-            first = self._records[name].first_at
-            return (at is not None and (first is None or at < first)) or self._view(name, at).stale_reason is not None
+        return [
+            name for name in names if not self._has_begun(name, at) or self._view(name, at).stale_reason is not None
+        ]
 
-        return list(filter(is_unknown, names))
+    def _has_begun(self, name: str, at: Millis | None) -> bool:
+        first = self._records[name].first_at
+        return at is None or (first is not None and at >= first)

@@ -1,12 +1,15 @@
 """A cluster at one moment, and its pods and workloads. The state is loaded only if an answer needs it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from whypod.advice.autoscaling.drift import drift_of
 from whypod.advice.case import longest_wait_first
 from whypod.advice.context import Context
 from whypod.advice.explanation import Explanation, waiting_pods
 from whypod.advice.findings import Finding, pools
+from whypod.advice.what_if.aftermath import Aftermath
+from whypod.fleet.admission import opt_in
 from whypod.fleet.history import StoredHistory
 from whypod.fleet.known_taints import taint_catalogue
 from whypod.fleet.paging import page_of
@@ -40,6 +43,7 @@ class ClusterView:
         self.record = record
         self.name = record.name
         self.at = at if at is not None and record.as_of is not None and at < record.as_of else None
+        self.labels = settings.cluster(record.name).labels
         self.pool_labels = pool_labels(settings)
         self._store = store
         self._states = states
@@ -82,9 +86,14 @@ class ClusterView:
             stale_reason=self.stale_reason,
             pool_labels=self.pool_labels,
             pool_templates=pool_templates(self._settings, self.name),
+            opt_in=opt_in(self._settings.cluster(self.name), self.state),
             taints=taint_catalogue(self._settings),
             history=StoredHistory(self._store, self._states, self.record, self.at, self.state),
         )
+
+    @cached_property
+    def standing_evictions(self) -> Aftermath:
+        return Aftermath.of_standing_taints(self.state, self.context)
 
     def node(self, name: str) -> Node | None:
         return self.state.nodes.find(name)

@@ -2,10 +2,25 @@
 
 from typing import Annotated
 
-from whypod.graphql.declare import PAGE_SIZE, After, At, First, Info, argument, object_type, resolver, size
+from whypod.fleet.pasted import explain_message
+from whypod.graphql.declare import (
+    PAGE_SIZE,
+    After,
+    At,
+    ClusterSelector,
+    First,
+    Info,
+    argument,
+    object_type,
+    resolver,
+    size,
+)
 from whypod.graphql.types.cluster import Cluster, PodConnection, WorkloadConnection
+from whypod.graphql.types.coverage import DaemonSetGapConnection, DaemonSetGapFilter
 from whypod.graphql.types.filters import LabelFilter, PodFilter, TaintFilter
 from whypod.graphql.types.history import LabelSpanConnection, TaintSpanConnection
+from whypod.graphql.types.manifests import ManifestCheck
+from whypod.graphql.types.pasted import MessageExplanation
 
 _WHICH = "All of its fields must match."
 
@@ -15,9 +30,9 @@ class Query:
     """Lists are paged, and enums are open: expect new values. Every error has an `extensions.code`."""
 
     @resolver
-    def clusters(self, info: Info) -> list[Cluster]:
+    def clusters(self, info: Info, selector: ClusterSelector = None) -> list[Cluster]:
         """Every cluster that has been collected or imported, by name."""
-        return [Cluster(view=view) for view in info.context.clusters()]
+        return [Cluster(view=view) for view in info.context.clusters(info.context.select_clusters(None, selector))]
 
     @resolver
     def cluster(self, info: Info, name: Annotated[str, argument("As in `clusters`.")], at: At = None) -> Cluster | None:
@@ -34,7 +49,7 @@ class Query:
         after: After = None,
     ) -> PodConnection:
         """Pods that wait, across the fleet, longest wait first."""
-        found = info.context.pending_pods((filter or PodFilter()).read(), at, size(first), after)
+        found = info.context.pending_pods((filter or PodFilter()).read(info.context), at, size(first), after)
         return PodConnection.of(found.page, found.stale_clusters)
 
     @resolver
@@ -47,8 +62,21 @@ class Query:
         after: After = None,
     ) -> WorkloadConnection:
         """The same, with one row for all the replicas of a workload."""
-        found = info.context.pending_workloads((filter or PodFilter()).read(), at, size(first), after)
+        found = info.context.pending_workloads((filter or PodFilter()).read(info.context), at, size(first), after)
         return WorkloadConnection.of(found.page, found.stale_clusters)
+
+    @resolver
+    def daemon_set_gaps(
+        self,
+        info: Info,
+        filter: Annotated[DaemonSetGapFilter | None, argument(_WHICH)] = None,
+        at: At = None,
+        first: First = PAGE_SIZE,
+        after: After = None,
+    ) -> DaemonSetGapConnection:
+        """The nodes that taints keep DaemonSets off, across the fleet. No pod waits there, and no event says so."""
+        wanted = (filter or DaemonSetGapFilter()).read(info.context)
+        return DaemonSetGapConnection.of(info.context.daemon_set_gaps(wanted, at, size(first), after))
 
     @resolver
     def taint_history(
@@ -59,7 +87,8 @@ class Query:
         after: After = None,
     ) -> TaintSpanConnection:
         """Which taint stood on which node, and when. Newest first."""
-        return TaintSpanConnection.of(info.context.taint_history((filter or TaintFilter()).read(), size(first), after))
+        wanted = (filter or TaintFilter()).read(info.context)
+        return TaintSpanConnection.of(info.context.taint_history(wanted, size(first), after))
 
     @resolver
     def label_history(
@@ -70,4 +99,30 @@ class Query:
         after: After = None,
     ) -> LabelSpanConnection:
         """Which label stood on which node, and when. Newest first."""
-        return LabelSpanConnection.of(info.context.label_history((filter or LabelFilter()).read(), size(first), after))
+        wanted = (filter or LabelFilter()).read(info.context)
+        return LabelSpanConnection.of(info.context.label_history(wanted, size(first), after))
+
+    @resolver
+    def check_manifest(
+        self,
+        info: Info,
+        manifest: Annotated[str, argument("YAML or JSON, with any number of objects.")],
+        clusters: Annotated[list[str] | None, argument("Only these clusters. Unset means all.")] = None,
+        cluster_selector: ClusterSelector = None,
+        namespace: Annotated[str | None, argument("For the objects that name none. Unset means `default`.")] = None,
+        at: At = None,
+    ) -> ManifestCheck:
+        """Where the workloads in a YAML or JSON text would run, and what is wrong with them. Nothing is applied."""
+        names = info.context.select_clusters(clusters, cluster_selector)
+        return ManifestCheck.of(info.context.check_manifest(manifest, names, namespace, at))
+
+    @resolver
+    def explain_message(
+        self,
+        info: Info,
+        text: Annotated[str, argument("A FailedScheduling message, an event or log line, or `kubectl describe pod`.")],
+        cluster: Annotated[str | None, argument("The cluster that it came from, to name the nodes.")] = None,
+        at: At = None,
+    ) -> MessageExplanation:
+        """What a pasted scheduler message means, and what to do next. It needs no cluster."""
+        return MessageExplanation.of(explain_message(info.context, text, cluster, at))

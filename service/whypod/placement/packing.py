@@ -24,19 +24,22 @@ def place_in_turn(state: State, pods: Sequence[Pod]) -> Iterator[str | None]:
 
 def count_placed(state: State, pods: Sequence[Pod]) -> int:
     """How many of the pods get a node."""
-    first = pods[0]
-    if not _meet_only_in_resources(state, pods):
+    if not meet_only_in_resources(state, pods):
         return sum(node_name is not None for node_name in place_in_turn(state, pods))
-    # Then the order makes no difference, and each node takes as many as its scarcest resource allows.
+    return room_for(state, pods[0], len(pods))
+
+
+def room_for(state: State, first: Pod, count: int) -> int:
+    """For pods that meet only in resources, each node takes as many as its scarcest resource allows."""
     feasible = evaluate(state, first).feasible
-    room = np.where(feasible, 1 if any(host_ports(first.spec, state.release)) else len(pods), 0)
+    room = np.where(feasible, 1 if any(host_ports(first.spec, state.release)) else count, 0)
     for resource, requested in ({"pods": 1} | pod_requests(first.spec, state.release)).items():
         if requested:
             room = np.minimum(room, (state.nodes.allocatable(resource) - state.pods.used(resource)) // requested)
-    return min(int(room[feasible].sum()), len(pods))
+    return min(int(room[feasible].sum()), count)
 
 
-def _meet_only_in_resources(state: State, pods: Sequence[Pod]) -> bool:
+def meet_only_in_resources(state: State, pods: Sequence[Pod]) -> bool:
     first, affinity = pods[0], pods[0].spec.affinity
     return not (
         first.spec.volumes

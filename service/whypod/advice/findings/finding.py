@@ -18,3 +18,4 @@ class Finding:
     path: str | None = None
     is_cause: bool = False
     """It says why the pod is not running, so the summary shows it."""
+    line: int | None = None

@@ -4,12 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from whypod.advice.fixes.edit import Risk
 from whypod.advice.fixes.patches import Patch, patches_of, replacement_commands
 from whypod.advice.fixes.trial import Trial
 from whypod.advice.naming import name_workload
 from whypod.advice.wording import sentence
 from whypod.placement.packing import count_placed
+from whypod.placement.replica_fit import ReplicaFit, fit_replicas
 
 _WHERE_TO_CHANGE = {
     "Helm": "Helm release {name} manages it: change the chart's values, or the next upgrade undoes this.",
@@ -46,7 +49,15 @@ class Fix:
 
     @property
     def replica_count(self) -> int:
-        return len(self.trial.case.waiting_alike) or 1
+        case = self.trial.case
+        if case.written:
+            return self._replica_fit.wanted or 1
+        return len(case.waiting_alike) or 1
+
+    @cached_property
+    def _replica_fit(self) -> ReplicaFit:
+        workload, draft = self.trial.case.workload, self.trial.draft
+        return fit_replicas(self.trial.state, self.trial.pod, workload and replace(workload, template=draft.spec))
 
     @cached_property
     def replicas_placed(self) -> int | None:
@@ -55,6 +66,8 @@ class Fix:
         trial, case = self.trial, self.trial.case
         if self.replica_count == 1:
             return min(trial.evaluation.feasible_count, 1)
+        if case.written:
+            return self._replica_fit.fitting
         state, successors = trial.state, []
         for pod in case.waiting_alike:
             state, successor = trial.applied_to(state, pod)
@@ -67,9 +80,9 @@ class Fix:
 
     @property
     def commands(self) -> list[str]:
-        if not self.patches and any(edit.needs_new_pod for edit in self.trial.edits):
+        if not self.patches and self.trial.needs_new_pod:
             return replacement_commands(self.trial)
-        return [patch.script for patch in self.patches]
+        return [patch.script for patch in self.patches if patch.script]
 
     @property
     def action(self) -> str:
@@ -91,6 +104,8 @@ class Fix:
             (patch for patch in self.patches if (patch.kind, patch.name) == (target.kind, target.key.name)), None
         )
         if own is None:
+            if self.patches and trial.is_outdated and trial.needs_new_pod:
+                yield "The stuck pod is from an earlier template, so it has to be deleted too."
             return
         if not own.in_place:
             what = (

@@ -1,5 +1,6 @@
 """A trial's edits as patches and commands, one for each object."""
 
+import dataclasses
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -22,7 +23,7 @@ from whypod.kube.storage import PersistentVolumeClaim
 from whypod.kube.taints import CORDON
 from whypod.kube.workloads import Workload
 
-_MOST_PODS_DELETED = 20
+_MOST_PODS_NAMED = 20
 _JOB_IDENTITY_LABELS = ("controller-uid", "batch.kubernetes.io/controller-uid")
 
 
@@ -58,6 +59,9 @@ def patches_of(trial: Trial) -> list[Patch]:
     patches = [_object_patch(trial, *pair) for pair in trial.rewritten if pair is not own]
     if own or trial.draft != target.draft:
         patches.append(_target_patch(trial, *([_document(fact) for fact in own] if own else ({}, {}))))
+    if patches and trial.needs_new_pod and trial.draft == target.draft:
+        script = " && ".join([patches[-1].script, *replacement_commands(trial)])
+        patches[-1] = dataclasses.replace(patches[-1], script=script)
     return patches
 
 
@@ -73,15 +77,19 @@ def replacement_commands(trial: Trial) -> list[str]:
         job = case.pod.owner.name
         again = kubectl("create", "job", operand(f"{job[:57]}-again"), f"--from=cronjob/{target.key.name}")
         return [kubectl.delete("Job", [job]), again]
-    return [kubectl.delete("Pod", [pod.name for pod in case.waiting_alike[:_MOST_PODS_DELETED]])]
+    selector = target.workload.selector if target.workload else None
+    # A StatefulSet that starts its pods in parallel also replaces some by itself, and those have the same names.
+    most_named = 1 if target.kind == "StatefulSet" else _MOST_PODS_NAMED
+    if len(case.waiting_alike) > most_named and selector and selector.requirements:
+        return [kubectl.delete_waiting_pods(selector)]
+    return [kubectl.delete("Pod", [pod.name for pod in case.waiting_alike])]
 
 
 def _target_patch(trial: Trial, other_before: Document, other_after: Document) -> Patch:
     case, target = trial.case, trial.target
     kind, namespace, name = target.key
     kubectl, draft = Kubectl(case.context.kube_context, namespace), trial.draft
-    needs_new_pod = any(edit.needs_new_pod for edit in trial.edits)
-    in_place = target.can_change_in_place(draft) and not (kind == "Pod" and needs_new_pod)
+    in_place = trial.keeps_pod if kind == "Pod" else target.can_change_in_place(draft)
     before, after = _template_document(target, target.draft), _template_document(target, draft)
     patch = [*operations(other_before, other_after), *operations(before, after)]
     if kind == "Pod" and set(target.draft.spec.tolerations) <= set(DEFAULT_TOLERATIONS):
@@ -90,6 +98,9 @@ def _target_patch(trial: Trial, other_before: Document, other_after: Document) -
     if other_before != other_after:
         shown["spec"] = fragment(other_before, other_after)["spec"] | shown.get("spec", {})
 
+    if case.written:
+        # The file is what has to change, and no command does that.
+        return Patch(kind, namespace, name, patch, shown, True, "")
     if in_place:
         script = [kubectl.patch(kind, name, patch)]
         if kind not in ("Pod", "Job") and draft != target.draft and not target.replaces_stuck_pods:
@@ -112,10 +123,11 @@ def _stripping(trial: Trial) -> Iterator[Operation]:
     """Takes out what the API server added to the object, and would refuse in a new one."""
     target, draft = trial.target, trial.draft
     if target.kind == "Job":
-        yield {"op": "remove", "path": "/spec/selector"}
-        for label in _JOB_IDENTITY_LABELS:
-            if label in draft.labels:
-                yield {"op": "remove", "path": pointer("spec", "template", "metadata", "labels", label)}
+        # A Job with manualSelector has none of these labels, and is refused without its selector.
+        if generated := [label for label in _JOB_IDENTITY_LABELS if label in draft.labels]:
+            yield {"op": "remove", "path": "/spec/selector"}
+        for label in generated:
+            yield {"op": "remove", "path": pointer("spec", "template", "metadata", "labels", label)}
     else:
         unmerged = replace(without_label_keys_merged(draft.spec), overhead={})
         yield from operations(to_plain(draft.spec), to_plain(unmerged), "/spec")
@@ -136,8 +148,6 @@ def _object_patch(trial: Trial, before: Fact, after: Fact) -> Patch:
         script = list(_node_commands(kubectl, before, after))
     else:
         script = [kubectl.patch(before.kind, before.name, patch)]
-    if isinstance(before, RuntimeClass) and trial.draft == trial.target.draft:
-        script += replacement_commands(trial)
     return Patch(
         before.kind, before.namespace or None, before.name, patch, fragment(old, new), True, " && ".join(script)
     )

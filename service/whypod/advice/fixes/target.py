@@ -28,6 +28,8 @@ class Target:
     @classmethod
     def of(cls, case: Case) -> "Target":
         pod, key, workload = case.pod, case.workload_key, case.workload
+        if isinstance(case.written, Pod):
+            return cls(key, None, Draft(case.written.labels, case.written.own_spec))
         if workload and workload.template:
             return cls.of_workload(workload, workload.template)
         if key.kind in WORKLOAD_KINDS and workload is None:

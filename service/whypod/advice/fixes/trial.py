@@ -1,5 +1,6 @@
 """Trying edits on an overlay of the cluster."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,13 +9,15 @@ from msgspec.structs import replace
 from whypod.advice.case import Case
 from whypod.advice.fixes.edit import Draft, Edit
 from whypod.advice.fixes.target import Target
-from whypod.kube.admission import AdmissionRefusedError
+from whypod.kube.admission import AdmissionRefusedError, admit_claim
 from whypod.kube.admission.label_keys import with_label_keys_merged, without_label_keys_merged
 from whypod.kube.admission.limit_ranges import check_pod_bounds
+from whypod.kube.admission.opt_in import check_whitelist, namespace_of
 from whypod.kube.base import Fact, FactKey
 from whypod.kube.pods import Pod, split_spec
 from whypod.kube.policies import LimitRange
-from whypod.kube.replicas import revision_label
+from whypod.kube.replicas import ephemeral_claims, revision_label
+from whypod.kube.storage import PersistentVolumeClaim, StorageClass
 from whypod.placement.evaluation import Evaluation, evaluate
 from whypod.placement.state import State
 
@@ -28,9 +31,25 @@ class Trial:
     case: Case
     target: Target
     edits: tuple[Edit, ...] = ()
+    is_outdated: bool = False
+    """The stuck pods are from an earlier template, and the case is about those that would take their place."""
 
     def with_edits(self, *edits: Edit) -> "Trial":
-        return Trial(self.case, self.target, edits)
+        return Trial(self.case, self.target, edits, self.is_outdated)
+
+    @property
+    def needs_new_pod(self) -> bool:
+        """Whether the stuck pods have to be created again, even if their template stays as it is."""
+        is_left_behind = self.is_outdated and not self.target.replaces_stuck_pods
+        return is_left_behind or any(edit.needs_new_pod for edit in self.edits)
+
+    @cached_property
+    def keeps_pod(self) -> bool:
+        """Whether the very same pod gets the node."""
+        if self.needs_new_pod or self.is_outdated or self.case.written:
+            return False
+        target = self.target
+        return target.can_change_in_place(self.draft) if target.kind == "Pod" else self.draft == target.draft
 
     @cached_property
     def draft(self) -> Draft:
@@ -72,10 +91,11 @@ class Trial:
         """Whether the edits can take effect, and admission would let the resulting pod in."""
         if any(edit.needs_new_revision for edit in self.edits) and self.draft == self.target.draft:
             return False
-        if self.target.kind == "Pod" and self.target.can_change_in_place(self.draft):
+        if self.target.kind == "Pod" and self.keeps_pod:
             return True
         try:
             check_pod_bounds(self.pod.spec, list(self.state.catalog.all(LimitRange, self.pod.namespace)))
+            check_whitelist(self.pod.spec, namespace_of(self.pod, self.state.catalog), self.case.context.opt_in)
         except AdmissionRefusedError:
             return False
         return True
@@ -88,6 +108,8 @@ class Trial:
         """The pod that takes this one's place after the edits, and the cluster that it meets."""
         if any(edit.redraft for edit in self.edits):
             pod = self._successor(state, pod)
+        if not self.keeps_pod:
+            state = self._with_new_claims(state, pod)
         for edit in self.edits:
             if edit.effect:
                 state, pod = edit.effect(state, pod)
@@ -97,7 +119,7 @@ class Trial:
         # A DaemonSet pins each pod itself, whatever the template says.
         is_daemon = self.target.kind == "DaemonSet"
         spec = pod.spec if is_daemon else pod.own_spec
-        in_place = self.target.kind == "Pod" and self.target.can_change_in_place(self.draft)
+        in_place = self.target.kind == "Pod" and self.keeps_pod
         draft = self._redrafted(Draft(pod.labels, spec if in_place else without_label_keys_merged(spec)))
         labels, spec = draft.labels, draft.spec
         if (key := revision_label(self.target.kind)) in labels and self.draft != self.target.draft:
@@ -112,6 +134,22 @@ class Trial:
             pinned_node=pod.pinned_node if is_daemon else pinned_node,
             status=pod.status if in_place else None,
         )
+
+    def _with_new_claims(self, state: State, pod: Pod) -> State:
+        """The claims of ephemeral volumes go with the old pod, and are made again from their templates."""
+        catalog, renewed = state.catalog, []
+        for claim in ephemeral_claims(pod):
+            old = catalog.get(PersistentVolumeClaim, claim.name, claim.namespace)
+            # Only a pod that keeps its name meets a leftover claim again. One that is missing stays unexplained.
+            if old is None or (old.owner_uid != pod.uid and self.target.kind in ("Pod", "StatefulSet")):
+                continue
+            with suppress(AdmissionRefusedError):
+                new = admit_claim(claim, catalog)
+                storage_class = catalog.get(StorageClass, new.spec.storage_class_name or "")
+                # Nobody can tell where such a volume will be made, so the old one stands in for it.
+                if storage_class is None or storage_class.waits_for_consumer:
+                    renewed.append(replace(new, uid=old.uid))
+        return state.changed(renewed) if renewed else state
 
     def _redrafted(self, draft: Draft) -> Draft:
         for edit in self.edits:

@@ -20,6 +20,10 @@ def headline(explanation: Explanation) -> Iterator[Entry]:
 
 def _who(case: Case) -> str:
     pod, key, cluster = case.pod, case.workload_key, case.context.cluster_name
+    if case.replaces:
+        return f"{name_workload(key)} in {cluster}: the replacement for pod {case.replaces}."
+    if case.written:
+        return f"{name_workload(key)} in {cluster}: {_prospect(case)}."
     if case.hypothetical:
         return f"{name_workload(key)} in {cluster}: no pod waits."
     pods = case.waiting_alike or [pod]
@@ -39,6 +43,20 @@ def _who(case: Case) -> str:
     return f"{subject} {f'has waited {length}' if length else 'waits'}."
 
 
+def _prospect(case: Case) -> str:
+    wanted, fitting, is_exact = case.replica_fit
+    noun = "replica" if case.workload_key.kind not in ("Pod", "DaemonSet", "Job", "CronJob") else "pod"
+    if not wanted:
+        return "it would have no pods"
+    if wanted == 1:
+        who = "it" if case.workload_key.kind == "Pod" else f"its {noun}"
+        return f"{who} would {'find a node' if fitting else 'wait'}"
+    every = f"both {noun}s" if wanted == 2 else f"all {counted(wanted, noun)}"
+    if fitting in (0, wanted):
+        return f"{every} would {'find a node' if fitting else 'wait'}"
+    return f"{'only' if is_exact else 'at least'} {fitting:,} of {counted(wanted, noun)} would find a node"
+
+
 def _standing(explanation: Explanation) -> str:
     case, verdict = explanation.case, explanation.verdict
     if verdict is Verdict.PLACED:
@@ -50,7 +68,12 @@ def _standing(explanation: Explanation) -> str:
     if not total:
         return "The cluster has no nodes."
     is_daemon = case.workload_key.kind == "DaemonSet"
-    for_whom = (" for its pods" if is_daemon else " for one more replica") if case.hypothetical else ""
+    for_whom = (
+        (" for its pods" if is_daemon else " for one more replica") if case.hypothetical and not case.replaces else ""
+    )
+    if case.written:
+        wanted, placed, _ = case.replica_fit
+        for_whom = " for the first" if 0 < placed < wanted and not is_daemon else ""
     if not fitting:
         none = "The only node does not fit" if total == 1 else f"None of {counted(total, 'node')} fits"
         yet = " yet" if verdict in (Verdict.PREEMPTING, Verdict.AWAITING_CAPACITY) else ""

@@ -29,7 +29,7 @@ class Patch:
     json_patch: str = attribute("RFC 6902, as JSON text.")
     command: str | None = attribute(
         "Safe to paste into a POSIX shell. It also deletes stuck pods that their controller would not replace. "
-        "Null where the object has to be created again."
+        "Null where the object has to be created again, or is that of a checked manifest."
     )
 
     @classmethod
@@ -41,7 +41,7 @@ class Patch:
             namespace=patch.namespace,
             name=patch.name,
             json_patch=patch.json_patch,
-            command=patch.script if patch.in_place else None,
+            command=(patch.script or None) if patch.in_place else None,
         )
 
     @resolver

@@ -1,0 +1,159 @@
+"""One workload of a manifest in one cluster."""
+
+import dataclasses
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from whypod.advice.case import Case
+from whypod.advice.context import Context
+from whypod.advice.explanation import Explanation
+from whypod.advice.manifests.overlay import present_pods, with_surroundings, without_pods
+from whypod.advice.wording import listed
+from whypod.kube.admission import AdmissionRefusedError
+from whypod.kube.manifests import Manifest, Written, format_path
+from whypod.kube.nodes import ZONE_LABEL
+from whypod.kube.pods import Pod
+from whypod.kube.replicas import Replica, ephemeral_claims, next_replica
+from whypod.kube.storage import PersistentVolumeClaim
+from whypod.kube.workloads import Workload, WorkloadKey
+from whypod.placement.binding import is_supposed, with_new_claims
+from whypod.placement.replica_fit import ReplicaFit, placing, wanted_count
+from whypod.placement.scene import Unchecked
+from whypod.placement.state import State
+
+_MOST_COMPANIONS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Destination:
+    """A cluster with a manifest's namespaces, classes and claims in it."""
+
+    manifest: Manifest
+    state: State
+    context: Context
+    refused_claims: dict[Written, str]
+
+    @classmethod
+    def of(cls, manifest: Manifest, state: State, context: Context) -> "Destination":
+        state, refusals = with_surroundings(state, manifest)
+        return cls(manifest, state, context, refusals)
+
+    @cached_property
+    def placements(self) -> list["Placement"]:
+        return [Placement(self, written) for written in self.manifest.objects if written.makes_pods]
+
+
+@dataclass(frozen=True, eq=False)
+class Placement:
+    destination: Destination
+    written: Written
+
+    @property
+    def key(self) -> WorkloadKey:
+        return WorkloadKey(self.written.kind, self.written.namespace, self.written.name)
+
+    @property
+    def is_invalid(self) -> bool:
+        release = self.destination.state.release
+        return any(problem.is_refused_by(release) for problem in self.written.problems)
+
+    @cached_property
+    def refusal(self) -> str:
+        """Why the cluster would not have its pods, or nothing."""
+        if self.is_invalid:
+            release = self.destination.state.release
+            lines = sorted({each.line or 0 for each in self.written.problems if each.is_refused_by(release)})
+            return f"it is not valid at {'line' if len(lines) == 1 else 'lines'} {listed(lines)}"
+        if self._alone is None:
+            return "its workloadRef names no workload in the text or in the cluster"
+        return self._alone.refusal
+
+    @cached_property
+    def replaced_pods(self) -> list[Pod]:
+        return present_pods(self.destination.state, self.key)
+
+    @cached_property
+    def explanation(self) -> Explanation | None:
+        if self.refusal or self._alone is None:
+            return None
+        state = self.destination.state
+        for companion in self._companions(self._alone.pod):
+            state = companion._placed_in(state)
+        case = self._alone if state is self.destination.state else self._case_in(state)
+        return Explanation(case) if case else None
+
+    @property
+    def fit(self) -> ReplicaFit:
+        return self.explanation.case.replica_fit if self.explanation else ReplicaFit(self.wanted or 0, 0)
+
+    @property
+    def wanted(self) -> int | None:
+        fact = self._fact
+        return wanted_count(self.destination.state, fact if isinstance(fact, Workload) else None) if fact else None
+
+    @cached_property
+    def _fact(self) -> Pod | Workload | None:
+        fact, source = self.written.fact, self.written.template_from
+        if isinstance(fact, Workload) and source:
+            in_text = (each.written.fact for each in self.destination.placements if each.key == source)
+            model = next(in_text, None) or self.destination.state.catalog.workload(source)
+            if isinstance(model, Workload):
+                return replace(fact, template=model.template, template_labels=model.template_labels)
+        return fact if isinstance(fact, Pod | Workload) else None
+
+    @cached_property
+    def _alone(self) -> Case | None:
+        return self._case_in(self.destination.state)
+
+    def _case_in(self, state: State) -> Case | None:
+        fact, state = self._fact, without_pods(state, self.replaced_pods)
+        if isinstance(fact, Pod):
+            replica = Replica(fact, tuple(ephemeral_claims(fact)))
+        elif fact and fact.template:
+            state, replica = state.changed([fact]), next_replica(fact, fact.template, ())
+        else:
+            return None
+        # What a dump of a real cluster leaves out may still exist, while a hand-written cluster is complete.
+        is_complete = all(pod.handwritten for pod in self.destination.state.pods)
+        pod = replace(replica.pod, handwritten=is_complete)
+        with suppress(AdmissionRefusedError):  # The case meets the same refusal, and keeps it.
+            state = with_new_claims(state, replica.claims)
+        case = Case.of_replica(state, self.destination.context, self.key, Replica(pod, replica.claims))
+        return dataclasses.replace(case, written=fact, caveats=(*case.caveats, *self._doubts(case)))
+
+    def _doubts(self, case: Case) -> Iterator[Unchecked]:
+        state = case.state
+        for problem in self.written.problems:
+            if problem.is_error:
+                message = f"Line {problem.line} was left as Kubernetes {state.release} takes it: {problem.message}"
+                yield Unchecked(problem.code, message, format_path(problem.path))
+        for name in case.pod.claim_names:
+            claim = state.catalog.get(PersistentVolumeClaim, name, case.pod.namespace)
+            if claim and is_supposed(claim.spec.volume_name, state) and _has_zones(state):
+                yield Unchecked(
+                    "VOLUME_ZONE_UNKNOWN",
+                    f"StorageClass {claim.spec.storage_class_name} makes the volume of claim {name} at once, perhaps "
+                    "in a zone where the pod does not fit. A class with WaitForFirstConsumer avoids that.",
+                )
+
+    def _companions(self, pod: Pod) -> list["Placement"]:
+        """The text's other workloads that the pod's affinity asks for."""
+        selectors = [term.label_selector for term in pod.spec.affinity.pod_affinity.required if term.label_selector]
+        return [
+            other
+            for other in (self.destination.placements if selectors else ())
+            if other.key != self.key and not other.refusal and other._alone
+            if any(selector.matches(other._alone.pod.labels) for selector in selectors)
+        ][:_MOST_COMPANIONS]
+
+    def _placed_in(self, state: State) -> State:
+        case = self._case_in(state)
+        return [case.state, *placing(case.state, case.pod, case.workload)][-1] if case else state
+
+
+def _has_zones(state: State) -> bool:
+    return state.remember("has zones", lambda: len({node.labels.get(ZONE_LABEL) for node in state.nodes.nodes}) > 1)

@@ -1,0 +1,65 @@
+"""The findings about a manifest as a whole. What holds in several clusters is said once."""
+
+from collections.abc import Iterator, Sequence
+
+from whypod.advice.findings import Finding, Severity
+from whypod.advice.lookalikes import lookalike
+from whypod.advice.manifests.placements import Destination
+from whypod.advice.wording import agree, listed
+from whypod.kube.manifests import Manifest, Problem, Written, format_path
+from whypod.kube.policies import Namespace
+
+_MOST_CLUSTERS_NAMED = 100
+
+
+def findings_of(manifest: Manifest, destinations: Sequence[Destination]) -> list[Finding]:
+    """The gravest first, and then by line."""
+    findings = [*map(_as_finding, manifest.problems), *_refusals(destinations), *_missing_namespaces(destinations)]
+    if not findings and not any(written.makes_pods for written in manifest.objects):
+        findings.append(Finding("NO_WORKLOAD", Severity.INFO, "The text has no Pod, and nothing that makes pods."))
+    return sorted(findings, key=lambda finding: (finding.severity.value, finding.line or 0))
+
+
+def _as_finding(problem: Problem) -> Finding:
+    return Finding(
+        problem.code,
+        Severity.ERROR if problem.is_error else Severity.WARNING,
+        f"{problem.subject}: {problem.message}" if problem.subject else problem.message,
+        format_path(problem.path) or None,
+        line=problem.line,
+    )
+
+
+def _refusals(destinations: Sequence[Destination]) -> Iterator[Finding]:
+    clusters: dict[tuple[Written, str, bool], list[str]] = {}
+    for destination in destinations:
+        refused = [(each.written, each.refusal, each.is_invalid) for each in destination.placements if each.refusal]
+        for refusal in (*refused, *((claim, why, False) for claim, why in destination.refused_claims.items())):
+            clusters.setdefault(refusal, []).append(destination.context.cluster_name)
+    for (written, why, is_invalid), names in clusters.items():
+        is_direct = is_invalid or written.kind == "Pod" or not written.makes_pods
+        who, what = listed(names, _MOST_CLUSTERS_NAMED), "it" if is_direct else "its pods"
+        message = f"{written}: {who} would refuse {what}: {why}."
+        if is_invalid:
+            yield Finding("OBJECT_REFUSED", Severity.INFO, message, line=written.line)
+        else:
+            yield Finding("ADMISSION_REFUSED", Severity.ERROR, message, line=written.line)
+
+
+def _missing_namespaces(destinations: Sequence[Destination]) -> Iterator[Finding]:
+    lacking: dict[str, tuple[int, list[Destination]]] = {}
+    for destination in destinations:
+        state = destination.state
+        # Every cluster has this one, so without it the namespaces are not all known.
+        if state.catalog.get(Namespace, "default") and "Namespace" not in state.info.unreadable:
+            used = {each.written.namespace: each.written.line for each in reversed(destination.placements)}
+            for name in used.keys() - state.namespaces:
+                lacking.setdefault(name, (used[name], []))[1].append(destination)
+    for name, (line, where) in lacking.items():
+        names = listed((each.context.cluster_name for each in where), _MOST_CLUSTERS_NAMED)
+        alike = lookalike(name, where[0].state.namespaces)
+        message = (
+            f"{names} {agree(len(where), 'has', 'have')} no namespace {name[:63]}, which was taken to be a new one. "
+            f"Create it first{f', or write {alike[0]}' if alike else ''}."
+        )
+        yield Finding("NAMESPACE_MISSING", Severity.WARNING, message, "metadata.namespace", line=line)

@@ -1,0 +1,72 @@
+"""How many pods a new workload wants, and how many of them get a node when they come one after another."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from whypod.kube.pods import Pod
+from whypod.kube.replicas import ORDINAL_LABELS, Replica, next_replica, with_daemon_tolerations
+from whypod.kube.workloads import Workload
+from whypod.placement.binding import with_new_claims, with_pod_placed
+from whypod.placement.evaluation import evaluate
+from whypod.placement.packing import meet_only_in_resources, place_in_turn, room_for
+from whypod.placement.state import State
+
+MOST_PLACED_SINGLY = 200
+
+
+class ReplicaFit(NamedTuple):
+    wanted: int
+    fitting: int
+    is_exact: bool = True
+    """False when counting stopped early, so that more may fit."""
+
+
+def wanted_count(state: State, workload: Workload | None) -> int:
+    """None stands for a bare pod."""
+    if workload is None:
+        return 1
+    if workload.replicas is not None or workload.template is None:
+        return workload.replicas or 0
+    spec, nodes = with_daemon_tolerations(workload.template), state.nodes
+    chosen = nodes.selected_by(spec) & ~nodes.tainted(nodes.untolerated(spec.tolerations))
+    return int((chosen & nodes.named([spec.node_name]) if spec.node_name else chosen).sum())
+
+
+def fit_replicas(state: State, first: Pod, workload: Workload | None) -> ReplicaFit:
+    """`first` has been through admission, and its claims are in the state."""
+    wanted, feasible = wanted_count(state, workload), evaluate(state, first).feasible_count
+    if first.spec.scheduling_gates:
+        return ReplicaFit(wanted, 0)
+    if workload is None or wanted <= 1 or not feasible or workload.kind == "DaemonSet":
+        return ReplicaFit(wanted, min(wanted, feasible))
+    if meet_only_in_resources(state, [first]):
+        return ReplicaFit(wanted, room_for(state, first, wanted))
+    fitting = sum(1 for _ in placing(state, first, workload))
+    return ReplicaFit(wanted, fitting, is_exact=fitting == wanted or fitting < MOST_PLACED_SINGLY)
+
+
+def placing(state: State, first: Pod, workload: Workload | None) -> Iterator[State]:
+    """The state after each pod, until one finds no node."""
+    for replica in islice(_replicas(first, workload), min(wanted_count(state, workload), MOST_PLACED_SINGLY)):
+        state, pod = with_new_claims(state, replica.claims), replica.pod
+        [node_name] = place_in_turn(state, [pod])
+        if node_name is None:
+            return
+        state = with_pod_placed(state, pod, node_name)
+        yield state
+
+
+def _replicas(first: Pod, workload: Workload | None) -> Iterator[Replica]:
+    """Like the first in all but their names and claims."""
+    yield Replica(first, ())
+    taken = {first.name}
+    while workload is not None:
+        replica = next_replica(workload, first.own_spec, taken)
+        own_labels = {key: value for key, value in replica.pod.labels.items() if key in ORDINAL_LABELS}
+        spec = replace(first.own_spec, volumes=replica.pod.spec.volumes)
+        pod = replace(replica.pod, spec=spec, labels=first.labels | own_labels, handwritten=first.handwritten)
+        taken.add(pod.name)
+        yield Replica(pod, replica.claims)
