@@ -67,6 +67,7 @@ First = Annotated[int | None, argument(f"How many items the page holds, up to {L
 After = Annotated[str | None, argument("The `endCursor` of the page before.")]
 At = Annotated[DateTime | None, argument("A past moment to answer about. Unset means now.")]
 Selector = Annotated[str | None, argument("A label selector, as kubectl takes it.")]
+ClusterSelector = Annotated[str | None, argument("Only the clusters whose labels match. It is an error if none does.")]
 
 PAGE_SIZE = 50
 

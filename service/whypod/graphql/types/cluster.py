@@ -5,6 +5,7 @@ from typing import Annotated
 import strawberry
 
 from whypod.fleet import ClusterView, PodView, WorkloadView
+from whypod.fleet.what_if import standing_eviction, standing_evictions_on, what_if
 from whypod.graphql.declare import (
     PAGE_SIZE,
     After,
@@ -18,7 +19,11 @@ from whypod.graphql.declare import (
     size,
 )
 from whypod.graphql.types.common import Connection, Finding, FleetConnection, Label, Quantity, Taint, paging
+from whypod.graphql.types.coverage import Coverage
+from whypod.graphql.types.evictions import Eviction, EvictionConnection
 from whypod.graphql.types.explanation import Explanation
+from whypod.graphql.types.node_changes import NodeChange
+from whypod.graphql.types.what_if import Impact
 from whypod.kube import nodes
 from whypod.kube.selectors import parse_selector
 from whypod.store import Page
@@ -86,6 +91,11 @@ class Workload:
         explanation = self.view.explanation()
         return Explanation(source=explanation) if explanation else None
 
+    @resolver
+    def coverage(self) -> Coverage | None:
+        """For a DaemonSet, how things stand on each node. Null for other kinds, and when only its pods are known."""
+        return Coverage.of(self.view)
+
 
 @object_type
 class Pod:
@@ -132,6 +142,12 @@ class Pod:
     def explanation(self) -> Explanation | None:
         """Why it waits and where it could run. For a pod on a node: where it could go if it had to be placed again."""
         return Explanation(source=self.view.explanation())
+
+    @resolver
+    def eviction(self) -> Eviction | None:
+        """When a NoExecute taint that stands on its node will evict it. Null when none will."""
+        view = standing_eviction(self.view)
+        return Eviction.of(view) if view else None
 
 
 @object_type
@@ -201,6 +217,11 @@ class Node:
         """The pods on it, by namespace and name."""
         return PodConnection.of(self.cluster.pods_on(self.fact, size(first), after), _stale(self.cluster))
 
+    @resolver
+    def evictions(self, first: First = PAGE_SIZE, after: After = None) -> EvictionConnection:
+        """The pods that its NoExecute taints will evict."""
+        return EvictionConnection.of(standing_evictions_on(self.cluster, self.fact, size(first), after))
+
 
 @object_type
 class PodConnection(FleetConnection):
@@ -249,6 +270,11 @@ class Cluster:
     def name(self) -> str:
         """Its kubeconfig context, its alias, or the name that it was imported under."""
         return self.view.name
+
+    @resolver
+    def labels(self) -> list[Label]:
+        """From the config file as it is now, by key. `clusterSelector` matches them."""
+        return Label.all(self.view.labels)
 
     @resolver
     def as_of(self) -> DateTime | None:
@@ -326,3 +352,8 @@ class Cluster:
         """By name."""
         page = self.view.nodes(parse_selector(selector or ""), size(first), after)
         return NodeConnection(**paging(page), items=[Node.of(self.view, node) for node in page.items])
+
+    @resolver
+    def what_if(self, changes: Annotated[list[NodeChange], argument("Applied in order.")]) -> Impact | None:
+        """What would follow from changes to nodes. Nothing is written to the cluster."""
+        return Impact(cluster=self.view, source=what_if(self.view, [change.read() for change in changes]))
