@@ -63,6 +63,10 @@ def _create_clusters() -> None:
         Column("failure", Text),
         Column("lease_holder", Text),
         Column("lease_expires_at", BigInteger),
+        Column("horizon", BigInteger),
+        Column("cleared_to", BigInteger),
+        Column("pruned_sequence", BigInteger),
+        Column("spared_until", BigInteger),
         sqlite_autoincrement=True,
     )
     op.create_index("clusters_by_name", "clusters", ["name"], unique=True)

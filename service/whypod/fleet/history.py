@@ -26,7 +26,7 @@ class StoredHistory(History):
 
     @property
     def since(self) -> Millis | None:
-        return self.record.first_at
+        return self.record.history_since
 
     def additions(self, taint: Taint) -> Sequence[TaintAddition]:
         def read() -> list[TaintAddition]:
@@ -98,6 +98,15 @@ class StoredHistory(History):
         fate = None if self.at is None else self.store.fate(self.record.name, pod)
         return (fate.at, fate.node_name) if fate else None
 
+    def first_together(self, pod: Pod, taint: Taint) -> Millis | None:
+        def read() -> dict[str, Millis]:
+            spans = self.store.open_taint_spans(self.record.name, taint, self.at)
+            return {span.node_name: span.first_seen_at for span in spans}
+
+        tainted_at = self.state.remember(("first seen", taint), read).get(pod.node_name)
+        arrived_at = pod.start_time or self.store.bound_at(self.record.name, pod) or pod.created_at
+        return max(filter(None, (tainted_at, arrived_at)), default=None)
+
     def last_node_meeting(self, alternatives: Sequence[Sequence[Requirement]]) -> PastNode | None:
         past = PastNodes(self.store, self.record.name, self.at, self.state.nodes)
         return self.state.remember(("last node", *map(tuple, alternatives)), lambda: past.last_meeting(alternatives))
@@ -107,6 +116,6 @@ class StoredHistory(History):
 
     def before_binding(self, pod: Pod) -> State | None:
         bound_at = self.store.bound_at(self.record.name, pod)
-        if bound_at is None or self.record.first_at is None or bound_at <= self.record.first_at:
+        if bound_at is None or self.since is None or bound_at <= self.since:
             return None
         return self.states.state(self.record, bound_at - 1)

@@ -128,16 +128,28 @@ class Inquiry:
             raise InvalidInputError(
                 f"The window ends ({format_time(wanted.until)}) before it begins ({format_time(wanted.since)})."
             )
-        return self._existing(wanted.clusters)
+        names = self._existing(wanted.clusters)
+        self._check_not_future(wanted.since, names)
+        self._check_kept(wanted.until, names)
+        return names
 
     def _check_moment(self, at: Millis | None, names: list[str]) -> None:
         """A moment that nothing is known about is an error, and never an empty cluster."""
+        self._check_not_future(at, names)
+        self._check_kept(at, names)
+
+    def _check_not_future(self, at: Millis | None, names: list[str]) -> None:
+        newest = max((self._records[name].as_of or 0 for name in names), default=0)
+        if at is not None and at > max(self._now + _CLOCK_SKEW, newest):
+            raise OutOfRangeError(f"{format_time(at)} is in the future: it is now {format_time(self._now)}.")
+
+    def _check_kept(self, at: Millis | None, names: list[str]) -> None:
         if at is None or not names:
             return
         records = [self._records[name] for name in names]
-        if at > max(self._now + _CLOCK_SKEW, *(record.as_of or 0 for record in records)):
-            raise OutOfRangeError(f"{format_time(at)} is in the future.")
-        first = min((record.first_at for record in records if record.first_at is not None), default=None)
+        for record in records:
+            record.check_not_pruned(at)
+        first = min((since for record in records if (since := record.history_since) is not None), default=None)
         if first is None or at < first:
             begins = "there is no snapshot yet" if first is None else f"the history begins at {format_time(first)}"
             raise OutOfRangeError(f"Nothing is known about {format_time(at)}: {begins}.")

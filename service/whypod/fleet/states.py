@@ -2,8 +2,10 @@
 
 import threading
 from collections import OrderedDict, defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 
+from whypod.errors import OutOfRangeError
 from whypod.kube.base import Millis
 from whypod.placement.state import State
 from whypod.store import ClusterRecord, Store
@@ -41,6 +43,8 @@ class StateCache:
         """At least as new as the record or, with `at`, as the cluster was then."""
         if record.as_of is None:
             return State.of([])
+        if at is not None:
+            record.check_known(at)
         key = (record.name, at if at is not None and at < record.as_of else None)
         if (generation := self._get(key)) and _is_good(generation, key, record):
             return generation.state
@@ -48,14 +52,18 @@ class StateCache:
             loading = self._loading[record.name, key[1] is None]
         with loading:
             generation = self._get(key)
-            if generation is None:
-                loaded = self._store.load(*key)
-                generation = _Generation.of(State.of(loaded.facts), loaded.sequence)
-            elif not _is_good(generation, key, record):
-                delta = self._store.changes(record.name, generation.sequence)
-                generation = _Generation.of(generation.state.advanced(delta.upserts, delta.removals), delta.sequence)
+            if generation is None or not _is_good(generation, key, record):
+                generation = self._read(key, generation)
             self._put(key, generation)
             return generation.state
+
+    def _read(self, key: _Key, outdated: _Generation | None) -> _Generation:
+        if outdated is not None:
+            with suppress(OutOfRangeError):  # It has missed removals that are pruned by now.
+                delta = self._store.changes(key[0], outdated.sequence)
+                return _Generation.of(outdated.state.advanced(delta.upserts, delta.removals), delta.sequence)
+        loaded = self._store.load(*key)
+        return _Generation.of(State.of(loaded.facts), loaded.sequence)
 
     def _get(self, key: _Key) -> _Generation | None:
         with self._lock:

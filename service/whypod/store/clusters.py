@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from whypod.errors import NotFoundError
+from whypod.errors import NotFoundError, OutOfRangeError
 from whypod.kube.base import Millis, format_time
 from whypod.store.database import Condition, Row
 from whypod.store.tables import clusters
@@ -28,6 +28,27 @@ class ClusterRecord:
     interval: Millis | None
     failure: str | None = None
     """What its collector has reported since the last snapshot."""
+    horizon: Millis | None = None
+    """The detail before it has been pruned."""
+    spared_until: Millis | None = None
+
+    @property
+    def history_since(self) -> Millis | None:
+        """The earliest moment that can be asked about."""
+        return self.first_at if self.horizon is None else self.horizon
+
+    def check_known(self, at: Millis) -> None:
+        self.check_not_pruned(at)
+        if (since := self.history_since) is None or at < since:
+            begins = "has not begun" if since is None else f"begins at {format_time(since)}"
+            raise OutOfRangeError(f"Nothing is known about {self.name} at {format_time(at)}: its history {begins}.")
+
+    def check_not_pruned(self, at: Millis) -> None:
+        if self.first_at is not None and self.horizon is not None and self.first_at <= at < self.horizon:
+            raise OutOfRangeError(
+                f"The detail of {self.name} at {format_time(at)} is no longer kept: it begins at"
+                f" {format_time(self.horizon)}, as the setting detail_days decides. Reports reach further back."
+            )
 
     def stale_reason(self, now: Millis) -> str | None:
         if self.interval is None:
@@ -51,6 +72,8 @@ def to_record(head: Row) -> ClusterRecord:
         imported=head.snapshot_interval is None,
         interval=head.snapshot_interval,
         failure=head.failure,
+        horizon=head.horizon,
+        spared_until=head.spared_until,
     )
 
 
@@ -66,6 +89,11 @@ def read_head(connection: sa.Connection, name: str) -> Row:
     for head in read_heads(connection, [name]).values():
         return head
     raise NotFoundError(f"There is no cluster named {name!r}.")
+
+
+def lock_head(connection: sa.Connection, cluster_id: int) -> Row:
+    """No snapshot of the cluster is published until this write transaction ends."""
+    return connection.execute(sa.select(clusters).where(clusters.c.id == cluster_id).with_for_update()).one()
 
 
 def published(table: sa.Table, heads: Iterable[Row]) -> Condition:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from whypod.errors import OutOfRangeError
-from whypod.kube.base import Fact, FactKey, Millis, format_time
+from whypod.kube.base import Fact, FactKey, Millis
 from whypod.kube.pods import Pod
 from whypod.store import encoding, tables
-from whypod.store.clusters import published
+from whypod.store.clusters import published, to_record
 from whypod.store.contents import Contents
 from whypod.store.database import Query, Row, using
 from whypod.store.fact_rows import FactDecoder, is_readable
@@ -36,9 +36,8 @@ class Delta:
 
 
 def load(connection: sa.Connection, head: Row, at: Millis | None) -> Loaded:
-    if at is not None and (head.first_at is None or at < head.first_at):
-        begins = "has not begun" if head.first_at is None else f"begins at {format_time(head.first_at)}"
-        raise OutOfRangeError(f"Nothing is known about {head.name} at {format_time(at)}: its history {begins}.")
+    if at is not None:
+        to_record(head).check_known(at)
     fact_query = holding(tables.facts_by_moment, at, facts.c.cluster_id == head.id, published(facts, [head]))
     pod_query = holding(tables.pods_by_moment, at, pods.c.cluster_id == head.id, published(pods, [head]))
     return Loaded(head.sequence, _read_facts(connection, head, fact_query, pod_query, at))
@@ -47,6 +46,8 @@ def load(connection: sa.Connection, head: Row, at: Millis | None) -> Loaded:
 def changes(connection: sa.Connection, head: Row, since_sequence: int) -> Delta:
     if since_sequence >= head.revision:
         return Delta(head.sequence, [], [])
+    if since_sequence < (head.pruned_sequence or 0):
+        raise OutOfRangeError(f"Some changes to {head.name} since snapshot {since_sequence} have been pruned.")
 
     def touched(index: sa.Index, table: sa.Table) -> Query:
         c = table.c

@@ -1,7 +1,7 @@
 """The store's one entrance."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Self
 
 from whypod.kube.base import Fact, Millis
@@ -14,6 +14,7 @@ from whypod.store.database import Database
 from whypod.store.gaps import Gap, read_gaps
 from whypod.store.migrate import migrate
 from whypod.store.paging import Page
+from whypod.store.pruning import horizon
 from whypod.store.versions import Fate, Version
 from whypod.store.writing.writer import ClusterWriter
 
@@ -61,6 +62,21 @@ class Store:
         """Become the cluster's one writer, or raise `ConflictError`. Without an interval, it is an import."""
         return ClusterWriter(self._database, self._clock, cluster, interval, pool_labels)
 
+    def move_horizon(self, cluster: str, to: Millis) -> None:
+        """Give up the detail before that moment. The horizon never goes back, nor past the newest snapshot."""
+        horizon.move_horizon(self._database, cluster, to)
+
+    def prune(self, cluster: str) -> Iterator[int]:
+        """Delete what lies before the horizon, in short steps that each yield how many rows went.
+
+        No transaction is open between steps, so the caller may pause there, or stop: the next call finishes the work.
+        """
+        return horizon.clear(self._database, cluster)
+
+    def spare(self, cluster: str, until: Millis) -> None:
+        """Set `ClusterRecord.spared_until`."""
+        horizon.spare(self._database, cluster, until)
+
     def clusters(self) -> list[ClusterRecord]:
         with self._database.read() as connection:
             return [to_record(head) for head in read_heads(connection).values()]
@@ -75,6 +91,7 @@ class Store:
             return states.load(connection, read_head(connection, cluster), at)
 
     def changes(self, cluster: str, since_sequence: int) -> states.Delta:
+        """Raises `OutOfRangeError` if some have been pruned. The caller must then load the cluster again."""
         with self._database.read() as connection:
             return states.changes(connection, read_head(connection, cluster), since_sequence)
 

@@ -43,6 +43,10 @@ clusters = Table(
     Column("failure", Text),
     Column("lease_holder", Text),
     Column("lease_expires_at", BigInteger),
+    Column("horizon", BigInteger),  # Null until it is first pruned.
+    Column("cleared_to", BigInteger),  # The last horizon whose deletions were finished.
+    Column("pruned_sequence", BigInteger),  # The newest of any fact or pod that was deleted.
+    Column("spared_until", BigInteger),
     Index("clusters_by_name", "name", unique=True),
     sqlite_autoincrement=True,
 )

@@ -11,7 +11,7 @@ from whypod.kube.pods import Pod
 from whypod.kube.selectors import LabelSelector
 from whypod.kube.workloads import WorkloadKey
 from whypod.store import tables
-from whypod.store.clusters import published, read_heads
+from whypod.store.clusters import published, read_heads, to_record
 from whypod.store.contents import Contents
 from whypod.store.database import Condition, Query, Row, using
 from whypod.store.intervals import holding
@@ -91,6 +91,8 @@ def _waiting(heads: dict[int, Row], wanted: WaitFilter, at: Millis | None) -> Qu
         rows = using(tables.pods_waiting, sa.select(pods).where(tables.pod_waits_now, *conditions)).subquery()
         is_placed = rows.c.node_id.is_not(None)
     else:
+        for head in heads.values():
+            to_record(head).check_not_pruned(at)
         conditions += [moment.is_(None) | (moment > at) for moment in (pods.c.running_at, pods.c.terminating_at)]
         rows = holding(tables.pods_by_moment, at, *conditions).subquery()
         is_placed = rows.c.node_id.is_not(None) & (rows.c.bound_at.is_(None) | (rows.c.bound_at <= at))

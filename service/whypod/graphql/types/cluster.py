@@ -298,8 +298,8 @@ class Cluster:
 
     @resolver
     def history_since(self) -> DateTime | None:
-        """The earliest moment that can be asked about."""
-        return self.view.record.first_at
+        """The earliest moment that can be asked about. Pruning moves it, as the setting `detail_days` decides."""
+        return self.view.record.history_since
 
     @resolver
     def kubernetes_version(self) -> str:

@@ -35,6 +35,7 @@ class Batch:
         self._inserts: defaultdict[sa.Table, list[Values]] = defaultdict(list)
         self._updates: defaultdict[tuple[sa.Table, int], Values] = defaultdict(dict)
         self._content_ids: dict[bytes, int] = {}
+        self._reused: dict[int, list[tuple[sa.Table, Values]]] = {}
         self._is_large = False
         self._reading = ExitStack()
         self._reader: sa.Connection | None = None
@@ -76,14 +77,23 @@ class Batch:
     def content_id(self, value: object) -> int:
         body = encoding.encode(value)
         digest = encoding.digest(body)
-        found = self._content_ids.get(digest)
-        if found is None and self.head.sequence:
+        if (found := self._content_ids.get(digest)) is not None:
+            return found
+        if self.head.sequence:
             found = self.reader.scalar(_FIND_CONTENT, {"digest": digest, "cluster_id": self.head.id})
         if found is None:
             found = next(self._ids)
-            self.insert(contents, {"id": found, "digest": digest, "body": body})
+        self.describe_content(found, contents, {"digest": digest, "body": body})
         self._content_ids[digest] = found
         return found
+
+    def describe_content(self, content_id: int, table: sa.Table, values: Values) -> None:
+        """A row that exists as long as the content does."""
+        values["id"] = content_id
+        if self.is_new(content_id):
+            self.insert(table, values)
+        else:
+            self._reused.setdefault(content_id, []).append((table, values))
 
     def stage_if_large(self) -> None:
         if sum(len(self._inserts[table]) for table in STAGED_TABLES) < ROWS_PER_TRANSACTION:
@@ -104,6 +114,7 @@ class Batch:
         next_id = next(self._ids)
         head = {"sequence": self.sequence, "next_id": next_id, "staging": False, **cluster_columns}
         with self._lease.write(**head) as connection:
+            self._restore_freed(connection)
             for table, new_rows in self._inserts.items():
                 for rows in chunks(new_rows, ROWS_PER_TRANSACTION):
                     connection.execute(table.insert(), rows)
@@ -114,6 +125,14 @@ class Batch:
         # Only when the cluster's rows have doubled: a busy cluster stages at every snapshot.
         if self._is_large and next_id > 2 * self.head.next_id:
             self._lease.database.analyze(STAGED_TABLES)
+
+    def _restore_freed(self, connection: sa.Connection) -> None:
+        """Pruning may have freed a content since it was looked up. It cannot now that the cluster's row is locked."""
+        stored = sa.select(contents.c.id).where(contents.c.cluster_id == self.head.id)
+        for ids in chunks(self._reused):
+            for freed in set(ids).difference(connection.scalars(stored.where(contents.c.id.in_(ids)))):
+                for table, values in self._reused[freed]:
+                    self.insert(table, values)
 
     def _stop_reading(self) -> None:
         self._reader = None

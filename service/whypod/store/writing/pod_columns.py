@@ -56,9 +56,8 @@ class PodColumns:
         if key not in self._label_sets:
             # Wrapped in a list, it cannot equal a value that was stored without these rows, such as a node's labels.
             self._label_sets[key] = labels_id = self._batch.content_id([shared])
-            if self._batch.is_new(labels_id):
-                for columns in label_columns(shared):
-                    self._batch.insert(pod_labels, columns | {"id": labels_id})
+            for columns in label_columns(shared):
+                self._batch.describe_content(labels_id, pod_labels, columns)
         return self._label_sets[key]
 
     def _traits_id(self, traits: Pod) -> int:

@@ -10,9 +10,9 @@ from whypod.kube.workloads import Workload, WorkloadKey, top_owner
 from whypod.store import tables
 from whypod.store.contents import Contents
 from whypod.store.database import chunks, using
-from whypod.store.fact_rows import FactDecoder
+from whypod.store.owners import last_known
 from whypod.store.pod_rows import PodDecoder
-from whypod.store.tables import facts, pods
+from whypod.store.tables import pods
 from whypod.store.writing.batch import Batch, Values
 from whypod.store.writing.facts import FactHistory
 from whypod.store.writing.histories import Sighting
@@ -38,7 +38,7 @@ class Owners:
             if key not in self._ids:
                 self._ids[key] = self._batch.content_id(key)
             if row["workload_id"] != self._ids[key]:
-                self._batch.amend(pods, row, workload_id=self._ids[key])
+                self._batch.amend(pods, row, workload_id=self._ids[key], sequence=self._batch.sequence)
 
     def reassign_stored_pods(self) -> None:
         """An owner may arrive after its pods, since each kind has its own watch."""
@@ -70,19 +70,8 @@ class Owners:
             unknown.clear()
 
     def _fetch(self, keys: list[WorkloadKey]) -> None:
-        c, reader, cluster_id = facts.c, self._batch.reader, self._batch.head.id
-        newest = (
-            sa.select(c.kind, c.namespace, c.name, sa.func.max(c.id))
-            .where(c.cluster_id == cluster_id, c.name.in_({key.name for key in keys}))
-            .group_by(c.name, c.namespace, c.kind)
-        )
-        ids = {WorkloadKey(*key): row_id for *key, row_id in reader.execute(using(tables.facts_by_name, newest))}
-        wanted = [ids[key] for key in keys if key in ids]
-        rows = reader.execute(sa.select(facts).where(c.cluster_id == cluster_id, c.id.in_(wanted))).all()
-        self._workloads.update(dict.fromkeys(keys))
-        for fact in FactDecoder(Contents(cluster_id)).decode(reader, rows):
-            if isinstance(fact, Workload):
-                self._workloads[WorkloadKey(fact.kind, fact.namespace, fact.name)] = fact
+        found = last_known(self._batch.reader, self._batch.head.id, keys)
+        self._workloads |= dict.fromkeys(keys) | {key: each.workload for key, each in found.items()}
 
 
 class WorkloadHistory(FactHistory):

@@ -1,0 +1,83 @@
+"""Freeing the contents that no row refers to.
+
+The search takes no lock, so snapshots go on. The rows that they touch are read before each deletion, under the lock
+that a snapshot needs. A writer that has looked a value up but not yet published puts it back: see `Batch`.
+"""
+
+from collections.abc import Iterator
+
+import sqlalchemy as sa
+
+from whypod.store import encoding, tables
+from whypod.store.clusters import lock_head
+from whypod.store.database import Condition, Database, Query, chunks, using
+from whypod.store.tables import clusters, contents, facts, pod_labels, pod_statuses, pods
+
+CONTENTS_PER_TRANSACTION = 200
+IDS_PER_SEARCH = 20_000
+
+POD_REFERENCES = pods.c["spec_id", "labels_id", "traits_id", "pinned_node_id", "workload_id", "node_id"]
+
+
+def free_contents(database: Database, cluster_id: int) -> Iterator[int]:
+    with database.read() as connection:
+        head = connection.execute(sa.select(clusters).where(clusters.c.id == cluster_id)).one()
+        stored = sa.select(contents.c.id).where(contents.c.cluster_id == cluster_id, contents.c.id < head.next_id)
+        unused = set(connection.scalars(stored))
+    for start, end in _id_ranges(database, cluster_id, head.next_id):
+        with database.read() as connection:
+            in_range = (_rows(table, cluster_id, table.c.id.between(start, end)) for table in (facts, pods))
+            unused.difference_update(_references(connection, *in_range))
+        yield 0
+    sequence = head.sequence
+    for candidates in chunks(sorted(unused), CONTENTS_PER_TRANSACTION):
+        # Catching up without the lock first leaves little to read under it.
+        with database.read() as connection:
+            newest = connection.execute(sa.select(clusters.c.sequence).where(clusters.c.id == cluster_id)).scalar_one()
+            unused.difference_update(_references_since(connection, cluster_id, sequence))
+        with database.write() as connection:
+            sequence = lock_head(connection, cluster_id).sequence
+            if sequence > newest:
+                unused.difference_update(_references_since(connection, cluster_id, newest))
+            ids = [each for each in candidates if each in unused]
+            for table in (pod_labels, contents):
+                connection.execute(table.delete().where(table.c.cluster_id == cluster_id, table.c.id.in_(ids)))
+        yield len(ids)
+
+
+def _id_ranges(database: Database, cluster_id: int, next_id: int) -> Iterator[tuple[int, int]]:
+    """They cover all facts and pods, and skip the long stretches that were pruned."""
+    end = 0
+    while end < next_id:
+        with database.read() as connection:
+            starts = [
+                connection.scalar(_rows(table, cluster_id, table.c.id > end).with_only_columns(sa.func.min(table.c.id)))
+                for table in (facts, pods)
+            ]
+        start = min(filter(None, starts), default=next_id)
+        end = start + IDS_PER_SEARCH
+        yield start, end
+
+
+def _rows(table: sa.Table, cluster_id: int, condition: Condition) -> Query:
+    return sa.select(table).where(table.c.cluster_id == cluster_id, condition)
+
+
+def _references_since(connection: sa.Connection, cluster_id: int, sequence: int) -> Iterator[int]:
+    return _references(
+        connection,
+        using(tables.facts_by_sequence, _rows(facts, cluster_id, facts.c.sequence > sequence)),
+        using(tables.pods_by_sequence, _rows(pods, cluster_id, pods.c.sequence > sequence)),
+    )
+
+
+def _references(connection: sa.Connection, fact_rows: Query, pod_rows: Query) -> Iterator[int]:
+    for parts in connection.scalars(fact_rows.with_only_columns(facts.c.parts).distinct()):
+        yield from encoding.decode(parts).values()
+    for ids in connection.execute(pod_rows.with_only_columns(*POD_REFERENCES).distinct()):
+        yield from filter(None, ids)
+    c = pod_statuses.c
+    # An outer join makes SQLite begin with the pods.
+    with_statuses = pods.outerjoin(pod_statuses, (c.cluster_id == pods.c.cluster_id) & (c.pod_id == pods.c.id))
+    statuses = pod_rows.with_only_columns(c.status_id).select_from(with_statuses).distinct()
+    yield from filter(None, connection.scalars(statuses))
