@@ -64,7 +64,7 @@ def test_quoting_and_surroundings_change_nothing(text, dress):
 
 
 def test_log_line_names_the_pod():
-    line = f'I0301 12:00:00.1 1 schedule_one.go:1] "Unable to schedule pod; no fit; waiting" pod="shop/web-0" err="{TAINTED}"'
+    line = f'I0301 12:00:00 1 a.go:1] "Unable to schedule pod; no fit; waiting" pod="shop/web-0" err="{TAINTED}"'
     paste = read_paste(line)
 
     assert (paste.pod.namespace, paste.pod.name, paste.message) == ("shop", "web-0", read_paste(TAINTED).message)

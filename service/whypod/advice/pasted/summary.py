@@ -55,7 +55,7 @@ def _reasons(reading: Reading) -> Iterator[Line]:
 
 def _progress(reason: Reason) -> tuple[int, int]:
     cause = reason.entry.cause
-    if cause in (causes.NARROWED, causes.CONDITION, causes.SELECTOR):
+    if cause in (causes.NARROWED, causes.CONDITION):
         # These are seldom the nodes that the pod was meant for.
         return -1, reason.entry.count or 0
     return _ORDER[cause.rule] if cause.rule else len(_ORDER), reason.entry.count or 0
