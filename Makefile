@@ -19,8 +19,9 @@ run: $(INSTALLED) ## Serve the kubeconfig's cluster, or a sample fleet if there 
 test: $(INSTALLED) ## Run the tests (ARGS="-k taint")
 	$(BIN)/pytest -n 2 --dist loadfile -ra $(ARGS)
 
-agreement: $(INSTALLED) ## Compare 20,000 generated pods with the real scheduler of three releases (ARGS="1.33.4")
+agreement: $(INSTALLED) ## Compare generated pods and their fixes with the real scheduler of three releases (ARGS="1.33.4")
 	$(BIN)/python -m tests.scheduler.agreement $(ARGS)
+	$(BIN)/python -m tests.fixes.agreement $(ARGS)
 
 lint: $(INSTALLED) ## Check style, types and the imports between packages
 	$(BIN)/ruff check .

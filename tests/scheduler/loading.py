@@ -34,7 +34,11 @@ def load(plane, objects):
     with ThreadPoolExecutor(4) as pool:
         for _, of_kind in groupby(objects, lambda obj: obj["kind"]):
             list(pool.map(store, of_kind))
-    for kind in {obj["kind"] for obj in objects}:
+    await_caches(plane, {obj["kind"] for obj in objects})
+
+
+def await_caches(plane, kinds):
+    for kind in kinds:
         eventually(lambda kind=kind: _is_cached(plane.api, kind))
 
 

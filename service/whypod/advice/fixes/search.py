@@ -12,6 +12,8 @@ from whypod.advice.fixes.fix import Fix
 from whypod.advice.fixes.target import Target, is_outdated
 from whypod.advice.fixes.trial import Trial
 from whypod.advice.remedies.obstacle import Obstacle, obstacles, sites
+from whypod.advice.wording import agree
+from whypod.kube.pods import Pod, split_spec
 from whypod.kube.replicas import next_replica
 from whypod.placement.columns import Mask
 
@@ -34,9 +36,9 @@ def find_fixes(case: Case) -> list[Fix]:
         return fixes
     fixes = [fix for fix in fixes if not fix.was_tried]
     if not case.hypothetical and is_outdated(case.state, target, case.pod) and (fresh := _from_template(case, target)):
-        start = Trial(fresh, target)
+        start = Trial(fresh, target, is_outdated=True)
         if fresh.evaluation.feasible_count:
-            return [Fix(start.with_edits(_replace_outdated(target)))]
+            return [Fix(start.with_edits(_replace_outdated(start)))]
     fixes += _search(start)
     fixes += [Fix(start.with_edits(edit), was_tried=False) for edit in remedies.beyond_the_cluster(start)]
     return _best(fixes)
@@ -113,7 +115,8 @@ def _pared(trial: Trial) -> Trial:
     for edit in sorted(trial.edits, key=lambda edit: -edit.cost):
         rest = [other for other in trial.edits if other is not edit]
         if rest and (smaller := trial.with_edits(*rest)).succeeds:
-            trial = smaller
+            # An edit that was needed beside this one may be needless now.
+            return _pared(smaller)
     return trial
 
 
@@ -151,12 +154,17 @@ def _from_template(case: Case, target: Target) -> Case | None:
     )
     if fresh.refusal:
         return None
-    pinned_node = case.pod.pinned_node if target.kind == "DaemonSet" else ""
-    pod = msgspec.structs.replace(case.pod, spec=fresh.pod.spec, labels=fresh.pod.labels, pinned_node=pinned_node)
-    return replace(case, state=fresh.state, pod=pod)
+    spec, pinned_node = split_spec(fresh.pod.spec, fresh.pod.name)
+
+    def renewed(pod: Pod) -> Pod:
+        pin = pod.pinned_node if target.kind == "DaemonSet" else pinned_node
+        return msgspec.structs.replace(pod, spec=spec, labels=fresh.pod.labels, pinned_node=pin)
+
+    return replace(case, state=fresh.state.changed(map(renewed, case.waiting_alike)), pod=renewed(case.pod))
 
 
-def _replace_outdated(target: Target) -> Edit:
-    what = "let the rollout go on" if target.replaces_stuck_pods else "delete the stuck pod"
-    action = f"{what}: the pod is from an earlier template, and the {target.kind}'s present one fits"
-    return Edit(action=action, risk=Risk.LOW, by_hand=True, needs_new_pod=not target.replaces_stuck_pods)
+def _replace_outdated(trial: Trial) -> Edit:
+    target, count = trial.target, len(trial.case.waiting_alike)
+    what = "let the rollout go on" if target.replaces_stuck_pods else f"delete the stuck {agree(count, 'pod', 'pods')}"
+    why = f"{agree(count, 'the pod is', 'they are')} from an earlier template, and the {target.kind}'s present one fits"
+    return Edit(action=f"{what}: {why}", risk=Risk.LOW, by_hand=target.replaces_stuck_pods)
