@@ -35,7 +35,15 @@ class Ordering:
     columns: Sequence[sa.ColumnElement[Any]]
     descending: bool = False
 
-    def page(self, connection: sa.Connection, query: Query, first: int, after: str | None) -> Page[Row]:
+    def page(
+        self,
+        connection: sa.Connection,
+        query: Query,
+        first: int,
+        after: str | None,
+        count: sa.ColumnElement[int] | None = None,
+    ) -> Page[Row]:
+        """`count` is a column that holds the number of all rows, for a query that is too costly to run twice."""
         if first < 0:
             raise InvalidInputError(f"A page cannot hold {first} items.")
         rest = query
@@ -46,9 +54,11 @@ class Ordering:
         found = connection.execute(rest.order_by(*order).limit(first + 1)).all()
         rows, has_next = list(found[:first]), len(found) > first
         total = len(rows)
-        if has_next or after is not None:
-            count = query.with_only_columns(sa.func.count(), maintain_column_froms=True)
-            total = connection.execute(count).scalar_one()
+        if found and count is not None:
+            total = found[0]._mapping[count]
+        elif has_next or after is not None:
+            counting = query.with_only_columns(sa.func.count(), maintain_column_froms=True)
+            total = connection.execute(counting).scalar_one()
         return Page(rows, total, has_next, self._cursor(rows[-1]) if rows else None)
 
     def _cursor(self, row: Row) -> str:

@@ -15,6 +15,7 @@ from whypod.store.gaps import Gap, read_gaps
 from whypod.store.migrate import migrate
 from whypod.store.paging import Page
 from whypod.store.pruning import horizon
+from whypod.store.reports import Extent, Figures, Question, extents, figures, rollups
 from whypod.store.versions import Fate, Version
 from whypod.store.writing.writer import ClusterWriter
 
@@ -172,3 +173,25 @@ class Store:
         """The spans of exactly that taint that stood at that moment, newest first."""
         with self._database.read() as connection:
             return spans.standing_taint_spans(connection, read_head(connection, cluster), taint, at)
+
+    def report(self, question: Question, first: int = _PAGE_SIZE, after: str | None = None) -> Page[Figures]:
+        """By period, and within one the largest first."""
+        with self._database.read() as connection:
+            return figures.report_page(connection, question, first, after)
+
+    def report_rows(self, question: Question) -> Iterator[Figures]:
+        """All the pages of `report`. It holds a connection until it is exhausted."""
+        with self._database.read() as connection:
+            yield from figures.report_rows(connection, question)
+
+    def report_extents(self, clusters: Sequence[str]) -> list[Extent]:
+        with self._database.read() as connection:
+            return extents.read_extents(connection, clusters)
+
+    def roll_up(self, cluster: str, before: Millis) -> Millis:
+        """Sum the whole UTC days before that moment. Reports need no detail that ended before the moment returned."""
+        return rollups.roll_up(self._database, cluster, before)
+
+    def drop_rollups(self, cluster: str, before: Millis) -> None:
+        """Those of the UTC days that had ended by that moment."""
+        rollups.drop_rollups(self._database, cluster, before)

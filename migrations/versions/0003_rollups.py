@@ -1,0 +1,43 @@
+"""Daily roll-ups for reports."""
+
+import sqlalchemy as sa
+from alembic import op
+from sqlalchemy import BigInteger, Column, Double, Integer
+
+revision = "0003"
+down_revision = "0002"
+
+Text = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+
+_WORKLOAD = ["namespace", "workload_kind", "workload_name"]
+_ROLLUPS = {
+    "daily_taints": (["pool", "taint"], ["node_time", "additions"]),
+    "daily_flaps": (["pool", "node", "taint"], ["additions"]),
+    "daily_waits": (["pool", *_WORKLOAD, "cause", "taint"], ["seconds", "waited", "waits"]),
+    "daily_evictions": (["pool", *_WORKLOAD, "taint"], ["evictions"]),
+    "daily_usage": (["pool", "resource"], ["requested", "allocatable"]),
+    "daily_observation": ([], ["observed", "elapsed"]),
+}
+
+
+def upgrade() -> None:
+    op.create_table(
+        "rollup_ranges",
+        Column("cluster_id", Integer, primary_key=True, autoincrement=False),
+        Column("start_at", BigInteger, nullable=False),
+        Column("end_at", BigInteger, nullable=False),
+    )
+    for name, (keys, numbers) in _ROLLUPS.items():
+        op.create_table(
+            name,
+            Column("cluster_id", Integer, nullable=False),
+            Column("at", BigInteger, nullable=False),
+            *(Column(key, Text, nullable=False) for key in keys),
+            *(Column(number, Double if name == "daily_usage" else BigInteger, nullable=False) for number in numbers),
+        )
+        op.create_index(f"{name}_by_day", name, ["cluster_id", "at"])
+
+
+def downgrade() -> None:
+    for table in (*_ROLLUPS, "rollup_ranges"):
+        op.drop_table(table)

@@ -1,0 +1,129 @@
+"""Cutting the detail to a window and its periods.
+
+Each method gives a query with `cluster_id`, the keys, `period` if the cut is by period, and amounts that add up.
+"""
+
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+
+import sqlalchemy as sa
+
+from whypod.store.database import Condition, Query
+from whypod.store.reports.extents import Extent
+from whypod.store.reports.periods import Periods
+from whypod.store.reports.sql import Expression, Greatest, Least, constants, number, one_if, total
+
+Named = Mapping[str, Expression]
+
+
+def labelled(named: Named) -> list[Expression]:
+    return [expression.label(name) for name, expression in named.items()]
+
+
+class Cut:
+    """The part of a window for which each cluster has detail. There must be at least one extent."""
+
+    def __init__(
+        self, periods: Periods, extents: Sequence[Extent], keys: Sequence[str], only: Mapping[str, Sequence[str]]
+    ) -> None:
+        self.periods = periods
+        self.by_period = "period" in keys
+        self._keys = keys
+        self._only = only
+        # `before` is just past the newest snapshot: it takes in what happened then, and nothing that is staged.
+        self.bounds = constants(
+            "bounds",
+            ["cluster_id", "kept_from", "since", "before", "as_of", "imported"],
+            [
+                (
+                    each.cluster_id,
+                    each.kept_from,
+                    max(periods.since, each.detail_from),
+                    min(periods.until, each.as_of + 1),
+                    each.as_of,
+                    int(each.imported),
+                )
+                for each in extents
+            ],
+        )
+        rows = [(index, *edges) for index, edges in enumerate(pairwise(periods.edges))]
+        self._calendar = constants("periods", ["period", "start_at", "end_at"], rows)
+
+    def chosen(self, keys: Named) -> dict[str, Expression]:
+        return {name: key for name, key in keys.items() if name in self._keys}
+
+    def wanted(self, keys: Named) -> list[Condition]:
+        return [key.in_(self._only[name]) for name, key in keys.items() if name in self._only]
+
+    def events(self, table: sa.Table, at: Expression, keys: Named, *conditions: Condition) -> Query:
+        """One row for each, always with its period."""
+        b = self.bounds.c
+        return (
+            sa.select(b.cluster_id, *labelled(keys), self.periods.index_of(at).label("period"))
+            .join_from(self.bounds, table, table.c.cluster_id == b.cluster_id)
+            .where(at >= b.since, at < b.before, *self.wanted(keys), *conditions)
+        )
+
+    def spans(
+        self, table: sa.Table, keys: Named, weights: Named, opening: Named | None = None, closing: Named | None = None
+    ) -> Query:
+        """Each weight times the time that the rows held. An open row holds until its cluster's newest snapshot.
+
+        `opening` and `closing` count rows under a condition, in the period of their first or their last instant.
+        """
+        b, c = self.bounds.c, table.c
+        start, end = Greatest(c.start_at, b.since), sa.func.coalesce(c.end_at, b.as_of)
+        # What stands at a cluster's only snapshot has lasted no time, and still belongs to the window.
+        reaches_in = sa.func.coalesce(c.end_at, Greatest(b.as_of, b.kept_from + 1)) > b.since
+        ends_inside = end <= number(self.periods.until)
+        opened = {name: one_if((c.start_at >= b.since) & test) for name, test in (opening or {}).items()}
+        closed = {name: one_if(ends_inside & test) for name, test in (closing or {}).items()}
+        rows = (
+            sa.select(b.cluster_id, *labelled({**keys, **weights, **opened, **closed}), start.label("start_at"))
+            .add_columns(Greatest(Least(end, number(self.periods.until)), start).label("end_at"))
+            .join_from(self.bounds, table, c.cluster_id == b.cluster_id)
+            .where(b.since < b.before, c.start_at < b.before, reaches_in | (c.start_at >= b.since), *self.wanted(keys))
+        )
+        return self.spread(rows.subquery(), list(keys), list(weights), list(opened), list(closed))
+
+    def spread(
+        self,
+        rows: sa.Subquery,
+        keys: Sequence[str],
+        weights: Sequence[str],
+        opening: Sequence[str] = (),
+        closing: Sequence[str] = (),
+    ) -> Query:
+        """Like `spans`, for rows that lie within the window.
+
+        Rows with the same first and last period are summed before they meet the periods, so a taint that stands on
+        a thousand nodes all month is joined once.
+        """
+        r = rows.c
+        groups = [r[name] for name in ("cluster_id", *keys)]
+        counts = {name: total(r[name]) for name in (*opening, *closing)}
+        if not self.by_period:
+            times = {name: total(r[name] * (r.end_at - r.start_at)) for name in weights}
+            return sa.select(*groups, *labelled(times | counts)).group_by(*groups)
+
+        origin = number(self.periods.since)  # Sums of whole timestamps could overflow.
+        sums = dict(counts)
+        for name in weights:
+            sums[name] = total(r[name])
+            sums[f"{name}_starts"] = total(r[name] * (r.start_at - origin))
+            sums[f"{name}_ends"] = total(r[name] * (r.end_at - origin))
+        first = self.periods.index_of(r.start_at).label("first_period")
+        last = self.periods.index_of(Greatest(r.end_at - 1, r.start_at)).label("last_period")
+        bundles = sa.select(*groups, first, last, *labelled(sums)).group_by(*groups, first, last).subquery()
+
+        b, p = bundles.c, self._calendar.c
+        is_first, is_last = p.period == b.first_period, p.period == b.last_period
+        amounts: dict[str, Expression] = {}
+        for name in weights:
+            starts = sa.case((is_first, b[f"{name}_starts"]), else_=b[name] * (p.start_at - origin))
+            amounts[name] = sa.case((is_last, b[f"{name}_ends"]), else_=b[name] * (p.end_at - origin)) - starts
+        amounts |= {name: b[name] * one_if(is_first) for name in opening}
+        amounts |= {name: b[name] * one_if(is_last) for name in closing}
+        return sa.select(b.cluster_id, *(b[name] for name in keys), p.period, *labelled(amounts)).join_from(
+            bundles, self._calendar, p.period.between(b.first_period, b.last_period)
+        )

@@ -1,0 +1,47 @@
+"""How far each cluster's roll-ups and detail reach."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from whypod.kube.base import Millis
+from whypod.store.clusters import read_heads
+from whypod.store.reports.periods import DAY, utc_midnight
+from whypod.store.reports.tables import rollup_ranges
+
+
+@dataclass(frozen=True, slots=True)
+class Extent:
+    """Roll-ups answer for [kept_from, detail_from), and the detail from there to `as_of`."""
+
+    cluster_id: int
+    cluster: str
+    kept_from: Millis
+    detail_from: Millis
+    as_of: Millis
+    imported: bool
+
+    def middle_of_day(self, moment: Millis) -> Millis:
+        """The moment at which that UTC day counts, once it is rolled up."""
+        midnight = utc_midnight(moment)
+        return (max(midnight, self.kept_from) + midnight + DAY) // 2
+
+    def edge_for(self, moment: Millis) -> Millis:
+        """Where a window's edge comes to lie, given that a rolled-up day counts whole or not at all."""
+        if not self.kept_from < moment < self.detail_from:
+            return moment
+        midnight = utc_midnight(moment)
+        return max(midnight, self.kept_from) if moment <= self.middle_of_day(moment) else midnight + DAY
+
+
+def read_extents(connection: sa.Connection, names: Sequence[str] | None) -> list[Extent]:
+    """By name. A cluster without a snapshot has none."""
+    ranges = {row.cluster_id: (row.start_at, row.end_at) for row in connection.execute(sa.select(rollup_ranges))}
+    extents = []
+    for head in read_heads(connection, names).values():
+        if head.as_of is not None:
+            kept_from, detail_from = ranges.get(head.id, (head.first_at, head.first_at))
+            imported = head.snapshot_interval is None
+            extents.append(Extent(head.id, head.name, kept_from, detail_from, head.as_of, imported))
+    return extents

@@ -1,0 +1,106 @@
+"""Answering a question with one statement, over the roll-ups and the detail after them."""
+
+from collections.abc import Iterator
+
+import sqlalchemy as sa
+
+from whypod.store.database import Query, Row
+from whypod.store.paging import Ordering, Page
+from whypod.store.reports.cutting import Cut, labelled
+from whypod.store.reports.extents import read_extents
+from whypod.store.reports.measures import MEASURES, Measure, detail_parts, summed
+from whypod.store.reports.questions import Figures, Group, Question, Report
+from whypod.store.reports.sql import Expression
+from whypod.store.tables import clusters
+
+_PERCENTILES = {"p50": 50, "p95": 95}
+_HELPERS = ("rank", "row_count")
+
+
+def report_page(connection: sa.Connection, question: Question, first: int, after: str | None) -> Page[Figures]:
+    if (rows := _rows(connection, question)) is None:
+        return Page([], 0, False, None)
+    page = _ordering(question, rows).page(connection, sa.select(rows), first, after, count=rows.c.row_count)
+    return page.with_items([_figures(question.keys, row) for row in page.items])
+
+
+def report_rows(connection: sa.Connection, question: Question) -> Iterator[Figures]:
+    if (rows := _rows(connection, question)) is not None:
+        query = sa.select(rows).order_by(*_ordering(question, rows).columns)
+        keys = question.keys
+        with connection.execute(query.execution_options(yield_per=1000)) as result:
+            yield from (_figures(keys, row) for row in result)
+
+
+def _ordering(question: Question, rows: sa.Subquery) -> Ordering:
+    names = ["period"] if "period" in question.keys else []
+    columns = [rows.c[name] for name in dict.fromkeys([*names, "rank", *question.keys])]
+    return Ordering(f"{question.report} by {' '.join(question.keys)}", columns)
+
+
+def _figures(keys: list[str], row: Row) -> Figures:
+    values = {name: value for name, value in row._asdict().items() if name not in _HELPERS}
+    group = {key: value for key in keys if (value := values.pop(key)) != ""}
+    return Figures(Group(**group), values)
+
+
+def _rows(connection: sa.Connection, question: Question) -> sa.Subquery | None:
+    extents = read_extents(connection, question.clusters)
+    if not extents:
+        return None
+    measure = MEASURES[question.report]
+    keys = ["cluster_id" if key == "cluster" else key for key in question.keys]
+    columns = list(dict.fromkeys(["cluster_id", *keys, *measure.needs]))
+    cut = Cut(question.periods, extents, columns, question.only)
+    columns += measure.amounts
+    parts = sa.union_all(*detail_parts(measure, cut, columns), _rolled_up(measure, cut, columns)).subquery()
+    sums = (_with_percentiles if question.report is Report.WAITS else _sums)(measure, parts, keys).subquery()
+
+    rank = _rank(question.report, sums).label("rank")
+    rows = sa.select(*(c for c in sums.c if c.name != "cluster_id"), rank, sa.func.count().over().label("row_count"))
+    if "cluster_id" in keys:
+        rows = rows.add_columns(clusters.c.name.label("cluster")).join(clusters, clusters.c.id == sums.c.cluster_id)
+    # Without any grouping, a sum over nothing is one row of nulls.
+    return rows.where(sums.c[measure.amounts[0]].is_not(None)).subquery()
+
+
+def _rolled_up(measure: Measure, cut: Cut, columns: list[str]) -> Query:
+    c, periods = measure.rollup.c, cut.periods
+    named = {name: periods.index_of(c.at) if name == "period" else c[name] for name in columns}
+    is_inside = c.cluster_id.in_(sa.select(cut.bounds.c.cluster_id)) & (c.at >= periods.since) & (c.at < periods.until)
+    return sa.select(*labelled(named)).where(is_inside, *cut.wanted(named))
+
+
+def _sums(measure: Measure, parts: sa.Subquery, keys: list[str]) -> Query:
+    groups = [parts.c[key] for key in keys]
+    sums = sa.select(*groups, *summed(measure, parts)).group_by(*groups)
+    if "node" in measure.needs:
+        node = sa.cast(parts.c.cluster_id, sa.Text) + "/" + parts.c.node
+        return sums.add_columns(sa.func.count(node.distinct()).label("nodes"))
+    return sums
+
+
+def _with_percentiles(measure: Measure, parts: sa.Subquery, keys: list[str]) -> Query:
+    """By nearest rank: the least length that so many of the waits did not exceed."""
+    lengths = _sums(measure, parts, [*keys, "seconds"]).subquery()
+    partition, count = [lengths.c[key] for key in keys], sa.func.sum(lengths.c.waits)
+    so_far = count.over(partition_by=partition, order_by=lengths.c.seconds, rows=(None, 0))
+    in_all = count.over(partition_by=partition, order_by=lengths.c.seconds, rows=(None, None))
+    ranked = sa.select(lengths, so_far.label("so_far"), in_all.label("in_all")).subquery()
+    r = ranked.c
+    percentiles = {
+        name: sa.func.min(sa.case(((r.waits > 0) & (r.so_far * 100 >= r.in_all * share), r.seconds * 1000)))
+        for name, share in _PERCENTILES.items()
+    }
+    return _sums(measure, ranked, keys).add_columns(*labelled(percentiles))
+
+
+def _rank(report: Report, sums: sa.Subquery) -> Expression:
+    """What most needs a look comes first. It is an integer, so that a cursor can hold it."""
+    c = sums.c
+    if report is Report.OBSERVATION:
+        return c.observed - c.elapsed
+    if report is Report.USAGE:
+        share = sa.func.coalesce(c.requested / sa.func.nullif(c.allocatable, 0, type_=sa.Double), 0)
+        return -sa.cast(sa.case((share < 1000, share), else_=1000) * 10_000, sa.BigInteger)
+    return -c[MEASURES[report].amounts[0]]

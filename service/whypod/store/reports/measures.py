@@ -1,0 +1,121 @@
+"""What each report counts in the detail. Its roll-up table has columns of the same names."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from whypod.store import tables as detail
+from whypod.store.columns import Text
+from whypod.store.database import Query
+from whypod.store.reports import tables as daily
+from whypod.store.reports.cutting import Cut, Named
+from whypod.store.reports.questions import Report
+from whypod.store.reports.sql import Expression, Greatest, Least, number, total
+
+FLAPS_PER_DAY = 3
+"""A node flaps on a day on which it gets the same taint this many times."""
+
+
+@dataclass(frozen=True, slots=True)
+class Measure:
+    rollup: sa.Table
+    detail: Callable[[Cut], list[Query]]
+    amounts: tuple[str, ...]
+    """They can be added."""
+    needs: tuple[str, ...] = ()
+    """The keys that its figures depend on, however it is grouped."""
+
+    @property
+    def keys(self) -> list[str]:
+        return [column.name for column in self.rollup.c if column.name not in ("cluster_id", "at", *self.amounts)]
+
+
+def _or_empty(column: Expression) -> Expression:
+    return sa.func.coalesce(column, "")
+
+
+def _taint_keys() -> dict[str, Expression]:
+    c = detail.taint_spans.table.c
+    text = c.key.concat(sa.case((c.value == "", ""), else_=sa.literal("=").concat(c.value))).concat(":")
+    return {"pool": _or_empty(c.pool), "taint": sa.type_coerce(text.concat(c.effect), Text)}
+
+
+def _pod_keys(table: sa.Table) -> Named:
+    names = {name: table.c[name] for name in ("namespace", "workload_kind", "workload_name")}
+    return {"pool": _or_empty(table.c.pool), "taint": _or_empty(table.c.taint), **names}
+
+
+# A node that arrives with a taint, or had it when it was first seen, did not get it then.
+_was_added = detail.taint_spans.table.c.last_seen_absent_at.is_not(None)
+
+
+def _taints(cut: Cut) -> list[Query]:
+    keys = cut.chosen(_taint_keys())
+    return [cut.spans(detail.taint_spans.table, keys, {"node_time": number(1)}, opening={"additions": _was_added})]
+
+
+def _flaps(cut: Cut) -> list[Query]:
+    spans = detail.taint_spans.table
+    keys = {**_taint_keys(), "node": spans.c.node_name, "node_uid": spans.c.node_uid}
+    added = cut.events(spans, spans.c.start_at, keys, _was_added).subquery()
+    counted = sa.select(*added.c, sa.func.count().label("additions")).group_by(*added.c)
+    return [counted.having(sa.func.count() >= FLAPS_PER_DAY)]
+
+
+def _waits(cut: Cut) -> list[Query]:
+    c = detail.waits.c
+    end = sa.func.coalesce(c.end_at, cut.bounds.c.as_of)
+    # Kubernetes gives a pod's creation in whole seconds, so a finer length would say no more.
+    seconds = sa.case((end <= number(cut.periods.until), Greatest(end - c.start_at + 500, 0) // 1000), else_=0)
+    keys = cut.chosen({**_pod_keys(detail.waits), "cause": c.cause, "seconds": seconds})
+    return [cut.spans(detail.waits, keys, {"waited": number(1)}, closing={"waits": sa.true()})]
+
+
+def _evictions(cut: Cut) -> list[Query]:
+    table = detail.evictions
+    return [cut.events(table, table.c.at, cut.chosen(_pod_keys(table))).add_columns(number(1).label("evictions"))]
+
+
+def _usage(cut: Cut) -> list[Query]:
+    c = detail.pool_usage.c
+    keys = cut.chosen({"pool": c.pool, "resource": c.resource})
+    return [cut.spans(detail.pool_usage, keys, {"requested": c.requested, "allocatable": c.allocatable})]
+
+
+def _observation(cut: Cut) -> list[Query]:
+    """Time is observed between a cluster's first and newest snapshots, outside its gaps. An import sees an instant."""
+    b, since, until = cut.bounds.c, number(cut.periods.since), number(cut.periods.until)
+
+    def stretch(start: Expression, end: Expression, observed: Expression, elapsed: int) -> Query:
+        columns = (start.label("start_at"), end.label("end_at"), observed.label("observed"))
+        rows = sa.select(b.cluster_id, *columns, number(elapsed).label("elapsed")).where(start < end)
+        return cut.spread(rows.subquery(), [], ["observed", "elapsed"])
+
+    watched = 1 - b.imported
+    return [
+        stretch(since, Least(b.kept_from, until), number(0), 1),
+        stretch(b.since, until, number(0), 1),
+        stretch(b.since, Least(b.as_of, until), watched, 0),
+        cut.spans(detail.gaps, {}, {"observed": -watched, "elapsed": number(0)}),
+    ]
+
+
+MEASURES = {
+    Report.TAINTS: Measure(daily.daily_taints, _taints, ("node_time", "additions")),
+    Report.FLAPPING: Measure(daily.daily_flaps, _flaps, ("additions",), needs=("node",)),
+    Report.WAITS: Measure(daily.daily_waits, _waits, ("waited", "waits"), needs=("seconds",)),
+    Report.EVICTIONS: Measure(daily.daily_evictions, _evictions, ("evictions",)),
+    Report.USAGE: Measure(daily.daily_usage, _usage, ("requested", "allocatable")),
+    Report.OBSERVATION: Measure(daily.daily_observation, _observation, ("observed", "elapsed")),
+}
+
+
+def detail_parts(measure: Measure, cut: Cut, columns: list[str]) -> list[Query]:
+    """The measure's detail with just these columns, in this order, ready for a union."""
+    parts = (part.subquery() for part in measure.detail(cut))
+    return [sa.select(*(part.c[name] for name in columns)) for part in parts]
+
+
+def summed(measure: Measure, rows: sa.Subquery) -> list[Expression]:
+    return [total(rows.c[name]).label(name) for name in measure.amounts]

@@ -1,0 +1,96 @@
+"""What a report can be asked, and what it answers."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from whypod.errors import InvalidInputError
+from whypod.store.reports.periods import Periods
+
+
+class Report(StrEnum):
+    TAINTS = "taints"
+    FLAPPING = "flapping"
+    WAITS = "waits"
+    EVICTIONS = "evictions"
+    USAGE = "usage"
+    OBSERVATION = "observation"
+
+
+class Dimension(StrEnum):
+    DAY = "day"
+    CLUSTER = "cluster"
+    POOL = "pool"
+    NODE = "node"
+    NAMESPACE = "namespace"
+    WORKLOAD = "workload"
+    CAUSE = "cause"
+    TAINT = "taint"
+
+
+_ALWAYS = (Dimension.DAY, Dimension.CLUSTER)
+_OF_PODS = (*_ALWAYS, Dimension.POOL, Dimension.NAMESPACE, Dimension.WORKLOAD)
+GROUPINGS = {
+    Report.TAINTS: (*_ALWAYS, Dimension.POOL, Dimension.TAINT),
+    Report.FLAPPING: (*_ALWAYS, Dimension.POOL, Dimension.NODE, Dimension.TAINT),
+    Report.WAITS: (*_OF_PODS, Dimension.CAUSE, Dimension.TAINT),
+    Report.EVICTIONS: (*_OF_PODS, Dimension.TAINT),
+    Report.USAGE: (*_ALWAYS, Dimension.POOL),
+    Report.OBSERVATION: _ALWAYS,
+}
+_KEYS = {
+    Dimension.DAY: ("period",),
+    Dimension.NODE: ("cluster", "node"),
+    Dimension.WORKLOAD: ("namespace", "workload_kind", "workload_name"),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    report: Report
+    periods: Periods
+    """The window, and what `Dimension.DAY` cuts it into."""
+    clusters: Sequence[str]
+    group_by: Sequence[Dimension] = ()
+    only: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """For some of `keys`, the values to keep. An empty text stands for none."""
+
+    def __post_init__(self) -> None:
+        offered = GROUPINGS[self.report]
+        for dimension in self.group_by:
+            if dimension not in offered:
+                raise InvalidInputError(
+                    f"The {self.report} report cannot be grouped by {dimension}. Choose among: {', '.join(offered)}."
+                )
+
+    @property
+    def keys(self) -> list[str]:
+        """The fields of `Group` that tell its rows apart."""
+        chosen = [key for each in Dimension if each in self.group_by for key in _KEYS.get(each, (each.value,))]
+        return list(dict.fromkeys(chosen + (["resource"] if self.report is Report.USAGE else [])))
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Group:
+    """A field is None if the report is not grouped by it, or if what was counted has none."""
+
+    period: int | None = None
+    """An index into the question's periods."""
+    cluster: str | None = None
+    pool: str | None = None
+    node: str | None = None
+    namespace: str | None = None
+    workload_kind: str | None = None
+    workload_name: str | None = None
+    cause: str | None = None
+    taint: str | None = None
+    resource: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Figures:
+    """One row of a report."""
+
+    group: Group
+    values: Mapping[str, float | None]
+    """By the names in `measures.py`. Times are in milliseconds."""

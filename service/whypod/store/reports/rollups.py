@@ -1,0 +1,82 @@
+"""Summing whole UTC days, so that reports outlive the detail."""
+
+from dataclasses import replace
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
+
+from whypod.kube.base import Millis
+from whypod.store.clusters import read_head
+from whypod.store.database import Database, Row
+from whypod.store.reports.cutting import Cut
+from whypod.store.reports.extents import Extent, read_extents
+from whypod.store.reports.measures import MEASURES, Measure, detail_parts, summed
+from whypod.store.reports.periods import DAY, Periods, utc_midnight
+from whypod.store.reports.sql import Expression, number
+from whypod.store.reports.tables import rollup_ranges
+
+
+def roll_up(database: Database, cluster: str, before: Millis) -> Millis:
+    with database.read() as connection:
+        read_head(connection, cluster)
+        extent = next(iter(read_extents(connection, [cluster])), None)
+    if extent is None:
+        return 0
+    # A wait that still lasts counts on the day of the instant before the newest snapshot, so that day stays detail.
+    goal = utc_midnight(min(before, extent.as_of - 1))
+    while extent.detail_from < goal:
+        with database.write() as connection:
+            extent = _roll_up_day(connection, extent, goal)
+    return goal
+
+
+def drop_rollups(database: Database, cluster: str, before: Millis) -> None:
+    while True:
+        with database.write() as connection:
+            held = _lock_range(connection, read_head(connection, cluster).id)
+            if held is None or (end := utc_midnight(held.start_at) + DAY) > min(before, held.end_at):
+                return
+            for table in (measure.rollup for measure in MEASURES.values()):
+                connection.execute(table.delete().where(table.c.cluster_id == held.cluster_id, table.c.at < end))
+            _move_range(connection, held.cluster_id, start_at=end)
+
+
+def _roll_up_day(connection: sa.Connection, extent: Extent, goal: Millis) -> Extent:
+    """The next one, as the locked range has it: another process may be doing the same."""
+    insert = sqlite.insert if connection.dialect.name == "sqlite" else postgresql.insert
+    empty = {"cluster_id": extent.cluster_id, "start_at": extent.kept_from, "end_at": extent.detail_from}
+    connection.execute(insert(rollup_ranges).values(empty).on_conflict_do_nothing())
+    held = _lock_range(connection, extent.cluster_id)
+    assert held is not None
+    extent = replace(extent, kept_from=held.start_at, detail_from=held.end_at)
+    if extent.detail_from >= goal:
+        return extent
+    day = Periods((extent.detail_from, utc_midnight(extent.detail_from) + DAY))
+    for measure in MEASURES.values():
+        _insert_sums(connection, measure, extent, day)
+    _move_range(connection, extent.cluster_id, end_at=day.until)
+    return replace(extent, detail_from=day.until)
+
+
+def _insert_sums(connection: sa.Connection, measure: Measure, extent: Extent, day: Periods) -> None:
+    names = ["cluster_id", *measure.keys]
+    cut = Cut(day, [extent], measure.keys, {})
+    rows = sa.union_all(*detail_parts(measure, cut, [*names, *measure.amounts])).subquery()
+    keys = [_two_digits(rows.c[name]).label("rounded") if name == "seconds" else rows.c[name] for name in names]
+    sums = sa.select(number(extent.middle_of_day(day.since)), *keys, *summed(measure, rows)).group_by(*keys)
+    connection.execute(measure.rollup.insert().from_select(["at", *names, *measure.amounts], sums))
+
+
+def _two_digits(seconds: Expression) -> Expression:
+    """The buckets of the histogram of waits: rounding to two significant digits is off by less than 5%."""
+    steps = [10**power for power in range(8)]
+    return sa.case(*((seconds < 100 * step, (seconds + step // 2) // step * step) for step in steps), else_=seconds)
+
+
+def _lock_range(connection: sa.Connection, cluster_id: int) -> Row | None:
+    query = sa.select(rollup_ranges).where(rollup_ranges.c.cluster_id == cluster_id)
+    return connection.execute(query.with_for_update()).first()
+
+
+def _move_range(connection: sa.Connection, cluster_id: int, **edges: Millis) -> None:
+    connection.execute(rollup_ranges.update().where(rollup_ranges.c.cluster_id == cluster_id).values(edges))

@@ -1,0 +1,44 @@
+"""Arithmetic that both databases do alike, in 64 bits."""
+
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+
+Expression = sa.ColumnElement[Any]
+
+
+class Greatest(sa.FunctionElement[int]):
+    type = sa.BigInteger()
+    inherit_cache = True
+    names = {"sqlite": "max", "postgresql": "greatest"}
+
+
+class Least(Greatest):
+    inherit_cache = True
+    names = {"sqlite": "min", "postgresql": "least"}
+
+
+@compiles(Greatest)
+def _compile_extreme(element: Greatest, compiler: SQLCompiler, **options: Any) -> str:
+    return f"{element.names[compiler.dialect.name]}({compiler.process(element.clauses, **options)})"
+
+
+def number(value: int) -> Expression:
+    return sa.literal(value, sa.BigInteger)
+
+
+def total(value: Expression) -> Expression:
+    """PostgreSQL would turn a sum of integers into a decimal."""
+    return sa.cast(sa.func.sum(value), sa.Double if isinstance(value.type, sa.Float) else sa.BigInteger)
+
+
+def one_if(condition: Expression) -> Expression:
+    return sa.case((condition, number(1)), else_=number(0))
+
+
+def constants(name: str, columns: list[str], rows: list[tuple[int, ...]]) -> sa.CTE:
+    """A table of integers. They are written into the statement, because the number of parameters is limited."""
+    typed = [sa.column(column, sa.BigInteger) for column in columns]
+    return sa.values(*typed, literal_binds=True).data(rows).cte(name)

@@ -1,0 +1,86 @@
+"""A small history around the night on which Berlin's clocks went forward, 29 March 2026 at 01:00 UTC.
+
+Local midnights are 23:00 UTC before that and 22:00 UTC after it. Times here are UTC, as "day hour:minute" in March.
+"""
+
+from contextlib import closing
+from itertools import count
+
+from tests.store.samples import GPU, listed, node, put, watched
+from whypod.kube.base import parse_time
+from whypod.kube.taints import Taint
+from whypod.store import tables
+from whypod.store.database import Database
+from whypod.store.intervals import OPEN, duration_class
+
+SECOND, MINUTE, HOUR = 1000, 60_000, 3_600_000
+FLAKY = Taint(key="flaky", effect="NoExecute")
+GIB = 2**30
+
+
+def at(text):
+    day, clock = text.split()
+    return parse_time(f"2026-03-{day}T{clock}Z")
+
+
+def pooled(name, pool, *taints):
+    return node(name, *taints, labels={"karpenter.sh/nodepool": pool})
+
+
+def write_history(store, url):
+    """`prod` is watched from 27 00:00 to 31 00:00, but for six hours. `edge` is watched from 29 00:00 to 30 00:00."""
+    with store.writer("prod", interval=10_000) as writer:
+        writer.commit(listed(at("27 00:00"), pooled("g1", "gpu", GPU), pooled("g2", "gpu"), pooled("w1", "web")))
+        changes = [("27 20:00", pooled("g2", "gpu", GPU))]
+        # Three times on the 28th, and once more on the 29th.
+        for hour in ("28 10", "28 11", "28 12", "29 10"):
+            changes += [(f"{hour}:00", pooled("w1", "web", FLAKY)), (f"{hour}:15", pooled("w1", "web"))]
+        changes.append(("29 12:00", pooled("g2", "gpu")))
+        writer.commit(watched(at("29 20:00"), *(put(at(moment), fact) for moment, fact in changes)))
+        writer.commit(listed(at("30 02:00"), pooled("g1", "gpu", GPU), pooled("g2", "gpu"), pooled("w1", "web")))
+        writer.commit(watched(at("31 00:00")))
+    with store.writer("edge", interval=10_000) as writer:
+        writer.commit(listed(at("29 00:00"), node("e1", GPU)))
+        writer.commit(watched(at("30 00:00")))
+
+    by_taint = {"cause": "TAINT", "taint": str(GPU), "pool": "gpu", "namespace": "ml", "workload_name": "train"}
+    waits = [
+        wait(at("27 22:00"), at("28 01:00"), **by_taint),
+        wait(at("28 08:00"), at("28 08:00") + 10 * SECOND),
+        wait(at("28 09:00"), at("28 09:00") + 20 * SECOND),
+        wait(at("28 22:30"), at("28 23:30")),
+        wait(at("29 21:00"), None, **by_taint),
+    ]
+    insert(url, tables.waits, waits)
+    insert(url, tables.evictions, [eviction(at(moment)) for moment in ("28 10:05", "28 23:10", "30 23:00")])
+    usage = [
+        use(at("28 22:00"), "web", "cpu", 1000, 4000),
+        use(at("28 23:00"), "web", "cpu", 6000, 8000),
+        use(at("28 23:00"), "gpu", "memory", 64 * GIB, 1024 * GIB),
+    ]
+    insert(url, tables.pool_usage, usage)
+
+
+_ids = count(1_000_000)
+_POD = {"pod_uid": "uid", "pod_name": "pod", "namespace": "shop", "workload_kind": "Deployment", "workload_name": "api"}
+
+
+def wait(start, end, **columns):
+    times = {"start_at": start, "end_at": end, "duration_class": OPEN if end is None else duration_class(end - start)}
+    return {"id": next(_ids), **_POD, **times, "cause": "CPU", "taint": None, "pool": None} | columns
+
+
+def eviction(moment):
+    place = {"node_uid": "uid-w1", "node_name": "w1", "pool": "web"}
+    return {"id": next(_ids), "at": moment, **_POD, **place, "taint": str(FLAKY)}
+
+
+def use(start, pool, resource, requested, allocatable):
+    amounts = {"requested": requested, "allocatable": allocatable}
+    return {"start_at": start, "end_at": start + HOUR, "pool": pool, "resource": resource, **amounts}
+
+
+def insert(url, table, rows):
+    """Into the cluster that was stored first."""
+    with closing(Database(url)) as database, database.write() as connection:
+        connection.execute(table.insert().values(cluster_id=1), rows)
