@@ -27,14 +27,12 @@ def confirm_fixes(plane, tally, lone_fixes):
     stuck = [each for pod in sorted(state.pods, key=lambda pod: pod.name) if (each := _if_stuck(state, pod))]
     together, postponed = [], []
     for number, explanation in enumerate(stuck):
-        fixes = _runnable(explanation)
-        verified = [fix for fix in fixes if fix.verified]
+        fixes = _verified(explanation)
         tally.counts.update(
             {
                 "stuck pods": 1,
-                "with a verified fix": bool(verified),
-                "only a last resort": bool(verified) and all(fix.is_last_resort for fix in verified),
-                "unchecked fix only": bool(fixes) and not verified,
+                "with a verified fix": bool(fixes),
+                "only a last resort": bool(fixes) and all(fix.is_last_resort for fix in fixes),
                 "no patch": not fixes,
             }
         )
@@ -53,7 +51,7 @@ def confirm_fixes(plane, tally, lone_fixes):
     for number, pod in enumerate(postponed):
         state = state_of(plane)
         explanation = _if_stuck(state, state.pods.find(pod.namespace, pod.name))
-        if explanation and (fixes := list(filter(_bears_on_others, _runnable(explanation)))):
+        if explanation and (fixes := list(filter(_bears_on_others, _verified(explanation)))):
             _confirm(plane, tally, [fixes[number % len(fixes)]])
 
 
@@ -63,12 +61,11 @@ def _if_stuck(state, pod):
 
 
 def verified_share(counts):
-    """Leaving out the pods whose fixes cannot count as verified only because they have an in-tree volume."""
-    return counts["with a verified fix"] / (counts["stuck pods"] - counts["unchecked fix only"])
+    return counts["with a verified fix"] / counts["stuck pods"]
 
 
-def _runnable(explanation):
-    return [fix for fix in explanation.fixes if fix.is_all_patches]
+def _verified(explanation):
+    return [fix for fix in explanation.fixes if fix.verified]
 
 
 def _bears_on_others(fix):
@@ -89,12 +86,6 @@ def _confirm(plane, tally, fixes):
         name = fix.trial.case.pod.full_name
         ours = fix.trial.state.nodes.names(fix.trial.evaluation.feasible)
         real = sorted(verdicts[name].feasible)
-        if not fix.verified:
-            tally.compare(
-                f"{name}: unchecked", {each.code for each in fix.trial.evaluation.unchecked}, {"IN_TREE_VOLUME"}
-            )
-            tally.counts.update({"unchecked, tried": 1, "unchecked, confirmed": ours == real})
-            continue
         subject = f"{name}: {fix.action}: {verdicts[name].message}"
         tally.compare(subject, (fix.feasible_node_count, ours), (len(real), real))
         tally.counts.update(

@@ -14,7 +14,6 @@ BY_TEAM = anti_affinity({"app": "web"}, namespaceSelector={"matchLabels": {"team
         ({"claims": ["data"]}, {"known_kinds": ("Node", "Pod")}, "KIND_NOT_IMPORTED"),
         ({"resourceClaims": [{"name": "gpu"}]}, {}, "RESOURCE_CLAIM"),
         ({"schedulerName": "volcano"}, {}, "OTHER_SCHEDULER"),
-        ({"volumes": [{"name": "v", "awsElasticBlockStore": {"volumeID": "vol-1"}}]}, {}, "IN_TREE_VOLUME"),
     ],
 )
 def test_what_cannot_be_known_is_said_once_and_blocks_nothing(spec, info, code):

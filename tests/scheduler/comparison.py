@@ -30,27 +30,21 @@ def compare_filters(plane, tally):
     for name, verdict in sorted(ask(plane).items()):
         pod = state.pods.find(*name.split("/"))
         evaluation = evaluate(state, pod)
-        exempt = False
         for rule in verdict.blocked:
             blocked = evaluation.blocked_by(block for block in evaluation.blocks if block.rule.value == rule)
             ours, real = state.nodes.names(blocked), sorted(verdict.blocked[rule])
-            if ours != real and rule == "VolumeBinding" and _has_in_tree_claim(evaluation):
-                exempt = True
-                continue
             tally.compare(f"{name}: ruled out by {rule}", ours, real)
             tally.counts[rule, "fails"] += len(real)
             tally.counts[rule, "tells nodes apart"] += 0 < len(real) < len(state.nodes)
-        if not exempt:
-            tally.compare(f"{name}: feasible", state.nodes.names(evaluation.feasible), sorted(verdict.feasible))
-            tally.compare(f"{name}: message", predicted_message(evaluation), verdict.message)
-        tally.compare(f"{name}: unchecked", {each.code for each in evaluation.unchecked} - {"IN_TREE_VOLUME"}, set())
+        tally.compare(f"{name}: feasible", state.nodes.names(evaluation.feasible), sorted(verdict.feasible))
+        tally.compare(f"{name}: message", predicted_message(evaluation), verdict.message)
+        tally.compare(f"{name}: unchecked", evaluation.unchecked, ())
         tally.counts.update(
             {
                 "pods": 1,
                 "pod-node pairs": len(state.nodes),
-                "messages": verdict.message is not None and not exempt,
-                "in-tree, unchecked": bool(evaluation.unchecked),
-                "in-tree, exempted": exempt,
+                "messages": verdict.message is not None,
+                "in-tree volumes": _has_in_tree_claim(evaluation),
                 "nominated": bool(pod.nominated_node),
                 "ephemeral": any(volume.ephemeral for volume in pod.spec.volumes),
             }
@@ -58,9 +52,8 @@ def compare_filters(plane, tally):
 
 
 def _has_in_tree_claim(evaluation):
-    """The scheduler translates the zones of such a volume. The engine does not, and says so."""
     volumes = (claim.volume for claim in pod_claims(evaluation.scene)[0])
-    return bool(evaluation.unchecked) and any(each and each.disk and each.disk.in_tree_plugin for each in volumes)
+    return any(each and each.disk and each.disk.in_tree_plugin for each in volumes)
 
 
 def compare_scores(plane, tally):
@@ -94,8 +87,6 @@ def compare_preemption(plane, tally):
     for name, verdict in sorted(ask_preemption(plane).items()):
         pod = state.pods.find(*name.split("/"))
         evaluation = evaluate(state, pod)
-        if _has_in_tree_claim(evaluation):
-            continue
         preemption = preempt(evaluation, pod)
         candidates = preemption.candidates if preemption.outcome is PreemptionOutcome.HELPS else ()
         ours = {c.node_name: (sorted(victim.pod.name for victim in c.victims), c.cost[0]) for c in candidates}

@@ -22,7 +22,7 @@ def test_filters_and_messages(control_plane):
     counts = _compared(control_plane, compare_filters, [generator.cluster(seed, 170) for seed in (1, 5, 6)])
     assert counts["pods"] >= 500
     assert 0.2 < counts["messages"] / counts["pods"] < 0.8
-    assert counts["in-tree, exempted"] < 0.02 * counts["pods"]
+    assert counts["in-tree volumes"] > 0
     assert min(counts["nominated"], counts["ephemeral"]) >= 5
     for rule in FILTERS:
         assert 0.01 < counts[rule, "fails"] / counts["pod-node pairs"] < 0.5, rule

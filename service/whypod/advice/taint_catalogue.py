@@ -89,7 +89,7 @@ WELL_KNOWN = (
     ),
     _health("out-of-service", "the node has been declared dead", "replace the node"),
     _transient(
-        TaintCategory.DRAIN, "node.kubernetes.io/unschedulable", "the node is cordoned", "Kubernetes", "uncordon it"
+        TaintCategory.DRAIN, "node.kubernetes.io/unschedulable", "the node is cordoned", "Kubernetes", "lift the cordon"
     ),
     _drain("node.cloudprovider.kubernetes.io/shutdown", "the machine is shut down", "the cloud controller"),
     _drain("ToBeDeletedByClusterAutoscaler", "the node is being scaled down", "cluster-autoscaler"),

@@ -92,11 +92,17 @@ class Fix:
     def cautions(self) -> list[str]:
         own = (edit.caution for edit in self.trial.edits)
         worded = (caution if isinstance(caution, str) else caution(self.trial.state) for caution in own)
-        return [*dict.fromkeys(filter(None, worded)), *self._how_it_reaches_the_pod()]
+        return [*dict.fromkeys(filter(None, worded)), *self._what_remains(), *self._how_it_reaches_the_pod()]
 
     @property
     def description(self) -> str:
         return " ".join([sentence(self.action), *self.cautions])
+
+    def _what_remains(self) -> Iterator[str]:
+        if self.was_tried and self.trial.pod.spec.scheduling_gates:
+            yield "It then fits, but still waits for its scheduling gates."
+        if any(patch.kind == "PersistentVolumeClaim" for patch in self.patches):
+            yield "The scheduler may take up to five minutes to try it again."
 
     def _how_it_reaches_the_pod(self) -> Iterator[str]:
         trial, target = self.trial, self.trial.target

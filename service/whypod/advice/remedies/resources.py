@@ -218,6 +218,8 @@ def _lowering(obstacle: Obstacle, blocker: ResourceBlocker) -> Iterator[Edit]:
         risk=Risk.MEDIUM if share >= (0.25 if resource == "cpu" else 0.75) else Risk.HIGH,
         breadth=2 - share,
         redraft=change,
-        caution="Check that it can work with that." if room > 0 else f"It then has no {resource} set aside for it.",
+        caution=f"Check that it can work with less {resource}."
+        if room > 0
+        else f"It then has no {resource} set aside for it.",
         last_resort=share < 0.1,
     )

@@ -176,7 +176,8 @@ def _several_sites(case: Case, sites: list[Site]) -> Iterator[Entry]:
     said: set[str] = set()
     for position, site in enumerate(sites[:_MOST_SITES]):
         remarks = _distinct(site)
-        causes = listed(_describe(obstacle, said) for obstacle, _ in remarks)
+        causes = "; ".join(_describe(obstacle, said) for obstacle, _ in remarks[:_MOST_OBSTACLES])
+        causes += f"; and {len(remarks) - _MOST_OBSTACLES} more" if len(remarks) > _MOST_OBSTACLES else ""
         yield _detail(f"{name_nodes(case, site.nodes)}: {causes}", Weight.IMPORTANT if position else Weight.ESSENTIAL)
         notes = [note for _, notes in remarks for note in notes]
         yield from _notes(notes[:1], said, Weight.USEFUL if position else Weight.IMPORTANT)

@@ -43,7 +43,9 @@ def missed_aim(block: Block, count: int) -> str:
             requirement = mismatch.requirement
             is_plain = requirement.operator == "In" and len(requirement.values) == 1
             return f"{do_not} {'have the label' if is_plain else 'meet'} {requirement}"
-        case VolumeBindingBlocker(problem=BindingProblem.VOLUME_ELSEWHERE, claim=claim) if claim.volume:
+        case VolumeBindingBlocker(problem=BindingProblem.VOLUME_ELSEWHERE, claim=claim) if (
+            claim.volume and claim.volume.node_affinity
+        ):
             return f"cannot reach volume {claim.volume.name}, which is tied to {claim.volume.node_affinity}"
         case VolumeBindingBlocker(problem=BindingProblem.NO_FREE_VOLUME, claim=claim):
             has = agree(count, "has", "have")

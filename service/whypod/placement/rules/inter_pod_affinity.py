@@ -54,7 +54,7 @@ class PodAffinityBlocker:
                 return f"the anti-affinity of {self.pods} rules out sharing {place} with pods that have {selector}"
         if self.domain is None:
             return f"the node has no label {key}, which its pod affinity needs"
-        elsewhere = f"only elsewhere: {self.pods}" if self.pods.count else "none runs anywhere"
+        elsewhere = f"only elsewhere: {self.pods}" if self.pods.count else "none that meets all its terms runs anywhere"
         return f"its pod affinity needs to share {place} with a pod that has {selector} ({elsewhere})"
 
 

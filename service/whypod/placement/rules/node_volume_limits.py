@@ -21,6 +21,7 @@ from whypod.kube.storage import (
 from whypod.placement import reasons
 from whypod.placement.claims import ClaimProblem, claim_block, pod_claims
 from whypod.placement.columns import Indexes, Mask, Numbers
+from whypod.placement.in_tree import migrated_nodes
 from whypod.placement.pod_batch import PodBatch
 from whypod.placement.pod_table import PodTable
 from whypod.placement.scene import Block, Outcome, Rule, Scene, Unchecked, nearest_row
@@ -30,6 +31,11 @@ _RULE = Rule.NODE_VOLUME_LIMITS
 _ATTACHMENTS_COUNT_SINCE = Release(1, 32)
 _NEVER_COUNTED = "kubernetes.io/vsphere-volume"
 _NO_LIMIT = 2**40
+_IN_TREE_LIMITS_GONE_IN = Release(1, 32)
+_IN_TREE_LIMITS = {
+    f"kubernetes.io/{name}": f"attachable-volumes-{name}" for name in ("aws-ebs", "gce-pd", "azure-disk")
+}
+_LOWEST_DEFAULT_LIMIT = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,25 +65,34 @@ def check(scene: Scene) -> Iterator[Outcome]:
     if not disks:
         return
     yield from scene.unknown(["CSINode", "VolumeAttachment"], "The limit on attached volumes")
-    if plugins := sorted({disk.in_tree_plugin for disk in disks} - {""}):
-        yield Unchecked(
-            "IN_TREE_VOLUME",
-            f"It uses volumes of the in-tree plugin {', '.join(plugins)}. The scheduler translates their zones for "
-            "the CSI driver, and old releases apply limits of their own; neither is evaluated.",
-            "spec.volumes",
-        )
+    if scene.release < _IN_TREE_LIMITS_GONE_IN:
+        yield from _in_tree_limits(scene, disks)
     for driver in sorted({disk.driver for disk in disks}):
         limits = scene.state.remember(("volume limits", driver), lambda: _limits(scene.state, driver))  # noqa: B023
         if (limits != _NO_LIMIT).any():
             yield _block(scene, driver, limits, _handles(disks, driver))
 
 
-def _block(scene: Scene, driver: str, limits: Numbers, handles: set[str]) -> Block:
+def _in_tree_limits(scene: Scene, disks: set[Disk]) -> Iterator[Unchecked]:
+    """Older releases have a filter for each in-tree plugin. Say so wherever one of them might object."""
+    for plugin in sorted({disk.in_tree_plugin for disk in disks} & _IN_TREE_LIMITS.keys()):
+        driver, stated = DRIVER_OF_PLUGIN[plugin], scene.nodes.allocatable(_IN_TREE_LIMITS[plugin])
+        limits = np.where(stated > 0, stated, _LOWEST_DEFAULT_LIMIT)
+        at_risk = _usage(scene, driver).count + len(_handles(disks, driver)) > limits
+        if (at_risk & ~migrated_nodes(scene.state, plugin)).any():
+            message = f"Some nodes may be at this release's limit on {plugin} volumes, which is not evaluated."
+            yield Unchecked("IN_TREE_VOLUME", message, "spec.volumes")
+
+
+def _usage(scene: Scene, driver: str) -> "_Usage":
     state = scene.state
-    if scene.residents is state.pods:
-        in_use = state.remember(("attached", driver), lambda: _Usage.of(state, state.pods, driver))
-    else:
-        in_use = _Usage.of(state, scene.residents, driver)
+    if scene.residents is not state.pods:
+        return _Usage.of(state, scene.residents, driver)
+    return state.remember(("attached", driver), lambda: _Usage.of(state, state.pods, driver))
+
+
+def _block(scene: Scene, driver: str, limits: Numbers, handles: set[str]) -> Block:
+    in_use = _usage(scene, driver)
     needed = np.full(len(scene.nodes), len(handles), np.int64)
     for handle in handles:
         needed[list(in_use.nodes_with.get(handle, ()))] -= 1

@@ -20,6 +20,7 @@ from whypod.kube.storage import (
 from whypod.placement import reasons
 from whypod.placement.claims import ClaimProblem, PodClaim, claim_block, pod_claims
 from whypod.placement.columns import Mask, Numbers
+from whypod.placement.in_tree import nodes_reaching
 from whypod.placement.scene import Block, Narrowing, Outcome, Rule, Scene
 
 _RULE = Rule.VOLUME_BINDING
@@ -51,7 +52,8 @@ class VolumeBindingBlocker:
             self.claim.storage_class,
         )
         if volume is not None:
-            return f"volume {volume.name} of claim {name} can only be used where {volume.node_affinity}"
+            where = volume.node_affinity or "its CSI driver reports the volume's zone"
+            return f"volume {volume.name} of claim {name} can only be used where {where}"
         assert claim is not None
         assert storage_class is not None
         match self.problem:
@@ -115,7 +117,7 @@ def _check_bound(scene: Scene, claims: list[PodClaim]) -> Iterator[Outcome]:
             missing = reasons.VOLUMES_MISSING
             yield claim_block(scene, _RULE, claim, ClaimProblem.VOLUME_MISSING, missing, before_nodes=False)
             continue
-        elsewhere = ~_reaching(scene, claim.volume)
+        elsewhere = ~nodes_reaching(scene.state, claim.volume)
         if _NARROWS_SINCE <= scene.release < _NARROWS_BEFORE and (hosts := _hosts_named(claim.volume)):
             # These releases take the hostname label's values for node names.
             yield Narrowing(_RULE, hosts)
