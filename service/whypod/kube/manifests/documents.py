@@ -11,8 +11,9 @@ from whypod.kube.text import Block, fenced_blocks, has_fence, line_of, read_yaml
 from whypod.kube.text.trees import LinedDict
 
 _MARKER = re.compile(rb"^(?=---(?:\s|$))", re.M)
+_BARE_MARKER = re.compile(rb"\A---[ \t]*$", re.M)
 _DIRECTIVE = re.compile(rb"^%YAML .*", re.M)
-_JSON_START = re.compile(r'\s*(?=\{\s*")')
+_JSON_START = re.compile(r'\s*(?=(?:\[\s*)?\{\s*")')
 # JSON writes some characters as pairs of these, which YAML does not allow. No name or label has one.
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F][0-9a-fA-F]{2}")
 _LINE = re.compile(r"line (\d+): (.*)", re.S)
@@ -53,7 +54,7 @@ def _documents(block: Block) -> Iterator[Block]:
     line = block.first_line
     for text in _MARKER.split(_DIRECTIVE.sub(b"", block.text)):
         if text:
-            yield Block(text, line)
+            yield Block(_BARE_MARKER.sub(b"", text), line)
         line += text.count(b"\n")
 
 

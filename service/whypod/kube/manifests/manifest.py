@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from whypod.errors import InvalidInputError
 from whypod.kube.admission import with_defaults
-from whypod.kube.base import Fact
+from whypod.kube.base import Fact, to_plain
 from whypod.kube.kinds import Kind, find_kind, meant_kind
 from whypod.kube.manifests.documents import Found, find_objects
 from whypod.kube.manifests.names import check_name
@@ -22,7 +22,8 @@ from whypod.kube.workloads import WORKLOAD_KINDS, Workload, WorkloadKey
 
 LONGEST_TEXT = 4_000_000
 MOST_OBJECTS = 300
-MOST_PROBLEMS = 200
+_MOST_PROBLEMS = 200
+MOST_FIELDS = 1000
 # Of the objects that are read, as JSON and so with their aliases expanded.
 _MOST_BYTES = 2_000_000
 _POD_MAKERS = WORKLOAD_KINDS | {"Pod"}
@@ -73,9 +74,14 @@ def read_manifest(text: str, namespace: str = "default") -> Manifest:
             if size > _MOST_BYTES or len(manifest.objects) == MOST_OBJECTS:
                 manifest.problems.append(_too_large("The text has too many objects, or too large ones", found.line))
                 break
-            manifest.objects.append(_read(kind, found, namespace))
-            manifest.problems.extend(manifest.objects[-1].problems)
-        if len(manifest.problems) >= MOST_PROBLEMS:
+            written = _read(kind, found, namespace)
+            manifest.problems.extend(written.problems)
+            if _field_count(to_plain(written.fact)) <= MOST_FIELDS:
+                manifest.objects.append(written)
+            else:
+                message = f"{written} has more than {MOST_FIELDS:,} fields that bear on placement, and was passed over."
+                manifest.problems.append(Problem("TEXT_TOO_LARGE", message, line=found.line))
+        if len(manifest.problems) >= _MOST_PROBLEMS:
             manifest.problems.append(_too_large("The text has too many mistakes", found.line))
             break
     return manifest
@@ -83,6 +89,13 @@ def read_manifest(text: str, namespace: str = "default") -> Manifest:
 
 def _too_large(cause: str, line: int | None) -> Problem:
     return Problem("TEXT_TOO_LARGE", f"{cause}, so nothing after line {line} was checked. Send it in parts.", line=line)
+
+
+def _field_count(value: object) -> int:
+    """A list of plain values counts as one."""
+    if isinstance(value, dict):
+        return sum(1 + _field_count(item) for item in value.values()) or 1
+    return sum(map(_field_count, value)) if isinstance(value, list) else 0
 
 
 def _kind_of(tree: Tree) -> Kind | None:

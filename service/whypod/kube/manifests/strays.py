@@ -34,7 +34,7 @@ def stray_field(kind: str, shape: Shape, parent: Path, name: str) -> Problem | N
     elif (meant := nearest(name, places(kind), most_edits=1)) and (home := _home(kind, parent, meant)):
         advice = f"Write {meant}, and move it to {home}."
     else:
-        advice = f"The fields there are {', '.join(shape.fields)}." if len(shape.fields) <= 8 else "Remove it."
+        advice = f"Remove it, or write one of {', '.join(shape.fields)}." if len(shape.fields) <= 8 else "Remove it."
     message = f"There is no field {written} {_where(parent)}. {advice} {_DROPPED}"
     return Problem("UNKNOWN_FIELD", message, path, _STRICT_SINCE)
 

@@ -1,10 +1,21 @@
 """Holding an object against the list of fields: names, types and enums."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
 from whypod.errors import InvalidInputError
-from whypod.kube.manifests.problems import Path, Problem, Tree, invalid, missing, nearest, shortened, shown
+from whypod.kube.manifests.problems import (
+    FIRST_RELEASE,
+    Path,
+    Problem,
+    Tree,
+    invalid,
+    missing,
+    nearest,
+    shortened,
+    shown,
+)
 from whypod.kube.manifests.shapes import SHAPES, Field, Shape
 from whypod.kube.manifests.strays import respelling, stray_field
 from whypod.kube.quantity import thousandths
@@ -12,6 +23,8 @@ from whypod.kube.quantity import thousandths
 _MOST_PROBLEMS = 50
 # What stands in these may be a credential.
 _PRIVATE = frozenset({"env", "args", "command", "annotations", "options", "parameters", "volumeAttributes"})
+# Other enums take an empty string for their default.
+_NEVER_EMPTY = frozenset({"nodeAffinityPolicy", "nodeTaintsPolicy", "preemptionPolicy", "volumeMode"})
 _FOUND = {bool: "a boolean", int: "a number", float: "a number", str: "text"}
 _SCALARS: dict[str, tuple[str, tuple[type, ...]]] = {
     "str": ("text", (str,)),
@@ -41,8 +54,12 @@ class _Walk:
                 if value is not None and (clean := self._value(value, field, (*path, name))) is not None:
                     kept[name] = clean
             elif len(self.problems) < _MOST_PROBLEMS:
-                self._report(stray_field(self._kind, shape, path, name))
-                misspelt.add(respelling(name, shape))
+                problem, meant = stray_field(self._kind, shape, path, name), respelling(name, shape)
+                if problem and meant and shape.fields[meant].is_required and meant not in tree:
+                    # Dropping it leaves the object without a field that it needs.
+                    problem = replace(problem, refused_since=FIRST_RELEASE)
+                    misspelt.add(meant)
+                self._report(problem)
         for name, field in shape.fields.items():
             if field.is_required and tree.get(name) in (None, "", []) and name not in misspelt:
                 choice = f" Write {_either(field.values)}." if field.values else " Add it."
@@ -96,8 +113,8 @@ def _scalar_problem(value: Any, field: Field, path: Path) -> Problem | None:
     if type(value) not in types:
         message = f"{_name(path)} must be {expected}, but is read as {_found(value)}.{_retyping(value, field, path)}"
         return Problem("WRONG_TYPE", message, path)
-    if field.values and value and value not in field.values:
-        meant = nearest(value, field.values, most_edits=max(2, len(value) // 4))
+    if field.values and value not in field.values and (value or path[-1] in _NEVER_EMPTY):
+        meant = nearest(value, field.values, most_edits=min(len(value) // 3, 3))
         return invalid(path, f"{_name(path)} cannot be {shown(value)}. Write {meant or _either(field.values)}.")
     if field.type == "quantity":
         return _quantity_problem(value, path)
