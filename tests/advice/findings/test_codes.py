@@ -6,7 +6,9 @@ ROOT = Path(__file__).parents[3]
 
 def test_the_docs_list_exactly_the_codes_in_the_source():
     sources = [
-        path for package in ("advice", "placement") for path in (ROOT / "service/whypod" / package).rglob("*.py")
+        path
+        for package in ("advice", "placement", "kube/manifests")
+        for path in (ROOT / "service/whypod" / package).rglob("*.py")
     ]
     in_source = {code for path in sources for code in re.findall(r'"([A-Z]+(?:_[A-Z]+)+)"', path.read_text())}
     documented = set(re.findall(r"^\| `([A-Z_]+)`", (ROOT / "docs/findings.md").read_text(), re.M))
