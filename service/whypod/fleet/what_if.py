@@ -11,6 +11,7 @@ from whypod.errors import NotFoundError
 from whypod.fleet.paging import page_of
 from whypod.fleet.views import ClusterView, PodView
 from whypod.kube.nodes import Node
+from whypod.kube.pods import Pod
 from whypod.store import Page
 
 
@@ -30,7 +31,8 @@ def what_if(cluster: ClusterView, changes: Sequence[NodeChange]) -> Impact:
 def eviction_page(
     cluster: ClusterView, aftermath: Aftermath, evictions: Sequence[Eviction], first: int, after: str | None
 ) -> Page[EvictionView]:
-    page = page_of(sorted(evictions, key=_order), _order, first, after)
+    """For those of a change, which count from it."""
+    page = page_of(evictions, lambda each: _order(each.after_seconds, each.pod), first, after)
     return page.with_items([EvictionView(cluster, aftermath, each) for each in page.items])
 
 
@@ -45,9 +47,14 @@ def standing_eviction(view: PodView) -> EvictionView | None:
 def standing_evictions_on(cluster: ClusterView, node: Node, first: int, after: str | None) -> Page[EvictionView]:
     aftermath = cluster.standing_evictions
     found = (aftermath.by_pod_uid.get(pod.uid) for pod in cluster.state.pods.on_nodes([node.name]))
-    return eviction_page(cluster, aftermath, list(filter(None, found)), first, after)
+
+    def order(eviction: Eviction) -> str:
+        # The seconds that are left shrink between two pages, and the deadline stays.
+        return _order(eviction.deadline, eviction.pod)
+
+    page = page_of(sorted(filter(None, found), key=order), order, first, after)
+    return page.with_items([EvictionView(cluster, aftermath, each) for each in page.items])
 
 
-def _order(eviction: Eviction) -> str:
-    pod = eviction.pod
-    return f"{eviction.after_seconds:020} {2**31 - pod.priority:011} {pod.namespace} {pod.name}"
+def _order(time: int, pod: Pod) -> str:
+    return f"{time:024} {2**31 - pod.priority:011} {pod.namespace} {pod.name}"

@@ -27,7 +27,8 @@ class Origin:
 def find_origin(case: Case) -> Origin | None:
     """For a pod that fits nowhere. None when the cluster has no history to look in."""
     since = case.context.history.since
-    if since is None or since >= case.context.moment:
+    # A replacement meets a cluster that never was, so the history has nothing to say about it.
+    if since is None or since >= case.context.moment or case.replaces:
         return None
     began = (case.waiting_alike[0].created_at if case.waiting_alike else None) or case.context.moment
     # Of those that came before the wait, the last is the one that closed the last door.

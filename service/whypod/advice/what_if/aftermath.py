@@ -29,7 +29,7 @@ class Aftermath:
 
     @classmethod
     def of_standing_taints(cls, state: State, context: Context) -> "Aftermath":
-        return cls(state, context, Daemons(state, state), evictions.standing(state, context))
+        return cls(state, context, Daemons(state, state, context), evictions.standing(state, context))
 
     @cached_property
     def by_pod_uid(self) -> dict[str, Eviction]:
@@ -48,7 +48,8 @@ class Aftermath:
     def seating(self) -> Seating:
         queue = list(self._queue.values())
         leaving = [pod.key for pod in (*self._unbound, *(each.pod for each in self.evictions))]
-        claims = [claim for pod in queue if pod.created_at is None for claim in new_claims(self._state, pod)]
+        existing = {pod.uid for pod in self._unbound}
+        claims = [claim for pod in queue if pod.uid not in existing for claim in new_claims(self._state, pod)]
         return Seating(self._state.changed(claims, leaving), queue)
 
     @cached_property
@@ -68,13 +69,10 @@ class Aftermath:
         return taint_eviction(pod.spec.tolerations, node.taints) if node else None
 
     def explanation(self, pod: Pod) -> Explanation | None:
-        """Of the same pod as `node_for`, when its turn comes."""
+        """For an evicted pod's replacement, when its turn comes."""
         if pod.uid not in self._queue:
             return None
-        state, queued = self.seating.state_before(self._turns[pod.uid]), self._queue[pod.uid]
-        if queued is pod:
-            return Explanation.of_pod(state, self._context, pod)
-        return self._of_successor(state, pod, queued)
+        return self._of_successor(self.seating.state_before(self._turns[pod.uid]), pod, self._queue[pod.uid])
 
     def explanation_if_replaced(self, pod: Pod) -> Explanation:
         """For a pod that stays, and is lost after things have settled."""

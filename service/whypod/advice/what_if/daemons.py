@@ -6,6 +6,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
+from whypod.advice.context import Context
 from whypod.kube.admission import AdmissionRefusedError, admit_pod
 from whypod.kube.pods import Pod, with_required_nodes
 from whypod.kube.podspec import PodSpec
@@ -29,7 +30,8 @@ class DaemonSetChange:
 
 
 class Daemons:
-    def __init__(self, before: State, after: State) -> None:
+    def __init__(self, before: State, after: State, context: Context) -> None:
+        self._context = context
         self._before = before
         self._after = after
         self._templates = {
@@ -79,7 +81,7 @@ class Daemons:
         if workload := state.catalog.workload(key):
             pod = next_replica(workload, with_required_nodes(self._templates[key], None), ()).pod
             with suppress(AdmissionRefusedError):
-                return admit_pod(pod, state.catalog, state.release)
+                return admit_pod(pod, state.catalog, state.release, self._context.opt_in)
         return None
 
     def _template_of(self, pod: Pod) -> PodSpec:

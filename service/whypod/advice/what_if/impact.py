@@ -19,7 +19,7 @@ from whypod.placement.state import State
 class Impact:
     def __init__(self, state: State, context: Context, changes: Sequence[NodeChange]) -> None:
         self.scenario = Scenario(state, context, changes)
-        self.daemons = Daemons(state, self.scenario.after)
+        self.daemons = Daemons(state, self.scenario.after, context)
 
     @cached_property
     def aftermath(self) -> Aftermath:
@@ -44,8 +44,8 @@ class Impact:
     @cached_property
     def newly_placed(self) -> list[Pod]:
         """The waiting pods that get a node, and would get none without the change."""
-        before = self.scenario.before
-        otherwise = Aftermath(before, self.scenario.context, Daemons(before, before), [])
+        before, context = self.scenario.before, self.scenario.context
+        otherwise = Aftermath(before, context, Daemons(before, before, context), [])
         placed = (
             pod for pod in self.aftermath.waiting if self.aftermath.node_for(pod) not in (None, pod.nominated_node)
         )

@@ -28,9 +28,11 @@ from whypod.placement.state import State
 
 # In a longer queue, a pod takes the emptiest of the nodes that it prefers, and the other scores are left out.
 MOST_FULLY_SCORED = 200
-_MERGE_RATIO = 8
+_MERGE_RATIO = 2
 _ASSUMED = {name: amount(name, quantity) for name, quantity in ASSUMED_REQUESTS.items()}
 _NODE_CHECKS = {rule: CHECKS[rule] for rule in (Rule.NODE_UNSCHEDULABLE, Rule.TAINT_TOLERATION, Rule.NODE_AFFINITY)}
+
+_OTHER_CHECKS = {rule: check for rule, check in CHECKS.items() if rule not in (*_NODE_CHECKS, Rule.NODE_RESOURCES_FIT)}
 
 
 def aim_of(spec: PodSpec) -> Hashable:
@@ -124,13 +126,14 @@ class Seating:
             self._seats.append(None if row is None else replace(pod, node_name=self._base.nodes[row].name))
 
     def _choose(self, pod: Pod, needs: _Needs) -> int | None:
-        if len(self._queue) <= MOST_FULLY_SCORED:
+        # A pod that names its node is judged by the kubelet, which has other rules.
+        if len(self._queue) <= MOST_FULLY_SCORED or pod.spec.node_name:
             ranking = rank(evaluate(self.state_before(len(self._seats)), pod))
             return int(ranking.rows[0]) if ranking else None
-        # A pod that names its node is judged by the kubelet, which overlooks most taints.
-        feasible = self._base.nodes.everywhere() if pod.spec.node_name else self._with_room(pod, needs)
+        feasible = self._with_room(pod, needs)
         if not needs.only_room and feasible.any():
-            feasible = evaluate(self.state_before(len(self._seats)), pod).feasible
+            scene = Scene.of(self.state_before(len(self._seats)), pod)
+            feasible = feasible & run_checks(scene, _OTHER_CHECKS).feasible
         if not feasible.any():
             return None
         return int(((needs.aim.preference + np.maximum(self._emptiness, 0)) * feasible).argmax())
