@@ -1,7 +1,9 @@
 import pytest
 
+from tests.store.samples import prune
 from tests.support.objects import node, pod
 from tests.support.service import NOW, put
+from whypod.errors import OutOfRangeError
 from whypod.fleet import Fleet
 from whypod.fleet.states import StateCache
 from whypod.settings import Settings
@@ -69,3 +71,23 @@ def test_inquiry_keeps_the_state_that_it_first_saw(store):
 
     assert names(fleet.inquiry().cluster("prod").state) == ["b"]
     assert names(inquiry.cluster("prod").state) == ["a", "old"]
+
+
+def test_state_that_missed_pruned_removals_is_loaded_again(store):
+    cache = StateCache(store, 2**30)
+    cache.state(store.cluster("prod"), None)
+    put(store, "prod", NOW + 10, node("b"), pod("new"))
+    put(store, "prod", NOW + 20, node("b"), pod("new"))
+    prune(store, NOW + 20)
+
+    assert names(cache.state(store.cluster("prod"), None)) == ["b", "new"]
+
+
+def test_cached_state_before_the_horizon_is_not_served(store):
+    cache = StateCache(store, 2**30)
+    put(store, "prod", NOW + 10, node("b"))
+    cache.state(store.cluster("prod"), NOW + 5)
+    prune(store, NOW + 10)
+
+    with pytest.raises(OutOfRangeError):
+        cache.state(store.cluster("prod"), NOW + 5)

@@ -10,11 +10,13 @@ from whypod.kube.podspec import Container, PodSpec, ResourceRequirements
 from whypod.kube.snapshot import Change, Listing, Snapshot
 from whypod.kube.taints import Taint
 from whypod.kube.workloads import Workload
+from whypod.store import encoding, tables
 from whypod.store.tables import metadata
 from whypod.store.writing.lease import LEASE_DURATION
 
 SPEC = PodSpec(containers=(Container("app", "shop/app:1.0", ResourceRequirements({"cpu": "100m", "memory": "1Gi"})),))
 GPU = Taint(key="dedicated", value="gpu", effect="NoSchedule")
+_ROW_REFERENCES = ("cluster_id", "next_id", "pod_id", "wait_id")
 
 
 class Clock:
@@ -63,6 +65,25 @@ def row_counts(database):
     with database.read() as connection:
         count = sa.select(sa.func.count())
         return {name: connection.scalar(count.select_from(table)) for name, table in metadata.tables.items()}
+
+
+def prune(store, horizon):
+    store.move_horizon("prod", horizon)
+    return sum(store.prune("prod"))
+
+
+def faulty_contents(database):
+    """The ids that are referred to but missing, and those that are stored but unused. For a single cluster."""
+    with database.read() as connection:
+
+        def values(column):
+            return set(connection.scalars(sa.select(column))) - {None}
+
+        columns = [column for table in metadata.tables.values() for column in table.c if column.name.endswith("_id")]
+        references = (values(column) for column in columns if column.name not in _ROW_REFERENCES)
+        used = set().union(*references, *(encoding.decode(parts).values() for parts in values(tables.facts.c.parts)))
+        stored, described = values(tables.contents.c.id), values(tables.pod_labels.c.id)
+        return (used | described) - stored, stored - used
 
 
 def all_pages(read_page, size):

@@ -1,29 +1,33 @@
-"""Random histories, compared with a model that simply keeps every state."""
+"""Random histories with outages, restarts and pruning, compared with a model that simply keeps every state."""
 
 import random
 from collections import Counter
 from contextlib import ExitStack
 from dataclasses import astuple
 from functools import partial
-from itertools import count, pairwise
+from itertools import count, islice, pairwise
 
 import pytest
 from msgspec.structs import replace
 
-from tests.store.samples import GPU, SPEC, all_pages, node, pod, workload
+from tests.store.samples import GPU, SPEC, all_pages, faulty_contents, node, pod, workload
+from whypod.errors import OutOfRangeError
 from whypod.kube.nodes import Node
 from whypod.kube.pods import Owner, Pod, WaitStatus
 from whypod.kube.snapshot import Change, Listing, Snapshot
 from whypod.kube.taints import CORDON
-from whypod.store import SpanFilter, Store, WaitFilter
+from whypod.store import SpanFilter, WaitFilter
+from whypod.store.pruning import contents, rows
 from whypod.store.writing import batch
 
 KINDS = ("Node", "Pod", "Job")
 CHOICES = {
     "Node": {
         "taints": [(), (GPU,), (replace(GPU, value="tpu"), CORDON), (CORDON, GPU, replace(GPU, effect="NoExecute"))],
-        "labels": [{}, {"pool": "a"}, {"pool": "b", "zone": "z" * 90}],
-        "images": [b"", bytes(160)],
+        "labels": [{}, {"agentpool": "a"}, {"agentpool": "b", "zone": "z" * 90}],
+        "images": [b"", bytes(160), bytes(200)],
+        "unschedulable": [False, True],
+        "ready": [True, True, False, None],
     },
     "Pod": {
         "node_name": ["", "a", "a", "a", "b"],
@@ -92,7 +96,7 @@ def states_of(snapshots):
             yield seen.at, state
 
 
-def spans_of(states, marks_of):
+def spans_of(states, marks_of, horizon):
     """Node, key, effect, value, start, end and reason."""
     spans, standing = [], {}
     for at, state in states:
@@ -101,7 +105,8 @@ def spans_of(states, marks_of):
             reason = "REPLACED" if any(other[:3] == mark[:3] for other in marks) else "REMOVED"
             spans.append((*mark, standing.pop(mark), at, reason if mark[0] in state else "NODE_DELETED"))
         standing = dict.fromkeys(marks, at) | standing
-    return Counter(spans + [(*mark, start, None, None) for mark, start in standing.items()])
+    kept = [span for span in spans if span[-2] >= horizon]
+    return Counter(kept + [(*mark, start, None, None) for mark, start in standing.items()])
 
 
 def course(span):
@@ -114,49 +119,94 @@ def by_uid(facts):
     return {uid: fact for uid, fact in found.items() if fact.kind in KINDS}
 
 
-@pytest.mark.parametrize(("seed", "rows_per_transaction"), [(1, 5000), (3, 4)])
-def test_any_history_reads_back_as_it_happened(database_url, monkeypatch, seed, rows_per_transaction):
+def node_states(node):
+    yield "present", "", node.labels.get("agentpool", "")
+    if node.unschedulable:
+        yield "cordoned", "", ""
+    if not node.ready:
+        yield "not-ready", "", "Unknown" if node.ready is None else "False"
+
+
+def check_following(store, since, followed, facts):
+    """Whether a reader at that sequence can follow. It may be told to reload, but is never left with a ghost."""
+    try:
+        delta = store.changes("prod", since)
+    except OutOfRangeError:
+        return False
+    assert delta.sequence == len(followed)
+    assert not {fact.key for fact in delta.upserts} & set(delta.removals)
+    kept = {uid: fact for uid, fact in followed[since].items() if fact.key not in delta.removals}
+    assert kept | by_uid(delta.upserts) == facts
+    return True
+
+
+def check_states(store, states):
+    for at, state in states:
+        assert by_uid(store.load("prod", at).facts) == state
+    for at, state in states[::4]:
+        pods = [fact for fact in state.values() if isinstance(fact, Pod)]
+        waiting = [each for each in pods if not each.running and each.deletion_time is None]
+        assert by_uid([item.pod for item in store.waiting_pods(WaitFilter(), at).items]) == by_uid(waiting)
+        tainted = [uid for uid, fact in state.items() if isinstance(fact, Node) and GPU in fact.taints]
+        assert sorted(span.node_uid for span in store.open_taint_spans("prod", GPU, at)) == sorted(tainted)
+
+
+def check_spans(store, states, horizon):
+    def taint(span):
+        return span.taint.key, span.taint.effect, span.taint.value
+
+    def label(span):
+        return span.key, "", span.value
+
+    for read, mark_of, marks_of in (
+        (store.taint_spans, taint, lambda node: [(each.key, each.effect, each.value) for each in node.taints]),
+        (store.label_spans, label, lambda node: [(key, "", value) for key, value in node.labels.items()]),
+        (store.node_spans, label, node_states),
+    ):
+        spans = all_pages(partial(read, SpanFilter()), 7)
+        assert spans
+        assert Counter((span.node_uid, *mark_of(span), *course(span)) for span in spans) == spans_of(
+            states, marks_of, horizon
+        )
+
+
+@pytest.mark.parametrize(("seed", "rows_per_transaction", "prunes"), [(1, 5000, False), (3, 4, True), (4, 5000, True)])
+def test_any_history_reads_back_as_it_happened(store, database, monkeypatch, seed, rows_per_transaction, prunes):
     monkeypatch.setattr(batch, "ROWS_PER_TRANSACTION", rows_per_transaction)
+    monkeypatch.setattr(rows, "ROWS_PER_TRANSACTION", rows_per_transaction)
+    monkeypatch.setattr(contents, "CONTENTS_PER_TRANSACTION", rows_per_transaction)
+    monkeypatch.setattr(contents, "IDS_PER_SEARCH", rows_per_transaction * 10)
     cluster, snapshots, followed = Cluster(seed), [], {0: {}}
-    with Store.open(database_url) as store, ExitStack() as process:
+    horizon, pruning = 0, iter(())
+    with ExitStack() as process:
         for sequence in range(1, 21):
             restarts = sequence == 1 or cluster.random.random() < 0.15
             if restarts:
                 process.close()
                 writer = process.enter_context(store.writer("prod", interval=1000))
+                pruning = store.prune("prod")
             snapshots.append(cluster.snapshot(after_outage=restarts or cluster.random.random() < 0.15))
             counts = writer.commit(snapshots[-1])
 
             growth = sum(added - removed for added, _, removed, _ in map(astuple, counts.by_kind.values()))
             assert growth == len(cluster.facts) - len(followed[sequence - 1])
-            for since in {sequence - 1, cluster.random.randrange(sequence)}:
-                delta = store.changes("prod", since)
-                assert delta.sequence == sequence
-                assert not {fact.key for fact in delta.upserts} & set(delta.removals)
-                kept = {uid: fact for uid, fact in followed[since].items() if fact.key not in delta.removals}
-                assert kept | by_uid(delta.upserts) == cluster.facts
+            assert check_following(store, sequence - 1, followed, cluster.facts)
+            assert check_following(store, cluster.random.randrange(sequence), followed, cluster.facts) or horizon
             followed[sequence] = dict(cluster.facts)
 
-        states = list(states_of(snapshots))
-        assert by_uid(store.load("prod").facts) == cluster.facts
-        for at, state in dict(states).items():
-            assert by_uid(store.load("prod", at).facts) == state
-        for at, state in list(dict(states).items())[::4]:
-            pods = [fact for fact in state.values() if isinstance(fact, Pod)]
-            waiting = [each for each in pods if not each.running and each.deletion_time is None]
-            assert by_uid([item.pod for item in store.waiting_pods(WaitFilter(), at).items]) == by_uid(waiting)
-            tainted = [uid for uid, fact in state.items() if isinstance(fact, Node) and GPU in fact.taints]
-            assert sorted(span.node_uid for span in store.open_taint_spans("prod", GPU, at)) == sorted(tainted)
+            if prunes and sequence in (5, 9, 14):
+                horizon = cluster.random.choice([at for at, _ in states_of(snapshots[-3:])])
+                store.move_horizon("prod", horizon)
+                pruning = store.prune("prod")
+            # Its steps fall between the snapshots, and a restart cuts it short.
+            sum(islice(pruning, cluster.random.randrange(8)))
 
-        taints = all_pages(partial(store.taint_spans, SpanFilter()), 7)
-        assert Counter(
-            (s.node_uid, s.taint.key, s.taint.effect, s.taint.value, *course(s)) for s in taints
-        ) == spans_of(states, lambda node: [(taint.key, taint.effect, taint.value) for taint in node.taints])
-        labels = all_pages(partial(store.label_spans, SpanFilter()), 7)
-        assert Counter((s.node_uid, s.key, "", s.value, *course(s)) for s in labels) == spans_of(
-            states, lambda node: [(key, "", value) for key, value in node.labels.items()]
-        )
-        assert taints
-        assert labels
-        outages = [(old.at, new.at) for old, new in pairwise(snapshots) if not new.continuous]
-        assert [(gap.start, gap.end) for gap in store.gaps("prod")] == outages
+    sum(store.prune("prod"))
+    states = list(states_of(snapshots))
+    assert by_uid(store.load("prod").facts) == cluster.facts
+    check_states(store, [(at, state) for at, state in dict(states).items() if at >= horizon])
+    check_spans(store, states, horizon)
+    outages = [(old.at, new.at) for old, new in pairwise(snapshots) if not new.continuous and new.at >= horizon]
+    assert [(gap.start, gap.end) for gap in store.gaps("prod")] == outages
+    assert faulty_contents(database) == (set(), set())
+    assert check_following(store, 1, dict(islice(followed.items(), 20)), cluster.facts) != prunes
