@@ -9,7 +9,6 @@ from whypod.placement.patches import has_fix
 from whypod.placement.scene import Block, Narrowing, Scene
 
 CAUSE = "absent node"
-_BROKEN_IN = Release(1, 27)
 _FIXED_IN = (Release(1, 27, 14), Release(1, 28, 10), Release(1, 29, 5))
 
 
@@ -23,7 +22,7 @@ class AbsentNodeBlocker:
 
 
 def absent_node_blocks(scene: Scene, narrowings: Sequence[Narrowing]) -> Iterator[Block]:
-    if not narrowings or scene.release < _BROKEN_IN or has_fix(scene.release, *_FIXED_IN):
+    if not narrowings or has_fix(scene.release, *_FIXED_IN):
         return
     names = frozenset.intersection(*(each.names for each in narrowings))
     if absent := sorted(name for name in names if name not in scene.nodes.row_of):

@@ -11,10 +11,22 @@ from whypod.kube.taints import is_tolerated
 from whypod.placement import absent_nodes, reasons
 from whypod.placement.columns import Mask
 from whypod.placement.evaluation import Evaluation
+from whypod.placement.patches import has_fix
 from whypod.placement.scene import Block, Rule
 
 _TAINT_REWORDED_IN = Release(1, 24)
-_AFFINITY_REWORDED_IN = Release(1, 21)
+_REORDERED_IN = Release(1, 20)
+_ONCE_FIRST = (
+    Rule.NODE_UNSCHEDULABLE,
+    Rule.NODE_RESOURCES_FIT,
+    Rule.NODE_NAME,
+    Rule.NODE_PORTS,
+    Rule.NODE_AFFINITY,
+    Rule.VOLUME_RESTRICTIONS,
+)
+# For a while, a node was counted under every rule that it failed. The patch releases that ended it were not run.
+_ALL_RULES_COUNTED_SINCE = Release(1, 24)
+_FIRST_RULE_AGAIN_IN = (Release(1, 24, 10), Release(1, 25, 6), Release(1, 26, 1))
 _PREFILTER_UNCOUNTED_SINCE = Release(1, 26)
 _NARROWING_LISTED_SINCE = Release(1, 32)
 
@@ -30,6 +42,13 @@ def predicted_message(evaluation: Evaluation) -> str | None:
     if rejection := _rejection(evaluation):
         if any(block.cause == absent_nodes.CAUSE and block.reason == rejection for block in evaluation.blocks):
             return rejection
+        if scene.release < _REORDERED_IN:
+            is_unbound = rejection == reasons.CLAIM_UNBOUND
+            return (
+                f'running "VolumeBinding" filter plugin for pod "{scene.pod.name}": {rejection}'
+                if is_unbound
+                else rejection
+            )
         count = "" if scene.release >= _PREFILTER_UNCOUNTED_SINCE else f"{len(scene.nodes)} "
         return f"{opening} {count}{rejection}."
 
@@ -56,8 +75,11 @@ def considered(evaluation: Evaluation) -> Mask:
 
 def reported(evaluation: Evaluation) -> Iterator[tuple[Block, Mask]]:
     """Each block with the nodes for which the scheduler reports it. A node's first failing plugin hides the rest."""
-    undecided = considered(evaluation)
-    for _, of_rule in groupby(evaluation.blocks, lambda block: block.rule):
+    undecided, release, ordered = considered(evaluation), evaluation.scene.release, list(evaluation.blocks)
+    if release < _REORDERED_IN:
+        ordered.sort(key=lambda block: _ONCE_FIRST.index(block.rule) if block.rule in _ONCE_FIRST else len(_ONCE_FIRST))
+    counts_all = release >= _ALL_RULES_COUNTED_SINCE and not has_fix(release, *_FIRST_RULE_AGAIN_IN)
+    for _, of_rule in groupby(ordered, lambda block: block.rule):
         blocks = list(of_rule)
         # A plugin stops at its first objection, except for those that look at several things side by side.
         remaining: dict[str, Mask] = {}
@@ -65,7 +87,8 @@ def reported(evaluation: Evaluation) -> Iterator[tuple[Block, Mask]]:
             candidates = remaining.setdefault(block.lane, undecided)
             yield block, candidates & block.mask
             remaining[block.lane] = candidates & ~block.mask
-        undecided = undecided & ~evaluation.blocked_by(blocks)
+        if not counts_all:
+            undecided = undecided & ~evaluation.blocked_by(blocks)
 
 
 def _rejection(evaluation: Evaluation) -> str | None:
@@ -85,12 +108,21 @@ def _narrowing_plugins(evaluation: Evaluation) -> str:
     return " ".join(sorted({narrowing.rule.value for narrowing in evaluation.narrowings}))
 
 
+def _phrases(block: Block, release: Release) -> list[str]:
+    if block.rule is Rule.NODE_AFFINITY and release < Release(1, 21):
+        return [reasons.NODE_SELECTOR if release < Release(1, 20) else reasons.NODE_AFFINITY_OLD]
+    if block.rule is Rule.INTER_POD_AFFINITY and release < Release(1, 22):
+        return [
+            reasons.ANY_POD_AFFINITY_OLDER if release < Release(1, 21) else reasons.ANY_POD_AFFINITY_OLD,
+            block.reason,
+        ]
+    return [block.reason]
+
+
 def _worded(evaluation: Evaluation, block: Block, mask: Mask) -> Counter[str]:
     scene = evaluation.scene
-    if block.rule is Rule.NODE_AFFINITY and scene.release < _AFFINITY_REWORDED_IN:
-        return Counter({reasons.NODE_SELECTOR: int(np.count_nonzero(mask))})
     if block.rule is not Rule.TAINT_TOLERATION or scene.release >= reasons.TAINT_HIDDEN_SINCE:
-        return Counter({block.reason: int(np.count_nonzero(mask))})
+        return Counter(dict.fromkeys(_phrases(block, scene.release), int(np.count_nonzero(mask))))
     wording = reasons.TAINT_NAMED if scene.release >= _TAINT_REWORDED_IN else reasons.TAINT_NAMED_OLD
     counts: Counter[str] = Counter()
     for taints, count in scene.nodes.taint_lists.counts(mask).items():

@@ -25,6 +25,8 @@ _TAINTS = (
 def random_node(dice, name):
     labels = dice.maybe(0.85, {key: dice.choice(values) for key, values in _LABELS.items()})
     labels |= dice.maybe(0.25, {BETA_ZONE_LABEL: dice.choice(ZONES), REGION_LABEL: dice.pick("east", "west")})
+    if ZONE_LABEL in labels and "rack" in labels:
+        labels["topology.ebs.csi.aws.com/zone"] = labels[ZONE_LABEL]
     labels |= dice.maybe(0.1, {HOSTNAME_LABEL: dice.pick(f"host-{name}", *dice.nodes[:2])})
     made = node(
         name,

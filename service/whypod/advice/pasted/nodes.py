@@ -1,7 +1,7 @@
 """The nodes behind a message's reasons, and how far a cluster still bears the message out."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -15,26 +15,14 @@ from whypod.advice.pasted.message import Entry, Message, parse
 from whypod.advice.pasted.paste import Paste
 from whypod.advice.pasted.phrase import Cause
 from whypod.advice.wording import agree, counted, quoted
-from whypod.kube.cluster import Release
 from whypod.kube.pods import Pod
 from whypod.kube.selectors import equalities
 from whypod.kube.taints import Taint, Toleration, is_tolerated
 from whypod.placement.columns import Mask
 from whypod.placement.evaluation import Evaluation
 from whypod.placement.message import considered, reported
-from whypod.placement.scene import Block, Rule
+from whypod.placement.scene import Block
 from whypod.placement.state import State
-
-_NARROWS_SINCE = Release(1, 24)
-_REORDERED_IN = Release(1, 20)
-_ONCE_FIRST = (
-    Rule.NODE_UNSCHEDULABLE,
-    Rule.NODE_RESOURCES_FIT,
-    Rule.NODE_NAME,
-    Rule.NODE_PORTS,
-    Rule.NODE_AFFINITY,
-    Rule.VOLUME_RESTRICTIONS,
-)
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -76,7 +64,7 @@ class Survey:
         self._nodes = state.nodes
         self._message = message
         self._selector = pod.node_selector
-        self._evaluation = _as_its_release_would(evaluation) if evaluation else None
+        self._evaluation = evaluation
         self._tolerations: Sequence[Toleration] | None = (
             evaluation.scene.spec.tolerations if evaluation else pod.tolerations
         )
@@ -171,16 +159,6 @@ class Survey:
 
     def _surely_repels(self, taint: Taint) -> bool:
         return self._repels(taint) and (self._tolerations is not None or _pair(taint) in self._named_taints)
-
-
-def _as_its_release_would(evaluation: Evaluation) -> Evaluation:
-    """Old schedulers reach the same verdicts, but count some nodes under another rule."""
-    release = evaluation.scene.release
-    if release < _REORDERED_IN:
-        early = [block for rule in _ONCE_FIRST for block in evaluation.blocks if block.rule is rule]
-        late = [block for block in evaluation.blocks if block.rule not in _ONCE_FIRST]
-        evaluation = replace(evaluation, blocks=(*early, *late))
-    return replace(evaluation, narrowings=()) if release < _NARROWS_SINCE else evaluation
 
 
 def _contradicts(behind: Behind, cause: Cause, count: int) -> bool:

@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from whypod.kube.cluster import Release
 from whypod.kube.pods import NODE_NAME_FIELD
+from whypod.kube.cluster import Release
 from whypod.kube.podspec import REQUIRED
 from whypod.kube.selectors import NodeSelector, NodeSelectorTerm, Requirement, equalities
 from whypod.placement import reasons
@@ -11,6 +13,7 @@ from whypod.placement.columns import Mask
 from whypod.placement.node_table import NodeTable
 from whypod.placement.scene import Block, Narrowing, Outcome, Rule, Scene, first_row
 
+_NARROWS_SINCE = Release(1, 24)
 TERMS_PATH = f"spec.affinity.nodeAffinity.{REQUIRED}.nodeSelectorTerms"
 
 
@@ -63,7 +66,7 @@ def check(scene: Scene) -> Iterator[Outcome]:
     if required is None:
         return
     terms = required.node_selector_terms
-    names = _names_allowed(required)
+    names = _names_allowed(required) if scene.release >= _NARROWS_SINCE else None
     if names is not None and not names:
         yield _block_for_terms(nodes, required, conflict=True)
         return
