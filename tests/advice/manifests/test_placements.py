@@ -180,3 +180,8 @@ def test_a_missing_namespace_is_a_warning_unless_the_text_makes_it():
     cluster = [*NODES, api_object("Namespace", "default"), api_object("Namespace", "payments")]
     assert "or write payments" in said(pod("p", "paymnets"), cluster=cluster)["NAMESPACE_MISSING"]
     assert said(pod("p", "new"), api_object("Namespace", "new"), cluster=cluster) == {}
+
+
+def test_no_fix_is_sought_for_hundreds_of_blockers():
+    explanation = place(a_pod(nodeSelector={f"key{index}": "a" for index in range(300)})).explanation
+    assert not any(fix.patches for fix in explanation.fixes)

@@ -6,6 +6,7 @@ import yaml
 from tests.kube.manifests.samples import a_pod, tolerating
 from tests.support.objects import api_object, deployment, pod
 from whypod.kube.manifests import read_manifest
+from whypod.kube.manifests.documents import MOST_DOCUMENTS
 from whypod.kube.manifests.manifest import LONGEST_TEXT, MOST_FIELDS, MOST_OBJECTS
 
 OBJECTS = [deployment("web", cpu="1"), pod("p", metadata={"annotations": {"mood": "\N{GRINNING FACE}"}})]
@@ -76,5 +77,11 @@ def test_work_is_bounded():
     bomb = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(16))
     assert "aliases expand" in read_manifest("---\n".join([bomb] * 100)).problems[0].message
     crowded = json.dumps(pod("p", tolerations=[f"k{index}:" for index in range(MOST_FIELDS)]))
-    for text in (crowded, " " * (LONGEST_TEXT + 1), json.dumps([pod("p")] * (MOST_OBJECTS + 1)), "x\n---\n" * 1000):
+    for text in (
+        crowded,
+        "#\n---\n" * (MOST_DOCUMENTS + 1),
+        " " * (LONGEST_TEXT + 1),
+        json.dumps([pod("p")] * (MOST_OBJECTS + 1)),
+        "x\n---\n" * 1000,
+    ):
         assert read_manifest(text).problems[-1].code == "TEXT_TOO_LARGE"

@@ -77,6 +77,7 @@ def test_other_annotations_are_left_alone():
     [
         ({"kind": "deployment"}, "Write kind: Deployment."),
         ({"kind": "Deploymnet"}, "Write kind: Deployment."),
+        ({"kind": "\uff24\uff45ployment"}, "Write kind: Deployment."),
         ({"apiVersion": "v1"}, "Write apiVersion: apps/v1."),
         ({"apiVersion": None}, "Write apiVersion: apps/v1."),
     ],

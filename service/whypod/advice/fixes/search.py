@@ -87,7 +87,10 @@ def _as_applicable(trial: Trial, edit: Edit) -> Edit:
 
 def _plans(start: Trial, nodes: Mask) -> Iterator[_Plan]:
     """The cheapest answer to every blocker, then each other answer in turn. Once freely, and once with patches only."""
-    options = [_options(obstacle) for obstacle in obstacles(start, nodes)]
+    found = obstacles(start, nodes)
+    if len(found) > _MOST_EDITS:
+        return
+    options = [_options(obstacle) for obstacle in found]
     for choices in (options, [[edit for edit in each if not edit.by_hand] for each in options]):
         if not all(choices):
             continue

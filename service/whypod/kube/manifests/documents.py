@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from whypod.errors import InvalidInputError
@@ -10,6 +11,7 @@ from whypod.kube.manifests.problems import Problem, Tree
 from whypod.kube.text import Block, fenced_blocks, has_fence, line_of, read_yaml, refuse_other_formats
 from whypod.kube.text.trees import LinedDict
 
+MOST_DOCUMENTS = 5000
 _MARKER = re.compile(rb"^(?=---(?:\s|$))", re.M)
 _BARE_MARKER = re.compile(rb"\A---[ \t]*$", re.M)
 _DIRECTIVE = re.compile(rb"^%YAML .*", re.M)
@@ -26,18 +28,25 @@ class Found(NamedTuple):
 
 
 def find_objects(text: str) -> Iterator[Found | Problem]:
-    pieces = [piece for block in _blocks(text) for document in _documents(block) for piece in _json_values(document)]
-    for piece in pieces:
+    every = (piece for block in _blocks(text) for document in _documents(block) for piece in _json_values(document))
+    pieces = list(islice(every, MOST_DOCUMENTS + 1))
+    for piece in pieces[:MOST_DOCUMENTS]:
         try:
             refuse_other_formats(piece.text, piece.first_line)
             yield from _objects(piece, len(pieces))
         except InvalidInputError as error:
             match = _LINE.fullmatch(str(error))
             line, cause = (int(match[1]), match[2]) if match else (piece.first_line, str(error))
-            yield unreadable(f"The text cannot be read at line {line}: {cause}.", line)
+            yield _unreadable(f"The text cannot be read at line {line}: {cause}.", line)
+    if len(pieces) > MOST_DOCUMENTS:
+        yield too_large(f"The text has more than {MOST_DOCUMENTS:,} documents", pieces[-1].first_line)
 
 
-def unreadable(message: str, line: int | None) -> Problem:
+def too_large(cause: str, line: int | None) -> Problem:
+    return Problem("TEXT_TOO_LARGE", f"{cause}, so nothing after line {line} was checked. Send it in parts.", line=line)
+
+
+def _unreadable(message: str, line: int | None) -> Problem:
     return Problem("UNREADABLE_TEXT", message, line=line)
 
 
@@ -53,7 +62,7 @@ def _blocks(text: str) -> list[Block]:
 def _documents(block: Block) -> Iterator[Block]:
     line = block.first_line
     for text in _MARKER.split(_DIRECTIVE.sub(b"", block.text)):
-        if text:
+        if text.strip(b"- \n"):
             yield Block(_BARE_MARKER.sub(b"", text), line)
         line += text.count(b"\n")
 
@@ -84,7 +93,7 @@ def _opened(value: object, line: int, holder: Tree) -> Iterator[Found | Problem]
         return
     if not isinstance(value, LinedDict):
         spaces = " It has no-break spaces: use plain ones." if isinstance(value, str) and "\xa0" in value else ""
-        yield unreadable(f"What starts at line {line} is not a Kubernetes object.{spaces}", line)
+        yield _unreadable(f"What starts at line {line} is not a Kubernetes object.{spaces}", line)
         return
     if "kind" not in value and (item_kind := str(holder.get("kind", "")).removesuffix("List")):
         value.update(kind=item_kind, apiVersion=holder.get("apiVersion"))

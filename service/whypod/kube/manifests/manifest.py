@@ -1,6 +1,7 @@
 """A text as facts, with all that is wrong in it."""
 
 import dataclasses
+import unicodedata
 from dataclasses import dataclass, field
 
 import msgspec
@@ -10,9 +11,19 @@ from whypod.errors import InvalidInputError
 from whypod.kube.admission import with_defaults
 from whypod.kube.base import Fact, to_plain
 from whypod.kube.kinds import Kind, find_kind, meant_kind
-from whypod.kube.manifests.documents import Found, find_objects
+from whypod.kube.manifests.documents import Found, find_objects, too_large
 from whypod.kube.manifests.names import check_name
-from whypod.kube.manifests.problems import FIRST_RELEASE, LAST_RELEASE, Path, Problem, Tree, invalid, nearest, shortened
+from whypod.kube.manifests.problems import (
+    FIRST_RELEASE,
+    LAST_RELEASE,
+    Path,
+    Problem,
+    Tree,
+    invalid,
+    nearest,
+    shortened,
+    shown,
+)
 from whypod.kube.manifests.shapes import SHAPES
 from whypod.kube.manifests.validation import validate
 from whypod.kube.pods import Pod
@@ -64,7 +75,7 @@ def read_manifest(text: str, namespace: str = "default") -> Manifest:
     if problem := next(check_name(namespace, (), dots=False), None):
         raise InvalidInputError(f"namespace: {problem.message}")
     if len(text) > LONGEST_TEXT:
-        return Manifest(problems=[_too_large(f"The text has more than {LONGEST_TEXT:,} characters", 1)])
+        return Manifest(problems=[too_large(f"The text has more than {LONGEST_TEXT:,} characters", 1)])
     manifest, size = Manifest(), 0
     for found in find_objects(text):
         if isinstance(found, Problem):
@@ -72,7 +83,7 @@ def read_manifest(text: str, namespace: str = "default") -> Manifest:
         elif kind := _kind_of(found.tree):
             size += len(msgspec.json.encode(found.tree))
             if size > _MOST_BYTES or len(manifest.objects) == MOST_OBJECTS:
-                manifest.problems.append(_too_large("The text has too many objects, or too large ones", found.line))
+                manifest.problems.append(too_large("The text has too many objects, or too large ones", found.line))
                 break
             written = _read(kind, found, namespace)
             manifest.problems.extend(written.problems)
@@ -82,13 +93,9 @@ def read_manifest(text: str, namespace: str = "default") -> Manifest:
                 message = f"{written} has more than {MOST_FIELDS:,} fields that bear on placement, and was passed over."
                 manifest.problems.append(Problem("TEXT_TOO_LARGE", message, line=found.line))
         if len(manifest.problems) >= _MOST_PROBLEMS:
-            manifest.problems.append(_too_large("The text has too many mistakes", found.line))
+            manifest.problems.append(too_large("The text has too many mistakes", found.line))
             break
     return manifest
-
-
-def _too_large(cause: str, line: int | None) -> Problem:
-    return Problem("TEXT_TOO_LARGE", f"{cause}, so nothing after line {line} was checked. Send it in parts.", line=line)
 
 
 def _field_count(value: object) -> int:
@@ -100,7 +107,9 @@ def _field_count(value: object) -> int:
 
 def _kind_of(tree: Tree) -> Kind | None:
     """Also for a slip of the pen, which validation then reports."""
-    name, api_version = tree["kind"], str(tree.get("apiVersion") or "")
+    name, api_version = (
+        unicodedata.normalize("NFKC", str(tree.get(key) or "")).strip() for key in ("kind", "apiVersion")
+    )
     kind = find_kind(api_version, name) or meant_kind(api_version, nearest(name, _POD_MAKERS, most_edits=1) or name)
     return kind if kind and kind.name in SHAPES else None
 
@@ -108,7 +117,7 @@ def _kind_of(tree: Tree) -> Kind | None:
 def _read(kind: Kind, found: Found, default_namespace: str) -> Written:
     tree, problems = validate(kind, found.tree)
     if tree["kind"] != kind.name:
-        problems.append(invalid(("kind",), f"There is no kind {tree['kind']}. Write kind: {kind.name}."))
+        problems.append(invalid(("kind",), f"There is no kind {shown(tree['kind'])}. Write kind: {kind.name}."))
     metadata = tree.get("metadata", {})
     name = metadata.get("name") or metadata.get("generateName", "")
     namespace = (metadata.get("namespace") or default_namespace) if kind.namespaced else ""
