@@ -14,12 +14,14 @@ Text = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 
 def upgrade() -> None:
     _create_waits()
+    _create_wait_causes()
     _create_evictions()
+    _create_recorders()
     _create_pool_usage()
 
 
 def downgrade() -> None:
-    for table in ("pool_usage", "evictions", "waits"):
+    for table in ("pool_usage", "recorders", "evictions", "wait_causes", "waits"):
         op.drop_table(table)
 
 
@@ -46,10 +48,32 @@ def _create_waits() -> None:
         Column("cause", Text, nullable=False),
         Column("taint", Text),
         Column("message", Text),
+        Column("detail", Text),
+        Column("stuck_at", BigInteger),
         sqlite_with_rowid=False,
     )
-    op.create_index("waits_by_start", "waits", ["start_at", "cluster_id", "id", "end_at"])
+    op.create_index("waits_by_start", "waits", ["start_at", "cluster_id", "id", "end_at", "cause", "outcome"])
     op.create_index("waits_by_workload", "waits", ["workload_name", "namespace", "start_at"])
+    op.create_index("waits_by_cluster", "waits", ["cluster_id", "start_at", "id", "end_at", "cause", "outcome"])
+    op.create_index("waits_by_namespace", "waits", ["namespace", "start_at", "cluster_id", "id", "end_at"])
+    is_open = sa.text("end_at IS NULL")
+    op.create_index("waits_open", "waits", ["cluster_id", "start_at"], sqlite_where=is_open, postgresql_where=is_open)
+
+
+def _create_wait_causes() -> None:
+    op.create_table(
+        "wait_causes",
+        Column("cluster_id", Integer, primary_key=True),
+        Column("wait_id", BigInteger, primary_key=True),
+        Column("start_at", BigInteger, primary_key=True),
+        Column("rank", SmallInteger, primary_key=True),
+        Column("end_at", BigInteger),
+        Column("cause", Text, nullable=False),
+        Column("detail", Text),
+        Column("pool", Text),
+        sqlite_with_rowid=False,
+    )
+    op.create_index("wait_causes_by_detail", "wait_causes", ["cluster_id", "detail", "end_at"])
 
 
 def _create_evictions() -> None:
@@ -62,9 +86,21 @@ def _create_evictions() -> None:
         Column("node_name", Text, nullable=False),
         Column("pool", Text),
         Column("taint", Text, nullable=False),
+        Column("tainted_at", BigInteger),
         sqlite_with_rowid=False,
     )
     op.create_index("evictions_by_time", "evictions", ["at", "cluster_id", "id"])
+    op.create_index("evictions_by_node", "evictions", ["node_uid"])
+
+
+def _create_recorders() -> None:
+    op.create_table(
+        "recorders",
+        Column("cluster_id", Integer, primary_key=True, autoincrement=False),
+        Column("until", BigInteger, nullable=False),
+        Column("sequence", BigInteger, nullable=False),
+        Column("next_id", BigInteger, nullable=False),
+    )
 
 
 def _create_pool_usage() -> None:

@@ -3,6 +3,7 @@
 from whypod.demo.clusters import simulate_fleet
 from whypod.demo.snapshots import to_snapshots
 from whypod.kube.base import Millis
+from whypod.record import Recorder
 from whypod.store.store import Store
 
 __all__ = ["load_sample_fleet"]
@@ -15,3 +16,4 @@ def load_sample_fleet(store: Store, now: Millis) -> None:
         with store.writer(cluster.name, interval=None) as writer:
             for snapshot in to_snapshots(cluster):
                 writer.commit(snapshot)
+        Recorder(store, cluster.name).catch_up()

@@ -106,7 +106,7 @@ def flap(cluster: Cluster, pool: str) -> Story:
         cluster.taint(node, _CONTROLLERS, _NOT_READY, _NOT_READY_EVICTING, ready=False)
         yield min(outage, _TOLERATED_OUTAGE)
         if outage > _TOLERATED_OUTAGE:
-            _evict(cluster, node)
+            _evict(cluster, node, by_taint=True)
             yield outage - _TOLERATED_OUTAGE
         cluster.untaint(node, _NOT_READY, _NOT_READY_EVICTING, ready=True)
         yield cluster.random.randint(4, 12) * MINUTE
@@ -131,9 +131,11 @@ def _drain(cluster: Cluster, node: Node) -> Story:
     _remove(cluster, node)
 
 
-def _evict(cluster: Cluster, node: Node) -> None:
+def _evict(cluster: Cluster, node: Node, *, by_taint: bool = False) -> None:
     for pod in cluster.all(Pod):
         if pod.node_name == node.name and not pod.pinned_node:
+            if by_taint:
+                cluster.put(replace(pod, evicted_by_taint=True))
             cluster.delete(pod)
 
 

@@ -64,6 +64,8 @@ class Pod(Fact, frozen=True, kw_only=True):
     """Set while it terminates."""
     preempted: bool = False
     """It terminates because the scheduler evicted it."""
+    evicted_by_taint: bool = False
+    """The taint-eviction controller has marked it, which it does just before it deletes it."""
     resize: Resize | None = None
     status: WaitStatus | None = None
     handwritten: bool = False

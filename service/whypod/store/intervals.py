@@ -14,6 +14,7 @@ from whypod.store.database import Condition, Query, using
 OPEN = 0
 _SHORTEST = 5  # A second or less.
 _LONGEST = 18  # Over 200 days, with no upper bound.
+CLOSED_CLASSES = range(_SHORTEST, _LONGEST + 1)
 
 
 def duration_class(duration: Millis) -> int:

@@ -1,22 +1,28 @@
 """The store's one entrance."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Self
 
 from whypod.kube.base import Fact, Millis
-from whypod.kube.nodes import POOL_LABELS
+from whypod.kube.nodes import POOL_LABELS, Node
 from whypod.kube.pods import Pod
 from whypod.kube.taints import Taint
+from whypod.kube.transitions import Subject, Transition
 from whypod.store import spans, states, tables, versions, waiting
 from whypod.store.clusters import ClusterRecord, read_head, read_heads, to_record
 from whypod.store.database import Database
-from whypod.store.gaps import Gap, read_gaps
+from whypod.store.gaps import ClusterGap, Gap, Window, gap_page, read_gaps
 from whypod.store.migrate import migrate
 from whypod.store.paging import Page
 from whypod.store.pruning import horizon
+from whypod.store.recording import Recording
 from whypod.store.reports import Extent, Figures, Question, extents, figures, rollups
+from whypod.store.span_filters import SpanFilter, distinct_keys
+from whypod.store.transitions import read_transitions
 from whypod.store.versions import Fate, Version
+from whypod.store.wait_rows import Eviction, Period, Wait
+from whypod.store.waits import Search, WaitSearch, search_evictions, search_waits
 from whypod.store.writing.writer import ClusterWriter
 
 _PAGE_SIZE = 50
@@ -78,6 +84,9 @@ class Store:
         """Set `ClusterRecord.spared_until`."""
         horizon.spare(self._database, cluster, until)
 
+    def recording(self, cluster: str) -> Recording:
+        return Recording(self._database, cluster)
+
     def clusters(self) -> list[ClusterRecord]:
         with self._database.read() as connection:
             return [to_record(head) for head in read_heads(connection).values()]
@@ -90,6 +99,11 @@ class Store:
         """Raises `OutOfRangeError` for a moment before the cluster's history."""
         with self._database.read() as connection:
             return states.load(connection, read_head(connection, cluster), at)
+
+    def nodes(self, cluster: str, at: Millis | None = None) -> list[Node]:
+        """That part of `load`."""
+        with self._database.read() as connection:
+            return states.nodes(connection, read_head(connection, cluster), at)
 
     def changes(self, cluster: str, since_sequence: int) -> states.Delta:
         """Raises `OutOfRangeError` if some have been pruned. The caller must then load the cluster again."""
@@ -111,6 +125,13 @@ class Store:
         with self._database.read() as connection:
             return read_gaps(connection, read_head(connection, cluster), since, until)
 
+    def gap_page(
+        self, window: Window, still_open: Sequence[ClusterGap], first: int, after: str | None
+    ) -> Page[ClusterGap]:
+        """Those that overlap the window, newest first. Which are still open depends on the caller's clock."""
+        with self._database.read() as connection:
+            return gap_page(connection, window, still_open, first, after)
+
     def waiting_pods(
         self, filter: waiting.WaitFilter, at: Millis | None = None, first: int = _PAGE_SIZE, after: str | None = None
     ) -> Page[waiting.WaitingPod]:
@@ -125,26 +146,48 @@ class Store:
         with self._database.read() as connection:
             return waiting.waiting_workloads(connection, filter, at, first, after)
 
+    def waits(
+        self, wanted: WaitSearch, first: int = _PAGE_SIZE, after: str | None = None
+    ) -> Page[tuple[Wait, list[Period]]]:
+        """Newest first."""
+        with self._database.read() as connection:
+            return search_waits(connection, wanted, first, after)
+
+    def evictions(self, wanted: Search, first: int = _PAGE_SIZE, after: str | None = None) -> Page[Eviction]:
+        """Newest first."""
+        with self._database.read() as connection:
+            return search_evictions(connection, wanted, first, after)
+
     def taint_spans(
-        self, filter: spans.SpanFilter, first: int = _PAGE_SIZE, after: str | None = None
+        self, filter: SpanFilter, first: int = _PAGE_SIZE, after: str | None = None
     ) -> Page[spans.TaintSpan]:
         """Newest first."""
         with self._database.read() as connection:
             return spans.taint_spans(connection, filter, first, after)
 
     def label_spans(
-        self, filter: spans.SpanFilter, first: int = _PAGE_SIZE, after: str | None = None
+        self, filter: SpanFilter, first: int = _PAGE_SIZE, after: str | None = None
     ) -> Page[spans.LabelSpan]:
         """Newest first."""
         with self._database.read() as connection:
             return spans.label_spans(connection, filter, first, after)
 
     def node_spans(
-        self, filter: spans.SpanFilter, first: int = _PAGE_SIZE, after: str | None = None
+        self, filter: SpanFilter, first: int = _PAGE_SIZE, after: str | None = None
     ) -> Page[spans.LabelSpan]:
         """The times in which nodes existed, were cordoned or were not ready, by `NodeState`. Newest first."""
         with self._database.read() as connection:
             return spans.node_spans(connection, filter, first, after)
+
+    def taint_keys(self) -> list[str]:
+        """Every key that a taint in the history has."""
+        with self._database.read() as connection:
+            return distinct_keys(connection, tables.taint_spans)
+
+    def transitions(self, cluster: str, filter: SpanFilter, subjects: Collection[Subject]) -> list[Transition]:
+        """The real changes to nodes that were seen within the filter's window, oldest first."""
+        with self._database.read() as connection:
+            return read_transitions(connection, read_head(connection, cluster), filter, subjects)
 
     def removed_labels(self, cluster: str, key: str, until: Millis | None) -> list[spans.LabelSpan]:
         """The spans of a label that ended on nodes that stayed. The thousand that ended last, the last first."""

@@ -172,6 +172,7 @@ class SpanTable:
         self.by_start = Index(f"{name}_by_start", *c["start_at", "cluster_id", "id", "end_at", "effect"])
         self.by_cluster = Index(f"{name}_by_cluster", *c["cluster_id", "start_at", "id", "end_at", "effect"])
         self.by_key = Index(f"{name}_by_key", *c["key", "start_at", "cluster_id", "id", "end_at", "effect"])
+        self.by_end = Index(f"{name}_by_end", *c["cluster_id", "end_at", "end_reason"])
         self.by_node_name = Index(f"{name}_by_node_name", c.node_name)
         self.by_node_uid = Index(f"{name}_by_node_uid", c.node_uid, c.end_at)
         self.open = _partial_index(f"{name}_open", *c["start_at", "cluster_id", "id"], where=c.end_at.is_(None))
@@ -208,10 +209,30 @@ waits = Table(
     Column("cause", Text, nullable=False),  # The one of its causes that held longest.
     Column("taint", Text),  # As key=value:Effect, if that cause is a taint.
     Column("message", Text),  # The scheduler's last.
+    Column("detail", Text),  # Of that cause.
+    Column("stuck_at", BigInteger),  # A moment at which it held.
     sqlite_with_rowid=False,
 )
-waits_by_start = Index("waits_by_start", *waits.c["start_at", "cluster_id", "id", "end_at"])
+waits_by_start = Index("waits_by_start", *waits.c["start_at", "cluster_id", "id", "end_at", "cause", "outcome"])
 waits_by_workload = Index("waits_by_workload", *waits.c["workload_name", "namespace", "start_at"])
+waits_by_cluster = Index("waits_by_cluster", *waits.c["cluster_id", "start_at", "id", "end_at", "cause", "outcome"])
+waits_by_namespace = Index("waits_by_namespace", *waits.c["namespace", "start_at", "cluster_id", "id", "end_at"])
+waits_open = _partial_index("waits_open", *waits.c["cluster_id", "start_at"], where=waits.c.end_at.is_(None))
+
+wait_causes = Table(
+    "wait_causes",
+    metadata,
+    Column("cluster_id", Integer, primary_key=True),
+    Column("wait_id", BigInteger, primary_key=True),
+    Column("start_at", BigInteger, primary_key=True),
+    Column("rank", SmallInteger, primary_key=True),  # The leading cause of the period has 0.
+    Column("end_at", BigInteger),
+    Column("cause", Text, nullable=False),
+    Column("detail", Text),
+    Column("pool", Text),  # That of the nodes on which it held, if they are all in one.
+    sqlite_with_rowid=False,
+)
+wait_causes_by_detail = Index("wait_causes_by_detail", *wait_causes.c["cluster_id", "detail", "end_at"])
 
 evictions = Table(
     "evictions",
@@ -222,10 +243,21 @@ evictions = Table(
     Column("node_uid", Uid, nullable=False),
     Column("node_name", Text, nullable=False),
     Column("pool", Text),
-    Column("taint", Text, nullable=False),
+    Column("taint", Text, nullable=False),  # Empty if it was never seen.
+    Column("tainted_at", BigInteger),  # The start of its span.
     sqlite_with_rowid=False,
 )
 evictions_by_time = Index("evictions_by_time", *evictions.c["at", "cluster_id", "id"])
+evictions_by_node = Index("evictions_by_node", evictions.c.node_uid)
+
+recorders = Table(
+    "recorders",
+    metadata,
+    Column("cluster_id", Integer, primary_key=True, autoincrement=False),
+    Column("until", BigInteger, nullable=False),
+    Column("sequence", BigInteger, nullable=False),
+    Column("next_id", BigInteger, nullable=False),  # For waits and evictions.
+)
 
 pool_usage = Table(
     "pool_usage",

@@ -57,6 +57,7 @@ class PodObject(ApiObject, frozen=True):
             return None
         spec, pinned_node = split_spec(self.spec, metadata.name)
         running = status.phase not in ("Pending", "")
+        disruption = self._disruption()
         return Pod(
             uid=metadata.uid,
             name=metadata.name,
@@ -70,14 +71,15 @@ class PodObject(ApiObject, frozen=True):
             created_at=millis(metadata.creation_timestamp),
             start_time=millis(status.start_time),
             deletion_time=millis(metadata.deletion_timestamp),
-            preempted=metadata.deletion_timestamp is not None and self._was_preempted(),
+            preempted=metadata.deletion_timestamp is not None and disruption == "PreemptionByScheduler",
+            evicted_by_taint=disruption == "DeletionByTaintManager",
             resize=self._resize(),
             status=None if running else self._wait_status(),
         )
 
-    def _was_preempted(self) -> bool:
+    def _disruption(self) -> str:
         target = find_condition(self.status.conditions, "DisruptionTarget")
-        return target is not None and target.status == "True" and target.reason == "PreemptionByScheduler"
+        return target.reason if target and target.status == "True" else ""
 
     def _resize(self) -> Resize | None:
         statuses = self.status.container_statuses + self.status.init_container_statuses

@@ -1,0 +1,67 @@
+"""Recording clusters while they are being collected."""
+
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import structlog
+
+from whypod.errors import ConflictError, UnavailableError
+from whypod.record.recorder import Recorder
+from whypod.store import Store
+
+_LONGEST_POLL_SECONDS, _REST_SECONDS = 1.0, 30.0
+_log = structlog.get_logger()
+
+
+@contextmanager
+def recording_fleet(
+    store: Store, clusters: Sequence[str], pool_labels: Sequence[str], interval: float
+) -> Iterator[None]:
+    """Records in a thread of its own until the block ends, and then once more."""
+    stop, rota = threading.Event(), _Rota(store, clusters, pool_labels)
+
+    def follow() -> None:
+        while not stop.is_set():
+            if not rota.take_turns():
+                stop.wait(min(interval, _LONGEST_POLL_SECONDS))
+        rota.take_turns()
+
+    thread = threading.Thread(target=follow, name="recorder")
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
+
+
+class _Rota:
+    """One stretch for each cluster in turn, so that a long backlog holds up no other."""
+
+    def __init__(self, store: Store, clusters: Sequence[str], pool_labels: Sequence[str]) -> None:
+        self._store = store
+        self._recorders = {name: Recorder(store, name, pool_labels) for name in clusters}
+        self._rests_until = dict.fromkeys(clusters, 0.0)
+
+    def take_turns(self) -> bool:
+        """Whether anything was recorded."""
+        try:
+            records = [record for record in self._store.clusters() if record.name in self._recorders]
+        except UnavailableError:
+            return False  # The collectors say so.
+        advanced = False
+        for record in records:
+            if time.monotonic() < self._rests_until[record.name]:
+                continue
+            try:
+                advanced |= self._recorders[record.name].advance(record)
+            except Exception as error:
+                # Starting again loads a state, so it must not happen at every snapshot.
+                self._rests_until[record.name] = time.monotonic() + _REST_SECONDS
+                if isinstance(error, UnavailableError):
+                    _log.warning("waiting to record", cluster=record.name, reason=str(error))
+                elif not isinstance(error, ConflictError):
+                    _log.exception("recording failed", cluster=record.name)
+        return advanced

@@ -1,0 +1,136 @@
+"""Searching the recorded waits and evictions."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+import sqlalchemy as sa
+
+from whypod.kube.base import Millis
+from whypod.store import tables
+from whypod.store.clusters import read_heads
+from whypod.store.database import Condition, Row, chunks, using
+from whypod.store.paging import Ordering, Page
+from whypod.store.spans import TaintSpan
+from whypod.store.tables import clusters, evictions, wait_causes, waits
+from whypod.store.wait_rows import Cause, CauseCode, Eviction, Period, Wait, WaitOutcome, to_eviction, to_wait
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Search:
+    """None is no restriction, and an empty list matches nothing."""
+
+    clusters: Sequence[str] | None = None
+    namespaces: Sequence[str] | None = None
+    workload_kind: str | None = None
+    workload_name: str | None = None
+    since: Millis | None = None
+    until: Millis | None = None
+    span: TaintSpan | None = None
+    """Only what this span did. `clusters` must be its cluster."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class WaitSearch(Search):
+    cause: CauseCode | None = None
+    """The main one."""
+    any_cause: CauseCode | None = None
+    least_duration: Millis | None = None
+    outcome: WaitOutcome | None = None
+    open: bool | None = None
+
+
+def search_waits(
+    connection: sa.Connection, wanted: WaitSearch, first: int, after: str | None
+) -> Page[tuple[Wait, list[Period]]]:
+    heads, c = read_heads(connection, wanted.clusters), waits.c
+    query = sa.select(waits).where(*_whose(waits, wanted, heads), *_wait_conditions(wanted, heads))
+    if index := _best_index(wanted):
+        query = using(index, query)
+    page = Ordering("waits", (c.start_at, c.cluster_id, c.id), descending=True).page(connection, query, first, after)
+    periods = {
+        cluster_id: read_periods(connection, cluster_id, [row.id for row in page.items if row.cluster_id == cluster_id])
+        for cluster_id in {row.cluster_id for row in page.items}
+    }
+    return page.with_items(
+        [(to_wait(row, heads[row.cluster_id].name), periods[row.cluster_id][row.id]) for row in page.items]
+    )
+
+
+def search_evictions(connection: sa.Connection, wanted: Search, first: int, after: str | None) -> Page[Eviction]:
+    heads, c = read_heads(connection, wanted.clusters), evictions.c
+    query = sa.select(evictions).where(*_whose(evictions, wanted, heads))
+    if wanted.since is not None:
+        query = query.where(c.at >= wanted.since)
+    if wanted.until is not None:
+        query = query.where(c.at <= wanted.until)
+    if span := wanted.span:
+        query = query.where(c.node_uid == span.node_uid, c.taint == str(span.taint), c.tainted_at == span.first_seen_at)
+    query = using(tables.evictions_by_node if wanted.span else tables.evictions_by_time, query)
+    page = Ordering("evictions", (c.at, c.cluster_id, c.id), descending=True).page(connection, query, first, after)
+    return page.with_items([to_eviction(row, heads[row.cluster_id].name) for row in page.items])
+
+
+def read_periods(connection: sa.Connection, cluster_id: int, wait_ids: Iterable[int]) -> dict[int, list[Period]]:
+    """Each wait's, oldest first."""
+    c = wait_causes.c
+    query = sa.select(wait_causes).where(c.cluster_id == cluster_id).order_by(c.wait_id, c.start_at, c.rank)
+    rows = (row for chunk in chunks(wait_ids) for row in connection.execute(query.where(c.wait_id.in_(chunk))))
+    periods = defaultdict(list)
+    for (wait_id, start), causes in groupby(rows, lambda row: (row.wait_id, row.start_at)):
+        periods[wait_id].append(Period(start, tuple(Cause(CauseCode(r.cause), r.detail, r.pool) for r in causes)))
+    return periods
+
+
+def _whose(table: sa.Table, wanted: Search, heads: dict[int, Row]) -> Iterable[Condition]:
+    c = table.c
+    if wanted.clusters is not None:
+        yield c.cluster_id.in_(heads)
+    if wanted.namespaces is not None:
+        yield c.namespace.in_(wanted.namespaces)
+    if wanted.workload_kind is not None:
+        yield c.workload_kind == wanted.workload_kind
+    if wanted.workload_name is not None:
+        yield c.workload_name == wanted.workload_name
+
+
+def _wait_conditions(wanted: WaitSearch, heads: dict[int, Row]) -> Iterable[Condition]:
+    c, part = waits.c, wait_causes.c
+    if wanted.since is not None:
+        yield c.end_at.is_(None) | (c.end_at >= wanted.since)
+    if wanted.until is not None:
+        yield c.start_at <= wanted.until
+    if wanted.cause is not None:
+        yield c.cause == wanted.cause.value
+    if wanted.any_cause is not None:
+        yield sa.exists().where(
+            part.cluster_id == c.cluster_id, part.wait_id == c.id, part.cause == wanted.any_cause.value
+        )
+    if wanted.least_duration is not None:
+        as_of = sa.select(clusters.c.as_of).where(clusters.c.id == c.cluster_id).scalar_subquery()
+        yield sa.func.coalesce(c.end_at, as_of) - c.start_at >= wanted.least_duration
+    if wanted.outcome is not None:
+        yield c.outcome == wanted.outcome.value
+    if wanted.open is not None:
+        yield c.end_at.is_(None) if wanted.open else c.end_at.is_not(None)
+    if span := wanted.span:
+        blocked = using(tables.wait_causes_by_detail, sa.select(part.wait_id)).where(
+            part.cluster_id.in_(heads),
+            part.detail == str(span.taint),
+            part.end_at.is_(None) | (part.end_at > span.first_seen_at),
+            part.pool.is_(None) | (part.pool == span.pool),
+        )
+        yield c.id.in_(blocked if span.ended_at is None else blocked.where(part.start_at < span.ended_at))
+
+
+def _best_index(wanted: WaitSearch) -> sa.Index | None:
+    if wanted.span:
+        return None
+    if wanted.workload_name is not None:
+        return tables.waits_by_workload
+    if wanted.open:
+        return tables.waits_open
+    if wanted.namespaces:
+        return tables.waits_by_namespace
+    return tables.waits_by_cluster if wanted.clusters else tables.waits_by_start
