@@ -74,3 +74,19 @@ def import_(files: tuple[str, ...], cluster: str, at: str | None, config: str | 
     from whypod.settings import load_settings
 
     run_import(load_settings(config, flags), files, cluster, at)
+
+
+@main.command()
+@click.option("--cluster", "clusters", metavar="NAME", multiple=True, help="Only this cluster. Can be repeated.")
+@click.option("--old-imports", is_flag=True, help="Also clusters that are spared because an old dump was imported.")
+@_database_option
+@_config_option
+def prune(clusters: tuple[str, ...], old_imports: bool, config: str | None, **flags: Any) -> None:
+    """Delete the history that is older than the settings detail_days and rollup_months.
+
+    A running service does this by itself every hour. A cluster's newest state always stays.
+    """
+    from whypod.cli.pruning import run_prune
+    from whypod.settings import load_settings
+
+    run_prune(load_settings(config, flags), clusters, old_imports=old_imports)

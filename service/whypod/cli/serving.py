@@ -15,6 +15,7 @@ from whypod.collect.live import Target, find_targets
 from whypod.errors import InvalidInputError, UnavailableError
 from whypod.fleet import Fleet, clock
 from whypod.fleet.collecting import enrol
+from whypod.fleet.retention import pruning_in_background
 from whypod.graphql.app import create_app
 from whypod.settings import Settings
 from whypod.store import Store, default_database_url
@@ -71,6 +72,7 @@ def _real_store(stack: ExitStack, settings: Settings, or_demo: bool) -> Store:
         return _sample_store(stack)
     else:
         raise InvalidInputError(_NOTHING_TO_COLLECT)
+    stack.enter_context(pruning_in_background(store, settings))
     return store
 
 

@@ -29,8 +29,9 @@ def import_files(
     at: Millis | None = None,
     progress: Callable[[int, int | None], None] | None = None,
     pool_labels: Sequence[str] = POOL_LABELS,
+    detail: Millis | None = None,
 ) -> ImportResult:
-    """Stores all of it or, with an error, nothing."""
+    """Stores all of it or, with an error, nothing. A dump older than `detail` is kept that long from now."""
     if not cluster.strip():
         raise InvalidInputError("The cluster needs a name.")
     if at is not None and at > clock.now() + _CLOCK_SKEW:
@@ -44,5 +45,7 @@ def import_files(
     with store.writer(cluster, interval=None, pool_labels=pool_labels) as writer:
         dump = read_dump(sources, cluster, stored, progress)
         moment = clock.now() if at is None else at
+        if detail is not None and moment < clock.now() - detail:
+            store.spare(cluster, clock.now() + detail)
         listings = [Listing(kind, facts, moment) for kind, facts in dump.facts.items()]
         return ImportResult(moment, writer.commit(Snapshot(moment, listings)), dump)

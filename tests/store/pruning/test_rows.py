@@ -6,11 +6,15 @@ from whypod.errors import OutOfRangeError
 from whypod.kube.pods import Owner, WaitStatus
 from whypod.store import WaitFilter, tables
 from whypod.store.pruning import rows
+from whypod.store.reports.measures import MEASURES
 
 KEPT_OTHERWISE = {
     "clusters": "A cluster keeps its newest state.",
     "contents": "Freed when nothing refers to them.",
     "pod_labels": "Freed with their label set.",
+    "recorders": "One row for each cluster.",
+    "rollup_ranges": "One row for each cluster.",
+    **{measure.rollup.name: "Dropped after rollup_months." for measure in MEASURES.values()},
 }
 
 

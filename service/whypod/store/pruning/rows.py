@@ -9,7 +9,7 @@ from whypod.store import tables
 from whypod.store.clusters import lock_head
 from whypod.store.database import Condition, Database, Row
 from whypod.store.owners import rows_of_live_owners
-from whypod.store.tables import clusters, facts, pod_statuses, pods
+from whypod.store.tables import clusters, facts, pod_statuses, pods, waits
 
 ROWS_PER_TRANSACTION = 500
 
@@ -38,13 +38,21 @@ def _status_ended(table: sa.Table, horizon: Millis) -> Condition:
     return (c.start_at < horizon) & (is_superseded | wait_is_over)
 
 
+def _wait_ended(table: sa.Table, horizon: Millis) -> Condition:
+    c = table.c
+    return _ended(table, horizon) & sa.exists().where(
+        waits.c.cluster_id == c.cluster_id, waits.c.id == c.wait_id, _ended(waits, horizon)
+    )
+
+
 EXPIRIES: dict[sa.Table, Expiry] = {
     pod_statuses: _status_ended,
     pods: _ended,
     facts: _ended,
     **{spans.table: _ended for spans in tables.SPAN_TABLES},
     tables.gaps: _ended,
-    tables.waits: _ended,
+    tables.wait_causes: _wait_ended,
+    waits: _ended,
     tables.evictions: _happened,
     tables.pool_usage: _ended,
 }

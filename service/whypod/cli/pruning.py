@@ -1,0 +1,37 @@
+"""`whypod prune`."""
+
+import threading
+from collections.abc import Sequence
+
+import click
+
+from whypod.advice.wording import counted, listed
+from whypod.errors import NotFoundError
+from whypod.fleet import clock
+from whypod.fleet.retention import is_spared, prune_cluster
+from whypod.kube.base import format_time
+from whypod.settings import Settings
+from whypod.store import ClusterRecord, Store, default_database_url
+
+
+def run_prune(settings: Settings, clusters: Sequence[str], *, old_imports: bool) -> None:
+    with Store.open(settings.database_url or default_database_url()) as store:
+        records = {record.name: record for record in store.clusters()}
+        if unknown := [name for name in clusters if name not in records]:
+            held = listed(records, 10) or "no cluster yet"
+            raise NotFoundError(f"There is no cluster {unknown[0]!r}. The database holds {held}.")
+        if not records:
+            click.echo("The database holds no cluster yet.")
+        for name in clusters or records:
+            click.echo(f"{name}: {_prune(store, records[name], settings, old_imports)}")
+
+
+def _prune(store: Store, record: ClusterRecord, settings: Settings, old_imports: bool) -> str:
+    now = clock.now()
+    if record.spared_until and is_spared(record, now) and not old_imports:
+        until = format_time(record.spared_until)
+        return f"spared until {until}, because an old dump was imported. --old-imports prunes it now."
+    pruned = prune_cluster(store, record, settings, now, threading.Event())
+    if pruned.history_since is None:
+        return "no snapshot yet."
+    return f"deleted {counted(pruned.rows, 'row')}. Its detail begins at {format_time(pruned.history_since)}."

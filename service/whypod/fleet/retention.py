@@ -1,0 +1,110 @@
+"""How long history is kept: in detail for some days, and as daily roll-ups for some months."""
+
+import calendar
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import structlog
+
+from whypod.errors import WhypodError
+from whypod.fleet import clock
+from whypod.kube.base import Millis, to_datetime, to_millis
+from whypod.settings import Settings
+from whypod.store import ClusterRecord, Store
+
+FIRST_PASS_SECONDS, PASS_SECONDS = 60.0, 3600.0
+_DAY = 86_400_000
+_LONGEST_PAUSE_SECONDS = 0.2
+_log = structlog.get_logger()
+
+
+@dataclass(frozen=True, slots=True)
+class Pruned:
+    rows: int
+    history_since: Millis | None
+
+
+def detail_period(settings: Settings) -> Millis:
+    return settings.detail_days * _DAY
+
+
+def is_spared(record: ClusterRecord, now: Millis) -> bool:
+    """Whoever imports an old dump wants to look at it."""
+    return record.spared_until is not None and now < record.spared_until
+
+
+def prune_cluster(
+    store: Store, record: ClusterRecord, settings: Settings, now: Millis, stop: threading.Event
+) -> Pruned:
+    """Once `stop` is set, it leaves the rest to the next call."""
+    rows, began = 0, time.monotonic()
+    for deleted in _steps(store, record, settings, now):
+        rows += deleted
+        # SQLite has no queue for its one lock. A writer gets it only if it is free for much of the time.
+        if stop.wait(min(time.monotonic() - began, _LONGEST_PAUSE_SECONDS)):
+            break
+        began = time.monotonic()
+    return Pruned(rows, (store.cluster(record.name) or record).history_since)
+
+
+def _steps(store: Store, record: ClusterRecord, settings: Settings, now: Millis) -> Iterator[int]:
+    name, since = record.name, record.history_since
+    recorded, _ = store.recording(name).resume()
+    if since is None or recorded is None:
+        return
+    # Roll-ups are made of what the recorder writes, and the recorder reads the detail.
+    goal = min(now - detail_period(settings), recorded.until)
+    for day_end in range(since - since % _DAY + _DAY, goal + 1, _DAY):
+        store.move_horizon(name, store.roll_up(name, day_end))
+        yield 0
+    yield from store.prune(name)
+    store.drop_rollups(name, _months_before(now, settings.rollup_months))
+
+
+@contextmanager
+def pruning_in_background(store: Store, settings: Settings) -> Iterator[None]:
+    stop = threading.Event()
+    thread = threading.Thread(target=_keep_pruning, args=(store, settings, stop), name="pruner")
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
+
+
+def _keep_pruning(store: Store, settings: Settings, stop: threading.Event) -> None:
+    stop.wait(FIRST_PASS_SECONDS)
+    while not stop.is_set():
+        with _logging_failure():
+            for listed in store.clusters():
+                # An old dump may have been imported while the others were pruned.
+                record = store.cluster(listed.name) or listed
+                if stop.is_set() or is_spared(record, clock.now()):
+                    continue
+                with _logging_failure(cluster=record.name):
+                    pruned = prune_cluster(store, record, settings, clock.now(), stop)
+                    if pruned.rows:
+                        _log.info("pruned", cluster=record.name, rows=pruned.rows)
+        stop.wait(PASS_SECONDS)
+
+
+@contextmanager
+def _logging_failure(**where: str) -> Iterator[None]:
+    """Neither the other clusters nor the next pass should suffer from it."""
+    try:
+        yield
+    except WhypodError as error:
+        _log.warning("cannot prune", reason=str(error), **where)
+    except Exception:
+        _log.exception("pruning failed", **where)
+
+
+def _months_before(moment: Millis, months: int) -> Millis:
+    then = to_datetime(moment)
+    year, month = divmod(then.year * 12 + then.month - 1 - months, 12)
+    day = min(then.day, calendar.monthrange(year, month + 1)[1])
+    return to_millis(then.replace(year, month + 1, day))

@@ -1,0 +1,137 @@
+import threading
+from contextlib import closing
+
+import pytest
+
+from tests.store.samples import GPU, gone, listed, node, pod, put, row_counts, watched
+from tests.support.service import Client
+from whypod.fleet import retention
+from whypod.kube.base import format_time, parse_time
+from whypod.kube.pods import WaitStatus
+from whypod.record import Recorder
+from whypod.settings import Settings
+from whypod.store import Store
+from whypod.store.database import Database
+from whypod.store.reports import DAY, Periods, Question, Report
+
+START = parse_time("2020-01-01T00:00:00Z")
+NOON = DAY // 2
+NOW = START + 93 * DAY + NOON
+HORIZON = START + 3 * DAY
+WINDOWED = ("taintHistory", "labelHistory")
+
+
+def write_history(store, cluster="prod", days=5):
+    """Each morning a taint keeps a pod waiting."""
+    with store.writer(cluster, interval=1000) as writer:
+        writer.commit(listed(START, node("a"), pod("settled", node_name="a", running=True)))
+        for day in range(days):
+            at = START + day * DAY + 1000
+            stuck = pod(f"stuck-{day}", created_at=at, status=WaitStatus("Unschedulable", "0/1 nodes"))
+            end = at - 1000 + NOON
+            writer.commit(watched(end, put(at, node("a", GPU)), put(at, stuck), gone(end, stuck), put(end, node("a"))))
+
+
+def prune(store, now=NOW, **settings):
+    return retention.prune_cluster(store, store.cluster("prod"), Settings(**settings), now, threading.Event())
+
+
+def figures(store):
+    whole = Periods((START, NOW))
+    reports = (Report.TAINTS, Report.OBSERVATION, Report.WAITS)
+    rows = [row for report in reports for row in store.report(Question(report, whole, ["prod"])).items]
+    # Percentiles come from a histogram once they are rolled up.
+    return [{name: value for name, value in row.values.items() if not name.startswith("p")} for row in rows]
+
+
+@pytest.fixture
+def store(tmp_path):
+    with Store.open(f"sqlite:///{tmp_path / 'whypod.db'}") as store:
+        yield store
+
+
+def test_detail_goes_and_reports_stay_until_their_own_time(database_url):
+    with Store.open(database_url) as store, closing(Database(database_url)) as database:
+        write_history(store)
+        Recorder(store, "prod").catch_up()
+        before, reported = row_counts(database), figures(store)
+
+        assert prune(store).history_since == HORIZON
+        after = row_counts(database)
+        assert [(before[name], after[name]) for name in ("waits", "taint_spans")] == [(5, 2), (5, 2)]
+        assert 0 < after["wait_causes"] < before["wait_causes"]
+        assert figures(store) == reported
+
+        prune(store, parse_time("2021-02-03T12:00:00Z"))
+        assert store.report_extents(["prod"])[0].kept_from == START + 2 * DAY
+
+
+def test_cluster_that_is_no_longer_collected_keeps_its_last_state(store):
+    write_history(store)
+    Recorder(store, "prod").catch_up()
+    last = store.load("prod").facts
+
+    assert prune(store, NOW + 1000 * DAY, detail_days=1).history_since == START + 4 * DAY
+    assert store.load("prod").facts == last
+
+
+def test_horizon_waits_for_the_recorder(store):
+    write_history(store, days=2)
+    assert prune(store).history_since == START
+
+    Recorder(store, "prod").catch_up()
+    with store.writer("prod", interval=1000) as writer:
+        writer.commit(listed(NOW, node("b")))
+
+    assert prune(store).history_since == START + DAY
+
+
+def test_background_pruning_skips_what_is_spared_and_outlives_a_failure(store, monkeypatch):
+    for name in ("broken", "dump", "prod"):
+        write_history(store, name, days=2)
+        Recorder(store, name).catch_up()
+    store.spare("dump", 2**60)
+    prune_cluster, finished = retention.prune_cluster, threading.Event()
+
+    def prune_or_fail(store, record, *others):
+        if record.name == "broken":
+            raise RuntimeError
+        pruned = prune_cluster(store, record, *others)
+        if record.name == "prod":
+            finished.set()
+        return pruned
+
+    monkeypatch.setattr(retention, "FIRST_PASS_SECONDS", 0)
+    monkeypatch.setattr(retention, "prune_cluster", prune_or_fail)
+    with retention.pruning_in_background(store, Settings()):
+        assert finished.wait(60)
+
+    assert [record.horizon for record in store.clusters()] == [None, None, START + DAY]
+
+
+def test_questions_outside_the_history_are_errors(store):
+    write_history(store)
+    write_history(store, "unpruned")
+    Recorder(store, "prod").catch_up()
+    client = Client(store, NOW)
+    questions = [
+        'cluster(name: "prod", at: $at) { nodes { totalCount } }',
+        "pendingPods(at: $at) { totalCount }",
+        "pendingWorkloads(at: $at) { totalCount }",
+        *(f"{field}(filter: {{since: $at, until: $at}}) {{ __typename }}" for field in WINDOWED),
+    ]
+    queries = [f"query($at: DateTime) {{ {question} }}" for question in questions]
+    client.query(queries[0], at=format_time(HORIZON - 1))
+    prune(store)
+
+    assert client.query('{ cluster(name: "prod") { historySince } }')["cluster"] == {
+        "historySince": format_time(HORIZON)
+    }
+    for query in queries:
+        client.query(query, at=format_time(HORIZON))
+        code, message = client.error(query, at=format_time(HORIZON - 1))
+        assert code == "OUT_OF_RANGE"
+        assert "begins at 2020-01-04T00:00:00.000Z, as the setting detail_days decides" in message
+        assert client.error(query, at=format_time(NOW + DAY))[0] == "OUT_OF_RANGE"
+        assert client.error(query, at=format_time(START - 1))[0] == "OUT_OF_RANGE"
+    client.query(queries[-1].replace("since: $at", 'since: "2019-01-01T00:00:00Z"'), at=format_time(HORIZON))
