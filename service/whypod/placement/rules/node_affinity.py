@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from whypod.kube.cluster import Release
 from whypod.kube.pods import NODE_NAME_FIELD
-from whypod.kube.cluster import Release
 from whypod.kube.podspec import REQUIRED
 from whypod.kube.selectors import NodeSelector, NodeSelectorTerm, Requirement, equalities
 from whypod.placement import reasons
