@@ -179,6 +179,7 @@ def _create_spans(name: str) -> None:
     op.create_index(f"{name}_by_start", name, ["start_at", "cluster_id", "id", "end_at", "effect"])
     op.create_index(f"{name}_by_cluster", name, ["cluster_id", "start_at", "id", "end_at", "effect"])
     op.create_index(f"{name}_by_key", name, ["key", "start_at", "cluster_id", "id", "end_at", "effect"])
+    op.create_index(f"{name}_by_end", name, ["cluster_id", "end_at", "end_reason"])
     op.create_index(f"{name}_by_node_name", name, ["node_name"])
     op.create_index(f"{name}_by_node_uid", name, ["node_uid", "end_at"])
     _create_partial_index(f"{name}_open", name, ["start_at", "cluster_id", "id"], "end_at IS NULL")

@@ -67,6 +67,10 @@ class History:
     def since(self) -> Millis | None:
         return None
 
+    def gaps(self, since: Millis, until: Millis) -> Sequence[tuple[Millis, Millis]]:
+        """The starts and ends of the unwatched times that overlap that window, oldest first."""
+        return ()
+
     def additions(self, taint: Taint) -> Sequence[TaintAddition]:
         """For the nodes on which the taint stands at the moment in question."""
         return ()

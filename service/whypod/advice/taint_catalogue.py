@@ -141,6 +141,16 @@ class TaintCatalogue:
     def find(self, taint: Taint) -> KnownTaint | None:
         return next((entry for entry in self._entries if entry.covers(taint)), None)
 
+    def categories(self, key: str) -> tuple[TaintCategory | None, dict[str, TaintCategory]]:
+        """The category of the taints with this key, and those of the values that have an entry of their own."""
+        by_value: dict[str, TaintCategory] = {}
+        for entry in self._entries:
+            if fnmatchcase(key, entry.key):
+                if entry.value is None:
+                    return entry.category, by_value
+                by_value.setdefault(entry.value, entry.category)
+        return None, by_value
+
     def must_not_be_tolerated(self, taint: Taint) -> bool:
         known = self.find(taint)
         return known is not None and known.tolerance is Tolerance.NEVER

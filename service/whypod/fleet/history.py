@@ -28,6 +28,9 @@ class StoredHistory(History):
     def since(self) -> Millis | None:
         return self.record.history_since
 
+    def gaps(self, since: Millis, until: Millis) -> Sequence[tuple[Millis, Millis]]:
+        return [(gap.start, gap.end) for gap in self.store.gaps(self.record.name, since, until)]
+
     def additions(self, taint: Taint) -> Sequence[TaintAddition]:
         def read() -> list[TaintAddition]:
             return [

@@ -5,17 +5,26 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
+from whypod.advice.history.diff import PoolDiff
+from whypod.advice.history.drift import Drift
 from whypod.errors import InvalidInputError, NotFoundError, OutOfRangeError
+from whypod.fleet import comparisons
+from whypod.fleet.categories import ANY_CATEGORY, Categories
 from whypod.fleet.coverage import GapFilter, GapView, gap_page
 from whypod.fleet.known_taints import taint_catalogue
 from whypod.fleet.manifests import ManifestCheck, check_manifest
 from whypod.fleet.paging import checked_size
+from whypod.fleet.reports import Reports, Window
 from whypod.fleet.states import StateCache
+from whypod.fleet.timelines import Timeline, TimelineFilter, TimelinePage
 from whypod.fleet.views import ClusterView, PodView, Waiting, WorkloadView
+from whypod.fleet.waits import WaitView, not_current, wait_views
 from whypod.kube.base import Millis, format_time
 from whypod.kube.selectors import parse_selector
 from whypod.settings import Settings
-from whypod.store import ClusterRecord, LabelSpan, Page, SpanFilter, Store, TaintSpan, WaitFilter
+from whypod.store import ClusterGap, ClusterRecord, LabelSpan, Page, SpanFilter, Store, TaintSpan, WaitFilter, Window
+from whypod.store.wait_rows import Eviction
+from whypod.store.waits import Search, WaitSearch
 
 T = TypeVar("T")
 
@@ -87,13 +96,56 @@ class Inquiry:
         page = gap_page([self._view(name, at) for name in names if self._has_begun(name, at)], wanted, first, after)
         return FleetPage(page, self._stale(names, at))
 
-    def taint_history(self, wanted: SpanFilter, first: int, after: str | None) -> FleetPage[TaintSpan]:
+    def taint_history(
+        self, wanted: SpanFilter, first: int, after: str | None, categories: Categories = ANY_CATEGORY
+    ) -> FleetPage[TaintSpan]:
         names = self._spanned(wanted)
+        wanted = categories.narrow(wanted, self._store, self.taints)
         return FleetPage(self._store.taint_spans(wanted, checked_size(first), after), self._stale(names, None))
 
     def label_history(self, wanted: SpanFilter, first: int, after: str | None) -> FleetPage[LabelSpan]:
         names = self._spanned(wanted)
         return FleetPage(self._store.label_spans(wanted, checked_size(first), after), self._stale(names, None))
+
+    def timeline(self, wanted: TimelineFilter, first: int, after: str | None) -> TimelinePage:
+        names = self._spanned(wanted.spans)
+        spans = wanted.categories.narrow(wanted.spans, self._store, self.taints)
+        records = [self._records[name] for name in names]
+        timeline = Timeline(self._store, records, self._open_gaps(names), spans, wanted.possible_subjects())
+        return timeline.page(checked_size(first), after, self._stale(names, None))
+
+    def waits(self, wanted: WaitSearch, first: int, after: str | None) -> FleetPage[WaitView]:
+        clusters = self.clusters(self._spanned(wanted.window))
+        page = self._store.waits(wanted, checked_size(first), after)
+        views = wait_views(self._store, self.cluster, page.items)
+        return FleetPage(page.with_items(views), not_current(self._store, clusters))
+
+    def evictions(self, wanted: Search, first: int, after: str | None) -> FleetPage[Eviction]:
+        clusters = self.clusters(self._spanned(wanted.window))
+        page = self._store.evictions(wanted, checked_size(first), after)
+        return FleetPage(page, not_current(self._store, clusters))
+
+    def gaps(self, window: Window, first: int, after: str | None) -> FleetPage[ClusterGap]:
+        names = self._spanned(window)
+        page = self._store.gap_page(window, self._open_gaps(names), checked_size(first), after)
+        return FleetPage(page, self._stale(names, None))
+
+    def diff(self, name: str, since: Millis, until: Millis | None) -> list[PoolDiff]:
+        self._spanned(Window([name], since, until))
+        return comparisons.diff(self.cluster(name, since), self.cluster(name, until))
+
+    def drift(
+        self, wanted: comparisons.DriftFilter, at: Millis | None, first: int, after: str | None
+    ) -> FleetPage[Drift]:
+        names = self._existing(wanted.clusters)
+        self._check_moment(at, names)
+        begun = [name for name in names if at is None or (self._records[name].history_since or at + 1) <= at]
+        page = comparisons.drift_page([self._view(name, at) for name in begun], self.taints, wanted, first, after)
+        return FleetPage(page, self._stale(names, at))
+
+    def reports(self, window: Window, clusters: Sequence[str] | None) -> Reports:
+        names = self._existing(clusters)
+        return Reports(self._store, names, self._stale(names, None), window, self._now)
 
     def check_manifest(
         self, text: str, clusters: Sequence[str] | None, namespace: str | None, at: Millis | None
@@ -123,7 +175,7 @@ class Inquiry:
                 raise NotFoundError(f"There is no cluster {name!r}. {hint}")
         return list(self._records if names is None else dict.fromkeys(names))
 
-    def _spanned(self, wanted: SpanFilter) -> list[str]:
+    def _spanned(self, wanted: Window | SpanFilter) -> list[str]:
         if wanted.since is not None and wanted.until is not None and wanted.since > wanted.until:
             raise InvalidInputError(
                 f"The window ends ({format_time(wanted.until)}) before it begins ({format_time(wanted.since)})."
@@ -153,6 +205,13 @@ class Inquiry:
         if first is None or at < first:
             begins = "there is no snapshot yet" if first is None else f"the history begins at {format_time(first)}"
             raise OutOfRangeError(f"Nothing is known about {format_time(at)}: {begins}.")
+
+    def _open_gaps(self, names: list[str]) -> list[ClusterGap]:
+        return [
+            ClusterGap(record.name, record.as_of, None, reason)
+            for record in map(self._records.__getitem__, names)
+            if record.as_of is not None and (reason := record.stale_reason(self._now))
+        ]
 
     def _stale(self, names: list[str], at: Millis | None) -> list[str]:
         return [

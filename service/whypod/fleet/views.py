@@ -98,6 +98,10 @@ class ClusterView:
     def node(self, name: str) -> Node | None:
         return self.state.nodes.find(name)
 
+    def all_nodes(self) -> list[Node]:
+        """Without loading the pods."""
+        return self._store.nodes(self.name, self.at)
+
     def findings_on(self, node: Node) -> list[Finding]:
         drift = drift_of(self.state, self.context, node)
         return [pools.describe(drift, [node.name])] if drift else []
@@ -119,7 +123,7 @@ class ClusterView:
         return self.pod_page(self.state.pods.on_nodes([node.name]), first, after)
 
     def workload(self, kind: str, namespace: str, name: str) -> "WorkloadView | None":
-        key = WorkloadKey(_KINDS_BY_SPELLING.get(kind.lower(), kind), namespace, name)
+        key = WorkloadKey(kind_named(kind), namespace, name)
         return WorkloadView(self, key) if self.state.catalog.workload(key) or self.state.pods_of(key) else None
 
     def workloads(
@@ -201,6 +205,10 @@ class WorkloadView:
 
     def explanation(self) -> Explanation | None:
         return Explanation.of_workload(self.cluster.state, self.cluster.context, self.key, self.placed)
+
+
+def kind_named(text: str) -> str:
+    return _KINDS_BY_SPELLING.get(text.lower(), text)
 
 
 def _pod_order(pod: Pod) -> str:

@@ -3,11 +3,13 @@
 from typing import Annotated
 
 from whypod.fleet.pasted import explain_message
+from whypod.fleet.reports import DEFAULT_DAYS, Window
 from whypod.graphql.declare import (
     PAGE_SIZE,
     After,
     At,
     ClusterSelector,
+    DateTime,
     First,
     Info,
     argument,
@@ -16,11 +18,16 @@ from whypod.graphql.declare import (
     size,
 )
 from whypod.graphql.types.cluster import Cluster, PodConnection, WorkloadConnection
+from whypod.graphql.types.comparisons import DriftConnection
 from whypod.graphql.types.coverage import DaemonSetGapConnection, DaemonSetGapFilter
-from whypod.graphql.types.filters import LabelFilter, PodFilter, TaintFilter
+from whypod.graphql.types.filters import DriftFilter, GapFilter, LabelFilter, PodFilter, TaintFilter, TimelineFilter
+from whypod.graphql.types.gaps import GapConnection
 from whypod.graphql.types.history import LabelSpanConnection, TaintSpanConnection
 from whypod.graphql.types.manifests import ManifestCheck
 from whypod.graphql.types.pasted import MessageExplanation
+from whypod.graphql.types.reports import Reports
+from whypod.graphql.types.timeline import Timeline
+from whypod.graphql.types.waits import EvictionFilter, RecordedEvictionConnection, WaitConnection, WaitFilter
 
 _WHICH = "All of its fields must match."
 
@@ -79,6 +86,30 @@ class Query:
         return DaemonSetGapConnection.of(info.context.daemon_set_gaps(wanted, at, size(first), after))
 
     @resolver
+    def waits(
+        self,
+        info: Info,
+        filter: Annotated[WaitFilter | None, argument(_WHICH)] = None,
+        first: First = PAGE_SIZE,
+        after: After = None,
+    ) -> WaitConnection:
+        """Which pods had to wait for a node, when and why, also after they are gone. Newest first."""
+        wanted = (filter or WaitFilter()).read(info.context)
+        return WaitConnection.of(info.context.waits(wanted, size(first), after), wanted.window)
+
+    @resolver
+    def evictions(
+        self,
+        info: Info,
+        filter: Annotated[EvictionFilter | None, argument(_WHICH)] = None,
+        first: First = PAGE_SIZE,
+        after: After = None,
+    ) -> RecordedEvictionConnection:
+        """The pods that taints have evicted. Newest first."""
+        wanted = (filter or EvictionFilter()).read(info.context)
+        return RecordedEvictionConnection.of(info.context.evictions(wanted, size(first), after), wanted.window)
+
+    @resolver
     def taint_history(
         self,
         info: Info,
@@ -87,8 +118,10 @@ class Query:
         after: After = None,
     ) -> TaintSpanConnection:
         """Which taint stood on which node, and when. Newest first."""
-        wanted = (filter or TaintFilter()).read(info.context)
-        return TaintSpanConnection.of(info.context.taint_history(wanted, size(first), after))
+        filter = filter or TaintFilter()
+        wanted = filter.read(info.context)
+        found = info.context.taint_history(wanted, size(first), after, filter.read_categories())
+        return TaintSpanConnection.of(found, wanted)
 
     @resolver
     def label_history(
@@ -100,7 +133,57 @@ class Query:
     ) -> LabelSpanConnection:
         """Which label stood on which node, and when. Newest first."""
         wanted = (filter or LabelFilter()).read(info.context)
-        return LabelSpanConnection.of(info.context.label_history(wanted, size(first), after))
+        return LabelSpanConnection.of(info.context.label_history(wanted, size(first), after), wanted)
+
+    @resolver
+    def timeline(
+        self,
+        info: Info,
+        filter: Annotated[TimelineFilter | None, argument(_WHICH)] = None,
+        first: First = PAGE_SIZE,
+        after: After = None,
+    ) -> Timeline:
+        """What happened to a node, a pool, a cluster or the fleet. One change to many nodes is one event."""
+        return Timeline.of(info, (filter or TimelineFilter()).read_timeline(info.context), size(first), after)
+
+    @resolver
+    def gaps(
+        self,
+        info: Info,
+        filter: Annotated[GapFilter | None, argument(_WHICH)] = None,
+        first: First = PAGE_SIZE,
+        after: After = None,
+    ) -> GapConnection:
+        """The times in which clusters were not watched, newest first. A cluster that is stale now has an open one."""
+        return GapConnection.of(info.context.gaps((filter or GapFilter()).window(info.context), size(first), after))
+
+    @resolver
+    def drift(
+        self,
+        info: Info,
+        filter: Annotated[DriftFilter | None, argument(_WHICH)] = None,
+        at: At = None,
+        first: First = PAGE_SIZE,
+        after: After = None,
+    ) -> DriftConnection:
+        """The taints and labels in which pools of the same name differ between clusters."""
+        wanted = (filter or DriftFilter()).read(info.context)
+        return DriftConnection.of(info.context.drift(wanted, at, size(first), after))
+
+    @resolver
+    def reports(
+        self,
+        info: Info,
+        since: Annotated[DateTime | None, argument(f"Unset means {DEFAULT_DAYS} days up to `until`.")] = None,
+        until: Annotated[DateTime | None, argument("The first moment that is left out. Unset means now.")] = None,
+        month: Annotated[str | None, argument("Such as `2026-03`, in place of `since` and `until`.")] = None,
+        time_zone: Annotated[str | None, argument("An IANA name, for days and the month. Unset means UTC.")] = None,
+        clusters: Annotated[list[str] | None, argument("Only these clusters. Unset means all.")] = None,
+        cluster_selector: ClusterSelector = None,
+    ) -> Reports:
+        """Sums of taints, waits, evictions, requests and observed time. They reach further back than the detail."""
+        chosen = info.context.select_clusters(clusters, cluster_selector)
+        return Reports.of(info.context.reports(Window.read(since, until, month, time_zone), chosen))
 
     @resolver
     def check_manifest(

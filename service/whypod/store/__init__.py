@@ -2,9 +2,10 @@
 
 from whypod.store.clusters import ClusterRecord
 from whypod.store.database import default_database_url
-from whypod.store.gaps import Gap
+from whypod.store.gaps import ClusterGap, Gap, Window
 from whypod.store.paging import Page
-from whypod.store.spans import EndReason, LabelSpan, NodeState, SpanFilter, TaintSpan
+from whypod.store.span_filters import SpanFilter, TaintSet
+from whypod.store.spans import EndReason, LabelSpan, NodeState, Span, TaintSpan
 from whypod.store.states import Delta, Loaded
 from whypod.store.store import Store
 from whypod.store.waiting import WaitFilter, WaitingPod, WaitingWorkload
@@ -12,6 +13,7 @@ from whypod.store.writing.histories import CommitCounts, Counts
 from whypod.store.writing.writer import ClusterWriter
 
 __all__ = [
+    "ClusterGap",
     "ClusterRecord",
     "ClusterWriter",
     "CommitCounts",
@@ -23,11 +25,14 @@ __all__ = [
     "Loaded",
     "NodeState",
     "Page",
+    "Span",
     "SpanFilter",
     "Store",
+    "TaintSet",
     "TaintSpan",
     "WaitFilter",
     "WaitingPod",
     "WaitingWorkload",
+    "Window",
     "default_database_url",
 ]

@@ -1,12 +1,15 @@
 """The times at which a collected cluster was not watched."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import sqlalchemy as sa
 
 from whypod.kube.base import Millis
+from whypod.store.clusters import read_heads
 from whypod.store.database import Row
-from whypod.store.tables import gaps
+from whypod.store.paging import Ordering, Page
+from whypod.store.tables import clusters, gaps
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,6 +19,52 @@ class Gap:
     start: Millis
     end: Millis
     reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class ClusterGap:
+    cluster: str
+    start: Millis
+    end: Millis | None
+    """None while the cluster is stale."""
+    reason: str
+
+    def overlaps(self, since: Millis | None, until: Millis | None) -> bool:
+        return (since is None or self.end is None or self.end > since) and (until is None or self.start < until)
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    """A stretch of time in some clusters. None is no restriction."""
+
+    clusters: Sequence[str] | None = None
+    since: Millis | None = None
+    until: Millis | None = None
+
+
+def gap_page(
+    connection: sa.Connection, window: Window, still_open: Sequence[ClusterGap], first: int, after: str | None
+) -> Page[ClusterGap]:
+    heads = read_heads(connection, window.clusters)
+    c = gaps.c
+    closed = sa.select(c.cluster_id, c.start_at, c.end_at, c.reason).where(c.cluster_id.in_(heads))
+    if window.since is not None:
+        closed = closed.where(c.end_at > window.since)
+    if window.until is not None:
+        closed = closed.where(c.start_at < window.until)
+    # One that a snapshot has just closed is among the rows already.
+    reasons = {(gap.cluster, gap.start): gap.reason for gap in still_open if gap.overlaps(window.since, window.until)}
+    stale = [head.id for head in heads.values() if (head.name, head.as_of) in reasons]
+    opened = sa.select(clusters.c.id, clusters.c.as_of, sa.null(), sa.null()).where(clusters.c.id.in_(stale))
+    both = sa.union_all(closed, opened).subquery()
+    ordering = Ordering(gaps.name, (both.c.start_at, both.c.cluster_id), descending=True)
+    page = ordering.page(connection, sa.select(both), first, after)
+    return page.with_items(
+        [
+            ClusterGap(heads[cluster].name, start, end, reasons[heads[cluster].name, start] if end is None else reason)
+            for cluster, start, end, reason in page.items
+        ]
+    )
 
 
 def read_gaps(connection: sa.Connection, head: Row, since: Millis | None, until: Millis | None) -> list[Gap]:

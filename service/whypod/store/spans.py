@@ -1,6 +1,6 @@
 """Reading the stays of taints and labels on nodes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, StrEnum
 from typing import Any, TypeVar
@@ -11,9 +11,10 @@ from whypod.kube.base import Millis
 from whypod.kube.taints import Taint
 from whypod.store import tables
 from whypod.store.clusters import published, read_heads
-from whypod.store.database import Condition, Row, using
+from whypod.store.database import Row, using
 from whypod.store.intervals import holding
 from whypod.store.paging import Ordering, Page
+from whypod.store.span_filters import SpanFilter, span_conditions
 
 
 class EndReason(Enum):
@@ -50,6 +51,11 @@ class Span:
     end_reason: EndReason | None
     added_by_manager: str | None
 
+    @property
+    def duration(self) -> Millis:
+        """From its first sight until its end was seen or, while it stands, until its last sight."""
+        return (self.last_seen_at if self.ended_at is None else self.ended_at) - self.first_seen_at
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class TaintSpan(Span):
@@ -60,24 +66,6 @@ class TaintSpan(Span):
 class LabelSpan(Span):
     key: str
     value: str
-
-
-@dataclass(frozen=True, slots=True)
-class SpanFilter:
-    """None is no restriction, and an empty list matches nothing."""
-
-    clusters: Sequence[str] | None = None
-    node_name: str | None = None
-    node_uids: Sequence[str] | None = None
-    key: str | None = None
-    value: str | None = None
-    effect: str | None = None
-    since: Millis | None = None
-    until: Millis | None = None
-    """With `since`, a window that the span must overlap or touch."""
-    open_only: bool | None = False
-    changed_only: bool = False
-    """Leave out those that were there at the first sight of their node."""
 
 
 S = TypeVar("S", bound=Span)
@@ -131,29 +119,14 @@ def _page(
     heads = read_heads(connection)
     # Unlisted clusters count here: an import may be staging its first rows.
     staging = connection.execute(sa.select(tables.clusters).where(tables.clusters.c.staging))
-    query = sa.select(table).where(published(table, staging), *_conditions(table, wanted))
+    query = sa.select(table).where(
+        published(table, staging), *span_conditions(connection, table, wanted, heads.values())
+    )
     if wanted.clusters is not None:
         query = query.where(table.c.cluster_id.in_([h.id for h in heads.values() if h.name in wanted.clusters]))
     ordering = Ordering(table.name, (table.c.start_at, table.c.cluster_id, table.c.id), descending=True)
     page = ordering.page(connection, using(_best_index(spans, wanted), query), first, after)
     return page.with_items([build(row, heads[row.cluster_id]) for row in page.items])
-
-
-def _conditions(table: sa.Table, wanted: SpanFilter) -> list[Condition]:
-    c = table.c
-    equal = {c.node_name: wanted.node_name, c.key: wanted.key, c.value: wanted.value, c.effect: wanted.effect}
-    conditions = [column == value for column, value in equal.items() if value is not None]
-    if wanted.node_uids is not None:
-        conditions.append(c.node_uid.in_(wanted.node_uids))
-    if wanted.since is not None:
-        conditions.append(c.end_at.is_(None) | (c.end_at >= wanted.since))
-    if wanted.until is not None:
-        conditions.append(c.start_at <= wanted.until)
-    if wanted.changed_only:
-        conditions.append(c.last_seen_absent_at.is_not(None))
-    if wanted.open_only:
-        conditions.append(c.end_at.is_(None))
-    return conditions
 
 
 def _best_index(spans: tables.SpanTable, wanted: SpanFilter) -> sa.Index:

@@ -1,11 +1,13 @@
 """A cluster's facts at a moment, and what has changed since a snapshot."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import sqlalchemy as sa
 
 from whypod.errors import OutOfRangeError
 from whypod.kube.base import Fact, FactKey, Millis
+from whypod.kube.nodes import Node
 from whypod.kube.pods import Pod
 from whypod.store import encoding, tables
 from whypod.store.clusters import published, to_record
@@ -41,6 +43,15 @@ def load(connection: sa.Connection, head: Row, at: Millis | None) -> Loaded:
     fact_query = holding(tables.facts_by_moment, at, facts.c.cluster_id == head.id, published(facts, [head]))
     pod_query = holding(tables.pods_by_moment, at, pods.c.cluster_id == head.id, published(pods, [head]))
     return Loaded(head.sequence, _read_facts(connection, head, fact_query, pod_query, at))
+
+
+def nodes(connection: sa.Connection, head: Row, at: Millis | None) -> list[Node]:
+    if at is not None:
+        to_record(head).check_known(at)
+    wanted = (facts.c.cluster_id == head.id, facts.c.kind == Node.__name__, published(facts, [head]))
+    now = using(tables.facts_open, sa.select(facts).where(*wanted, facts.c.end_at.is_(None)))
+    rows = connection.execute(now if at is None else holding(tables.facts_by_moment, at, *wanted)).all()
+    return cast(list[Node], FactDecoder(Contents(head.id)).decode(connection, rows))
 
 
 def changes(connection: sa.Connection, head: Row, since_sequence: int) -> Delta:

@@ -22,7 +22,7 @@ from whypod.store.span_filters import SpanFilter, distinct_keys
 from whypod.store.transitions import read_transitions
 from whypod.store.versions import Fate, Version
 from whypod.store.wait_rows import Eviction, Period, Wait
-from whypod.store.waits import Search, WaitSearch, search_evictions, search_waits
+from whypod.store.waits import Search, WaitSearch, recorded_until, search_evictions, search_waits
 from whypod.store.writing.writer import ClusterWriter
 
 _PAGE_SIZE = 50
@@ -145,6 +145,11 @@ class Store:
         """Longest wait first. Only the pods that pass the filter count."""
         with self._database.read() as connection:
             return waiting.waiting_workloads(connection, filter, at, first, after)
+
+    def recorded_until(self) -> dict[str, Millis]:
+        """For each cluster, how far its waits and evictions are written down."""
+        with self._database.read() as connection:
+            return recorded_until(connection)
 
     def waits(
         self, wanted: WaitSearch, first: int = _PAGE_SIZE, after: str | None = None

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from whypod.advice.case import Case
-from whypod.advice.findings import events, habits, holds, node_name, pools, scheduler, startup
+from whypod.advice.findings import events, gaps, habits, holds, node_name, pools, scheduler, startup
 from whypod.advice.findings.finding import Finding, Severity
 
 __all__ = ["Finding", "Severity", "inspect"]
@@ -16,6 +16,7 @@ _INSPECTORS: tuple[Callable[[Case], Iterable[Finding]], ...] = (
     node_name.inspect,
     holds.inspect,
     habits.inspect,
+    gaps.inspect,
 )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from whypod.advice.explanation import Explanation, Verdict
 from whypod.advice.findings import Severity
+from whypod.advice.findings.gaps import WAIT_OVERLAPS_GAP
 from whypod.advice.fixes.fix import Fix
 from whypod.advice.summary.entry import Entry, Weight
 from whypod.advice.text import Style
@@ -22,6 +23,9 @@ def remarks(explanation: Explanation) -> Iterator[Entry]:
         yield Entry(origin.summary, Weight.ESSENTIAL if origin.changes else Weight.USEFUL)
     if explanation.ending:
         yield Entry(explanation.ending.summary, Weight.ESSENTIAL)
+    gap = next((finding for finding in explanation.findings if finding.code == WAIT_OVERLAPS_GAP), None)
+    if gap:
+        yield Entry(gap.message, Weight.ESSENTIAL)
     if explanation.preemption and explanation.preemption.makes_room:
         yield Entry(_preemption(explanation.preemption), Weight.ESSENTIAL)
     if explanation.outlook and explanation.outlook.sentences:
@@ -31,7 +35,8 @@ def remarks(explanation: Explanation) -> Iterator[Entry]:
         yield Entry(f"Not checked: {unchecked[0].message}{more}", Weight.ESSENTIAL)
     # With nothing in the way, there is room for what may go wrong later.
     if not explanation.sites and not causes:
-        yield from (Entry(finding.message, Weight.USEFUL) for finding in explanation.findings[:_MOST_CAUSES])
+        others = [finding for finding in explanation.findings if finding is not gap]
+        yield from (Entry(finding.message, Weight.USEFUL) for finding in others[:_MOST_CAUSES])
 
 
 def _preemption(preemption: Preemption) -> str:

@@ -5,12 +5,14 @@ from typing import Annotated
 import strawberry
 
 from whypod.fleet import ClusterView, PodView, WorkloadView
+from whypod.fleet.timelines import TimelineFilter
 from whypod.fleet.what_if import standing_eviction, standing_evictions_on, what_if
 from whypod.graphql.declare import (
     PAGE_SIZE,
     After,
     DateTime,
     First,
+    Info,
     Selector,
     argument,
     attribute,
@@ -19,18 +21,24 @@ from whypod.graphql.declare import (
     size,
 )
 from whypod.graphql.types.common import Connection, Finding, FleetConnection, Label, Quantity, Taint, paging
+from whypod.graphql.types.comparisons import ClusterDiff, PoolDiff
 from whypod.graphql.types.coverage import Coverage
 from whypod.graphql.types.evictions import Eviction, EvictionConnection
 from whypod.graphql.types.explanation import Explanation
+from whypod.graphql.types.gaps import GapConnection
 from whypod.graphql.types.node_changes import NodeChange
+from whypod.graphql.types.timeline import Timeline
+from whypod.graphql.types.waits import WaitConnection
 from whypod.graphql.types.what_if import Impact
 from whypod.kube import nodes
 from whypod.kube.selectors import parse_selector
-from whypod.store import Page
+from whypod.store import Page, SpanFilter, Window
+from whypod.store.waits import WaitSearch
 
 Name = Annotated[str, argument("Its exact name.")]
 Namespace = Annotated[str, argument("Its namespace.")]
 InNamespace = Annotated[str | None, argument("Only this namespace.")]
+Since = Annotated[DateTime | None, argument("The start of the window, which ends at the cluster's moment.")]
 
 
 def _stale(cluster: ClusterView) -> list[str]:
@@ -90,6 +98,25 @@ class Workload:
         """
         explanation = self.view.explanation()
         return Explanation(source=explanation) if explanation else None
+
+    @resolver
+    def waits(
+        self,
+        info: Info,
+        since: Annotated[DateTime | None, argument("Only those that had not ended before this moment.")] = None,
+        first: First = PAGE_SIZE,
+        after: After = None,
+    ) -> WaitConnection:
+        """The recorded waits of its pods, newest first. For a past moment, those that had begun by then."""
+        wanted = WaitSearch(
+            clusters=[self.cluster_name],
+            namespaces=[self.namespace],
+            workload_kind=self.kind,
+            workload_name=self.name,
+            since=since,
+            until=self.view.cluster.at,
+        )
+        return WaitConnection.of(info.context.waits(wanted, size(first), after), wanted.window)
 
     @resolver
     def coverage(self) -> Coverage | None:
@@ -222,6 +249,12 @@ class Node:
         """The pods that its NoExecute taints will evict."""
         return EvictionConnection.of(standing_evictions_on(self.cluster, self.fact, size(first), after))
 
+    @resolver
+    def timeline(self, info: Info, since: Since = None, first: First = PAGE_SIZE, after: After = None) -> Timeline:
+        """What happened to this very node. For one that is gone, use `Query.timeline`."""
+        spans = SpanFilter([self.cluster.name], node_uids=[self.uid], since=since, until=self.cluster.at)
+        return Timeline.of(info, TimelineFilter(spans), size(first), after)
+
 
 @object_type
 class PodConnection(FleetConnection):
@@ -352,6 +385,30 @@ class Cluster:
         """By name."""
         page = self.view.nodes(parse_selector(selector or ""), size(first), after)
         return NodeConnection(**paging(page), items=[Node.of(self.view, node) for node in page.items])
+
+    @resolver
+    def timeline(
+        self,
+        info: Info,
+        pool: Annotated[str | None, argument("Only this pool.")] = None,
+        since: Since = None,
+        first: First = PAGE_SIZE,
+        after: After = None,
+    ) -> Timeline:
+        """What happened to its nodes. `Query.timeline` has more filters."""
+        spans = SpanFilter([self.view.name], pool=pool, since=since, until=self.view.at)
+        return Timeline.of(info, TimelineFilter(spans), size(first), after)
+
+    @resolver
+    def gaps(self, info: Info, since: Since = None, first: First = PAGE_SIZE, after: After = None) -> GapConnection:
+        """The times in which it was not watched, newest first."""
+        return GapConnection.of(info.context.gaps(Window([self.view.name], since, self.view.at), size(first), after))
+
+    @resolver
+    def diff(self, info: Info, since: Annotated[DateTime, argument("The earlier moment.")]) -> ClusterDiff | None:
+        """How its nodes differ from what they were at an earlier moment."""
+        pools = info.context.diff(self.view.name, since, self.view.at)
+        return ClusterDiff(window=Window([self.view.name], since, self.view.at), pools=list(map(PoolDiff.of, pools)))
 
     @resolver
     def what_if(self, changes: Annotated[list[NodeChange], argument("Applied in order.")]) -> Impact | None:

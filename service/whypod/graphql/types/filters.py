@@ -1,10 +1,27 @@
 """The inputs that narrow a fleet-wide list."""
 
-from whypod.fleet import Inquiry
-from whypod.graphql.declare import DateTime, attribute, input_type
-from whypod.graphql.types.common import TaintEffect
+from dataclasses import replace
+from enum import Enum
+
+from whypod.advice import taint_catalogue
+from whypod.errors import InvalidInputError
+from whypod.fleet import Inquiry, comparisons, timelines
+from whypod.fleet.categories import Categories
+from whypod.graphql.declare import DateTime, attribute, enum_type, input_type, member
+from whypod.graphql.types.common import TaintCategory, TaintEffect
+from whypod.kube import transitions
+from whypod.kube.base import Millis
 from whypod.kube.selectors import parse_selector
-from whypod.store import SpanFilter, WaitFilter
+from whypod.store import SpanFilter, WaitFilter, Window
+
+_MOST_SECONDS = 10**10
+
+
+def least_duration(seconds: float | None) -> Millis:
+    seconds = seconds or 0
+    if not 0 <= seconds <= _MOST_SECONDS:
+        raise InvalidInputError(f"minDurationSeconds must be between 0 and {_MOST_SECONDS}, not {seconds:g}.")
+    return round(seconds * 1000)
 
 
 @input_type
@@ -36,35 +53,115 @@ class PodFilter(FleetFilter):
 
 
 @input_type
-class LabelFilter(FleetFilter):
-    """`since` and `until` select the spans that overlap that window."""
+class GapFilter(FleetFilter):
+    """`since` and `until` select the gaps that overlap that window."""
 
-    node_name: str | None = attribute("Only the nodes that had this name.", default=None)
-    key: str | None = attribute("Only this key.", default=None)
-    value: str | None = attribute("Only this value. An empty one is a value too.", default=None)
     since: DateTime | None = attribute("The start of the window.", default=None)
     until: DateTime | None = attribute("The end of the window.", default=None)
 
-    def read(self, inquiry: Inquiry) -> SpanFilter:
-        return self._read(inquiry, effect=None)
+    def window(self, inquiry: Inquiry) -> Window:
+        return Window(self.cluster_names(inquiry), self.since, self.until)
 
-    def _read(self, inquiry: Inquiry, effect: str | None) -> SpanFilter:
+
+@input_type
+class NodeHistoryFilter(GapFilter):
+    """What the filters of spans and of events have in common."""
+
+    pool: str | None = attribute("Only the nodes that were in this pool.", default=None)
+    node_name: str | None = attribute("Only the nodes that had this name.", default=None)
+    node_uid: str | None = attribute("Only this very node.", default=None)
+    node_selector: str | None = attribute(
+        "A label selector, for the labels that the node had when the span began.", default=None
+    )
+    key: str | None = attribute("Only this key.", default=None)
+    value: str | None = attribute("Only this value. An empty one is a value too.", default=None)
+    manager: str | None = attribute("Only what this client was seen to add, such as `kubectl-taint`.", default=None)
+    min_duration_seconds: float | None = attribute("Only what stood for at least this long.", default=None)
+
+    def read(self, inquiry: Inquiry) -> SpanFilter:
         return SpanFilter(
             clusters=self.cluster_names(inquiry),
+            pool=self.pool,
             node_name=self.node_name,
+            node_uids=None if self.node_uid is None else [self.node_uid],
+            node_selector=parse_selector(self.node_selector or ""),
             key=self.key,
             value=self.value,
-            effect=effect,
+            manager=self.manager,
+            least_duration=least_duration(self.min_duration_seconds),
             since=self.since,
             until=self.until,
         )
 
 
 @input_type
-class TaintFilter(LabelFilter):
+class LabelFilter(NodeHistoryFilter):
     """`since` and `until` select the spans that overlap that window."""
 
-    effect: TaintEffect | None = attribute("Only this effect.", default=None)
+    changes_only: bool | None = attribute(
+        "Leave out what was there at the first sight of its node or cluster.", default=None
+    )
 
     def read(self, inquiry: Inquiry) -> SpanFilter:
-        return self._read(inquiry, self.effect.value if self.effect else None)
+        return replace(super().read(inquiry), changed_only=bool(self.changes_only))
+
+
+@input_type
+class TaintKindFilter(NodeHistoryFilter):
+    """What only taints can be told apart by."""
+
+    effect: TaintEffect | None = attribute("Only the taints with this effect.", default=None)
+    categories: list[TaintCategory] | None = attribute(
+        "Only the taints of these categories. One that the catalogue does not know has none.", default=None
+    )
+    exclude_categories: list[TaintCategory] | None = attribute(
+        "Leave out the taints of these, such as `[STARTUP, DRAIN]`.", default=None
+    )
+
+    def read(self, inquiry: Inquiry) -> SpanFilter:
+        return replace(super().read(inquiry), effect=self.effect.value if self.effect else None)
+
+    def read_categories(self) -> Categories:
+        def read(categories: list[TaintCategory]) -> set[taint_catalogue.TaintCategory]:
+            return {taint_catalogue.TaintCategory[each.name] for each in categories}
+
+        only = None if self.categories is None else read(self.categories)
+        return Categories(only, read(self.exclude_categories or []))
+
+
+@input_type
+class TaintFilter(TaintKindFilter, LabelFilter):
+    """`since` and `until` select the spans that overlap that window."""
+
+
+@enum_type
+class Subject(Enum):
+    """What about a node can change."""
+
+    NODE = member("NODE", "Whether it exists, and its pool.")
+    TAINT = member("TAINT", "A taint.")
+    LABEL = member("LABEL", "A label.")
+    CORDON = member("CORDON", "Whether it is cordoned.")
+    READINESS = member("READINESS", "Whether it is ready.")
+
+
+@input_type
+class TimelineFilter(TaintKindFilter):
+    """`since` and `until` select the changes that were seen in that window."""
+
+    subjects: list[Subject] | None = attribute("Only the changes to these.", default=None)
+
+    def read_timeline(self, inquiry: Inquiry) -> timelines.TimelineFilter:
+        subjects = None if self.subjects is None else {transitions.Subject[each.name] for each in self.subjects}
+        return timelines.TimelineFilter(self.read(inquiry), self.read_categories(), subjects)
+
+
+@input_type
+class DriftFilter(FleetFilter):
+    """What to compare."""
+
+    pool: str | None = attribute("Only this pool.", default=None)
+    ignore_labels: list[str] | None = attribute("Further label keys to leave out. They may hold `*`.", default=None)
+
+    def read(self, inquiry: Inquiry) -> comparisons.DriftFilter:
+        return comparisons.DriftFilter(self.cluster_names(inquiry), self.pool, self.ignore_labels or ())

@@ -7,8 +7,23 @@ import strawberry
 
 from whypod import store
 from whypod.fleet import FleetPage
-from whypod.graphql.declare import DateTime, attribute, enum_type, member, object_type
+from whypod.graphql.declare import (
+    PAGE_SIZE,
+    After,
+    DateTime,
+    First,
+    Info,
+    attribute,
+    enum_type,
+    member,
+    object_type,
+    resolver,
+    size,
+)
 from whypod.graphql.types.common import FleetConnection, Label, Taint, paging
+from whypod.graphql.types.gaps import Windowed
+from whypod.graphql.types.waits import RecordedEvictionConnection, WaitConnection
+from whypod.store.waits import Search, WaitSearch
 
 
 @enum_type
@@ -21,25 +36,32 @@ class EndReason(Enum):
 
 
 @object_type
-class Span:
+class Span(Windowed):
     """What the stays of taints and of labels have in common."""
 
     id: strawberry.ID = attribute("Never reused.")
     cluster_name: str = attribute("The node's cluster.")
     node_name: str = attribute("A later node may have the same name.")
     node_uid: str = attribute("It tells nodes of the same name apart.")
+    pool: str | None = attribute("The node's pool when the span began.")
     last_seen_absent_at: DateTime | None = attribute("Null when it was there at the first sight of the node.")
     first_seen_at: DateTime = attribute("It had begun by then.")
     last_seen_at: DateTime = attribute("It still stood then.")
     ended_at: DateTime | None = attribute("It had ended by then. Null while it stands.")
+    duration_seconds: float = attribute("From `firstSeenAt` to `endedAt` or, while it stands, to `lastSeenAt`.")
     end_reason: EndReason | None = attribute("Null while it stands.")
     added_by_manager: str | None = attribute(
         "The client, not the person, that wrote it. Null unless that very write was observed."
     )
 
 
-def _span(span: store.TaintSpan | store.LabelSpan) -> dict[str, Any]:
+def _span(span: store.Span) -> dict[str, Any]:
+    # What is first seen by the very snapshot that ends a gap began within that gap.
+    since = span.first_seen_at - 1 if span.last_seen_absent_at is None else span.last_seen_absent_at
     return {
+        "window": store.Window([span.cluster], since, span.ended_at),
+        "pool": span.pool,
+        "duration_seconds": span.duration / 1000,
         "id": span.id,
         "cluster_name": span.cluster,
         "node_name": span.node_name,
@@ -60,7 +82,20 @@ class TaintSpan(Span):
     It began in (lastSeenAbsentAt, firstSeenAt] and ended in (lastSeenAt, endedAt].
     """
 
+    source: strawberry.Private[store.TaintSpan]
     taint: Taint = attribute("The taint that stood there.")
+
+    @resolver
+    def blocked_waits(self, info: Info, first: First = PAGE_SIZE, after: After = None) -> WaitConnection:
+        """The waits that had this taint among their causes while it stood, in this node's pool or across pools."""
+        wanted = WaitSearch(clusters=[self.cluster_name], span=self.source)
+        return WaitConnection.of(info.context.waits(wanted, size(first), after), self.window)
+
+    @resolver
+    def evictions(self, info: Info, first: First = PAGE_SIZE, after: After = None) -> RecordedEvictionConnection:
+        """The pods that it evicted from this node."""
+        wanted = Search(clusters=[self.cluster_name], span=self.source)
+        return RecordedEvictionConnection.of(info.context.evictions(wanted, size(first), after), self.window)
 
 
 @object_type
@@ -74,24 +109,24 @@ class LabelSpan(Span):
 
 
 @object_type
-class TaintSpanConnection(FleetConnection):
+class TaintSpanConnection(FleetConnection, Windowed):
     """A page of taint spans."""
 
     items: list[TaintSpan] = attribute("Newest first.")
 
     @classmethod
-    def of(cls, found: FleetPage[store.TaintSpan]) -> "TaintSpanConnection":
-        items = [TaintSpan(**_span(span), taint=Taint.of(span.taint)) for span in found.page.items]
-        return cls(**paging(found.page), items=items, stale_clusters=found.stale_clusters)
+    def of(cls, found: FleetPage[store.TaintSpan], wanted: store.SpanFilter) -> "TaintSpanConnection":
+        items = [TaintSpan(**_span(span), source=span, taint=Taint.of(span.taint)) for span in found.page.items]
+        return cls(**paging(found.page), items=items, stale_clusters=found.stale_clusters, window=wanted.window)
 
 
 @object_type
-class LabelSpanConnection(FleetConnection):
+class LabelSpanConnection(FleetConnection, Windowed):
     """A page of label spans."""
 
     items: list[LabelSpan] = attribute("Newest first.")
 
     @classmethod
-    def of(cls, found: FleetPage[store.LabelSpan]) -> "LabelSpanConnection":
+    def of(cls, found: FleetPage[store.LabelSpan], wanted: store.SpanFilter) -> "LabelSpanConnection":
         items = [LabelSpan(**_span(span), label=Label(key=span.key, value=span.value)) for span in found.page.items]
-        return cls(**paging(found.page), items=items, stale_clusters=found.stale_clusters)
+        return cls(**paging(found.page), items=items, stale_clusters=found.stale_clusters, window=wanted.window)

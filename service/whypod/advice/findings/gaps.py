@@ -1,0 +1,28 @@
+"""The parts of a wait that whypod did not see."""
+
+from collections.abc import Iterator
+
+from whypod.advice.case import Case
+from whypod.advice.findings.finding import Finding, Severity
+from whypod.advice.wording import clock_time, counted, duration
+
+WAIT_OVERLAPS_GAP = "WAIT_OVERLAPS_GAP"
+
+
+def inspect(case: Case) -> Iterator[Finding]:
+    context = case.context
+    began = (case.waiting_alike or [case.pod])[0].created_at
+    if case.hypothetical or case.pod.running or began is None:
+        return
+    gaps = context.history.gaps(began, context.moment)
+    parts = []
+    if gaps:
+        length = duration(max(1000, sum(min(end, context.moment) - max(start, began) for start, end in gaps)))
+        last = clock_time(max(gaps[-1][0], began), context.moment)
+        when = f"beginning {last}" if len(gaps) == 1 else f"in {counted(len(gaps), 'gap')}, the last {last}"
+        parts.append(f"for {length} of this wait, {when}")
+    if context.stale_reason:
+        parts.append(f"after its snapshot {clock_time(context.moment, seen_from=0)}")
+    if parts:
+        message = f"The cluster was not watched {', nor '.join(parts)}. What came and went in that time is unknown."
+        yield Finding(WAIT_OVERLAPS_GAP, Severity.WARNING, message)

@@ -1,0 +1,38 @@
+"""Choosing taints by their category in the catalogue."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+from whypod.advice.taint_catalogue import TaintCatalogue, TaintCategory
+from whypod.store import SpanFilter, Store, TaintSet
+
+
+@dataclass(frozen=True, slots=True)
+class Categories:
+    """A taint that the catalogue does not know has no category."""
+
+    only: Collection[TaintCategory] | None = None
+    without: Collection[TaintCategory] = ()
+
+    def admit(self, category: TaintCategory | None) -> bool:
+        return (self.only is None or category in self.only) and category not in self.without
+
+    def narrow(self, wanted: SpanFilter, store: Store, catalogue: TaintCatalogue) -> SpanFilter:
+        """Patterns are matched here, against the few keys that the history holds, so that SQL gets plain lists."""
+        if self.only is None and not self.without:
+            return wanted
+        keys: list[str] = []
+        without: list[tuple[str, str]] = []
+        also: list[tuple[str, str]] = []
+        for key in store.taint_keys():
+            usual, by_value = catalogue.categories(key)
+            exceptions = [(key, value) for value, other in by_value.items() if self.admit(other) != self.admit(usual)]
+            if self.admit(usual):
+                keys.append(key)
+                without += exceptions
+            else:
+                also += exceptions
+        return replace(wanted, among=TaintSet(keys, without, also))
+
+
+ANY_CATEGORY = Categories()
