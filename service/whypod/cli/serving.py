@@ -2,7 +2,6 @@
 
 import signal
 import socket
-import tempfile
 from contextlib import ExitStack, suppress
 
 import click
@@ -11,9 +10,10 @@ import uvicorn
 from whypod.advice.wording import listed
 from whypod.cli.collector import supervised_collector
 from whypod.cli.logs import configure_logging
+from whypod.cli.sample import sample_store
 from whypod.collect.live import Target, find_targets
 from whypod.errors import InvalidInputError, UnavailableError
-from whypod.fleet import Fleet, clock
+from whypod.fleet import Fleet
 from whypod.fleet.collecting import enrol
 from whypod.fleet.retention import pruning_in_background
 from whypod.graphql.app import create_app
@@ -34,7 +34,7 @@ def run_service(settings: Settings, *, or_demo: bool) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         listener = stack.enter_context(_listen(settings))
-        store = _sample_store(stack) if settings.demo else _real_store(stack, settings, or_demo)
+        store = sample_store(stack) if settings.demo else _real_store(stack, settings, or_demo)
         host, port = listener.getsockname()[:2]
         click.echo(f"GraphQL is at http://{f'[{host}]' if ':' in host else host}:{port}/graphql (Ctrl-C stops it).")
         config = uvicorn.Config(create_app(Fleet(store, settings)), log_config=None, access_log=False)
@@ -69,7 +69,7 @@ def _real_store(stack: ExitStack, settings: Settings, or_demo: bool) -> Store:
         click.echo(f"No kubeconfig was found, so nothing is collected. The database holds {listed(stored, 10)}.")
     elif or_demo:
         click.echo("No kubeconfig was found, so this is the sample fleet. For your own clusters, set KUBECONFIG.")
-        return _sample_store(stack)
+        return sample_store(stack)
     else:
         raise InvalidInputError(_NOTHING_TO_COLLECT)
     stack.enter_context(pruning_in_background(store, settings))
@@ -80,14 +80,3 @@ def _targets(settings: Settings) -> list[Target]:
     if not settings.collect:
         return []
     return find_targets(settings.kubeconfig, settings.contexts, settings.all_contexts, settings.aliases)
-
-
-def _sample_store(stack: ExitStack) -> Store:
-    """Made anew for each run, so that its week always ends now."""
-    from whypod.demo import load_sample_fleet
-
-    click.echo("Generating a sample fleet with a week of history. None of it is real.")
-    folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="whypod-demo-"))
-    store = stack.enter_context(Store.open(f"sqlite:///{folder}/demo.db"))
-    load_sample_fleet(store, clock.now())
-    return store

@@ -8,12 +8,14 @@ from whypod.store.store import Store
 
 __all__ = ["load_sample_fleet"]
 
+# With an interval the week counts as watched, and with one of a year the clusters do not turn stale.
+_INTERVAL: Millis = 365 * 86_400_000
+
 
 def load_sample_fleet(store: Store, now: Millis) -> None:
     """The store must be empty. The same `now` gives the same fleet."""
     for cluster in simulate_fleet(now):
-        # Without an interval no further snapshot is due, so the cluster never turns stale.
-        with store.writer(cluster.name, interval=None) as writer:
+        with store.writer(cluster.name, interval=_INTERVAL) as writer:
             for snapshot in to_snapshots(cluster):
                 writer.commit(snapshot)
         Recorder(store, cluster.name).catch_up()

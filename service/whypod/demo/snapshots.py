@@ -28,8 +28,7 @@ def to_snapshots(cluster: Cluster) -> Iterator[Snapshot]:
         return Listing(kind, list(live[kind].values()), at)
 
     def watched(changes: list[Change], at: Millis) -> Snapshot:
-        # A writer without an interval counts the nodes as seen only when the snapshot holds some.
-        return Snapshot(at, [*changes, listing("Node", at)], continuous=True)
+        return Snapshot(at, changes, continuous=True)
 
     began = last_write = last_node_write = cluster.watched_since
     for change in cluster.log:

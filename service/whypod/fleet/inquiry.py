@@ -14,7 +14,7 @@ from whypod.fleet.coverage import GapFilter, GapView, gap_page
 from whypod.fleet.known_taints import taint_catalogue
 from whypod.fleet.manifests import ManifestCheck, check_manifest
 from whypod.fleet.paging import checked_size
-from whypod.fleet.reports import Reports, Window
+from whypod.fleet.reports import Reports, ReportWindow
 from whypod.fleet.states import StateCache
 from whypod.fleet.timelines import Timeline, TimelineFilter, TimelinePage
 from whypod.fleet.views import ClusterView, PodView, Waiting, WorkloadView
@@ -109,9 +109,9 @@ class Inquiry:
 
     def timeline(self, wanted: TimelineFilter, first: int, after: str | None) -> TimelinePage:
         names = self._spanned(wanted.spans)
-        spans = wanted.categories.narrow(wanted.spans, self._store, self.taints)
+        narrowed = replace(wanted, spans=wanted.categories.narrow(wanted.spans, self._store, self.taints))
         records = [self._records[name] for name in names]
-        timeline = Timeline(self._store, records, self._open_gaps(names), spans, wanted.possible_subjects())
+        timeline = Timeline(self._store, records, self._open_gaps(names), narrowed)
         return timeline.page(checked_size(first), after, self._stale(names, None))
 
     def waits(self, wanted: WaitSearch, first: int, after: str | None) -> FleetPage[WaitView]:
@@ -126,7 +126,12 @@ class Inquiry:
         return FleetPage(page, not_current(self._store, clusters))
 
     def gaps(self, window: Window, first: int, after: str | None) -> FleetPage[ClusterGap]:
-        names = self._spanned(window)
+        self._spanned(window)
+        return self.gaps_of_answer(window, first, after)
+
+    def gaps_of_answer(self, window: Window, first: int, after: str | None) -> FleetPage[ClusterGap]:
+        """The window is not the caller's, so it is no error if it reaches beyond the history."""
+        names = self._existing(window.clusters)
         page = self._store.gap_page(window, self._open_gaps(names), checked_size(first), after)
         return FleetPage(page, self._stale(names, None))
 
@@ -143,7 +148,7 @@ class Inquiry:
         page = comparisons.drift_page([self._view(name, at) for name in begun], self.taints, wanted, first, after)
         return FleetPage(page, self._stale(names, at))
 
-    def reports(self, window: Window, clusters: Sequence[str] | None) -> Reports:
+    def reports(self, window: ReportWindow, clusters: Sequence[str] | None) -> Reports:
         names = self._existing(clusters)
         return Reports(self._store, names, self._stale(names, None), window, self._now)
 

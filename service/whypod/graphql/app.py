@@ -11,6 +11,7 @@ from strawberry.asgi import GraphQL
 
 from whypod.fleet import Fleet, Inquiry
 from whypod.graphql.schema import schema
+from whypod.reporting.routes import csv_route
 
 
 class _Endpoint(GraphQL[Inquiry, None]):
@@ -32,5 +33,6 @@ def create_app(fleet: Fleet) -> Starlette:
             Route("/", RedirectResponse("graphql")),
             Route("/graphql", _Endpoint(fleet), methods=["GET", "POST"]),
             Route("/healthz", _health),
+            csv_route(fleet),
         ]
     )

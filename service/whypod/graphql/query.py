@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from whypod.fleet.pasted import explain_message
-from whypod.fleet.reports import DEFAULT_DAYS, Window
+from whypod.fleet.reports import DEFAULT_DAYS, ReportWindow
 from whypod.graphql.declare import (
     PAGE_SIZE,
     After,
@@ -183,7 +183,7 @@ class Query:
     ) -> Reports:
         """Sums of taints, waits, evictions, requests and observed time. They reach further back than the detail."""
         chosen = info.context.select_clusters(clusters, cluster_selector)
-        return Reports.of(info.context.reports(Window.read(since, until, month, time_zone), chosen))
+        return Reports.of(info.context.reports(ReportWindow.read(since, until, month, time_zone), chosen))
 
     @resolver
     def check_manifest(

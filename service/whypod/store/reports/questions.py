@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Any
 
 from whypod.errors import InvalidInputError
 from whypod.store.reports.periods import Periods
@@ -92,5 +93,5 @@ class Figures:
     """One row of a report."""
 
     group: Group
-    values: Mapping[str, float | None]
-    """By the names in `measures.py`. Times are in milliseconds."""
+    values: Mapping[str, Any]
+    """Numbers by name, with times in milliseconds. The percentiles of no waits are None."""

@@ -1,5 +1,6 @@
 """Arithmetic that both databases do alike, in 64 bits."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -38,7 +39,7 @@ def one_if(condition: Expression) -> Expression:
     return sa.case((condition, number(1)), else_=number(0))
 
 
-def constants(name: str, columns: list[str], rows: list[tuple[int, ...]]) -> sa.CTE:
+def constants(name: str, columns: list[str], rows: Sequence[tuple[int, ...]]) -> sa.CTE:
     """A table of integers. They are written into the statement, because the number of parameters is limited."""
     typed = [sa.column(column, sa.BigInteger) for column in columns]
     return sa.values(*typed, literal_binds=True).data(rows).cte(name)

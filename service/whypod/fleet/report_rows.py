@@ -1,0 +1,66 @@
+"""The rows of each report, in the names and units that every front end shows."""
+
+from dataclasses import dataclass, fields
+from datetime import date
+
+from whypod.store.reports import Figures, Group, Report
+
+_SECOND, _HOUR = 1000, 3_600_000
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    group: Group
+    day: date | None
+    values: dict[str, float | None]
+    """By the names in `FIGURES`."""
+
+    @property
+    def labels(self) -> dict[str, str | None]:
+        """Its group as text, with the day in place of the period."""
+        names = (field.name for field in fields(Group) if field.name != "period")
+        return {
+            "day": self.day.isoformat() if self.day else None,
+            **{name: getattr(self.group, name) for name in names},
+        }
+
+    def __getitem__(self, name: str) -> float:
+        """A figure that may be missing, as 0."""
+        return self.values[name] or 0
+
+
+FIGURES = {
+    Report.TAINTS: ("node_hours", "additions"),
+    Report.FLAPPING: ("nodes", "additions"),
+    Report.WAITS: ("count", "total_seconds", "p50_seconds", "p95_seconds"),
+    Report.EVICTIONS: ("count",),
+    Report.USAGE: ("requested_hours", "allocatable_hours", "requested_share"),
+    Report.OBSERVATION: ("observed_hours", "unobserved_hours", "observed_share"),
+}
+
+
+def to_row(report: Report, figures: Figures, day: date | None) -> Row:
+    return Row(figures.group, day, dict(zip(FIGURES[report], _values(report, figures), strict=True)))
+
+
+def _values(report: Report, figures: Figures) -> tuple[float | None, ...]:
+    v = figures.values
+    match report:
+        case Report.TAINTS:
+            return v["node_time"] / _HOUR, v["additions"]
+        case Report.FLAPPING:
+            return v["nodes"], v["additions"]
+        case Report.WAITS:
+            percentiles = (v[name] / _SECOND if v["waits"] else None for name in ("p50", "p95"))
+            return v["waits"], v["waited"] / _SECOND, *percentiles
+        case Report.EVICTIONS:
+            return (v["evictions"],)
+        case Report.USAGE:
+            unit = _HOUR * (1000 if figures.group.resource == "cpu" else 1)
+            return v["requested"] / unit, v["allocatable"] / unit, _share(v["requested"], v["allocatable"])
+        case Report.OBSERVATION:
+            return v["observed"] / _HOUR, (v["elapsed"] - v["observed"]) / _HOUR, _share(v["observed"], v["elapsed"])
+
+
+def _share(part: float, whole: float) -> float | None:
+    return part / whole if whole else None

@@ -1,0 +1,175 @@
+"""Reports over one window: what of it is known, and its figures in the units that people read."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, timedelta, tzinfo
+from functools import cached_property
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from whypod.advice.wording import agree, listed
+from whypod.errors import InvalidInputError, OutOfRangeError
+from whypod.fleet.paging import checked_size
+from whypod.fleet.report_rows import Row, to_row
+from whypod.kube.base import Millis, format_time, parse_time, to_datetime
+from whypod.store import Page, Store
+from whypod.store.reports import Dimension, Figures, Periods, Question, Report
+
+DEFAULT_DAYS = 30
+_DATE, _MONTH = re.compile(r"\d{4}-\d\d-\d\d"), re.compile(r"\d{4}-\d\d")
+
+
+@dataclass(frozen=True, slots=True)
+class ReportWindow:
+    """From `since` up to, but not at, `until`. Without them, it is the last `DEFAULT_DAYS` days."""
+
+    since: Millis | None = None
+    until: Millis | None = None
+    zone: tzinfo = UTC
+
+    @classmethod
+    def read(
+        cls,
+        since: str | Millis | None = None,
+        until: str | Millis | None = None,
+        month: str | None = None,
+        time_zone: str | None = None,
+    ) -> "ReportWindow":
+        """A text is a time in RFC 3339, or a date, which stands for its beginning in the time zone."""
+        zone = _zone(time_zone)
+        if month is None:
+            return cls(_moment(since, zone), _moment(until, zone), zone)
+        if since is not None or until is not None:
+            raise InvalidInputError("Give either a month, or since and until.")
+        try:
+            first = date.fromisoformat(f"{month}-01" if _MONTH.fullmatch(month) else "")
+            following = (first + timedelta(31)).replace(day=1)
+        except (ValueError, OverflowError):
+            raise InvalidInputError(f"{month!r} is not a month, such as 2026-03.") from None
+        return cls(_start_of(first, zone), _start_of(following, zone), zone)
+
+
+def _zone(name: str | None) -> tzinfo:
+    try:
+        return UTC if name is None else ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise InvalidInputError(f"{name!r} is not an IANA time zone, such as Europe/Berlin.") from None
+
+
+def _moment(given: str | Millis | None, zone: tzinfo) -> Millis | None:
+    if not isinstance(given, str):
+        return given
+    try:
+        return _start_of(date.fromisoformat(given), zone) if _DATE.fullmatch(given) else parse_time(given)
+    except ValueError:
+        raise InvalidInputError(f"{given!r} is no date or time, such as 2026-03-01 or 2026-03-01T09:30:00Z.") from None
+
+
+def _start_of(day: date, zone: tzinfo) -> Millis:
+    # No cluster is older, and east of Greenwich the first day of the calendar has no time in UTC.
+    return Periods.start_of(max(day, date(1900, 1, 1)), zone)
+
+
+class Reports:
+    """The window is cut to what is kept and to the present, and `notes` says so. If nothing is left, it raises."""
+
+    def __init__(self, store: Store, clusters: list[str], stale: list[str], asked: ReportWindow, now: Millis) -> None:
+        self.clusters = clusters
+        self.stale_clusters = stale
+        self.zone = asked.zone
+        self._store = store
+        self._asked = asked
+        self._extents = store.report_extents(clusters)
+        if not self._extents:
+            raise OutOfRangeError("There is nothing to report: no cluster with a snapshot was found.")
+        first = min(each.kept_from for each in self._extents)
+        # One millisecond more, where that is all that a first snapshot has.
+        present = max(now, first + 1, *(each.as_of for each in self._extents))
+        if asked.since is not None and asked.until is not None and asked.since >= asked.until:
+            raise InvalidInputError(
+                f"The window must end ({format_time(asked.until)}) after it begins ({format_time(asked.since)})."
+            )
+        if asked.since is not None and asked.since >= present:
+            raise OutOfRangeError(f"The window begins in the future, at {format_time(asked.since)}.")
+        self.until = present if asked.until is None else min(asked.until, present)
+        if self.until <= first:
+            raise OutOfRangeError(f"Nothing is kept of that window: the history begins at {format_time(first)}.")
+        since = asked.since
+        if since is None:
+            since = Periods.start_of(self.date_of(self.until - 1) - timedelta(DEFAULT_DAYS - 1), self.zone)
+        self.since = max(since, first)
+        self._check_known()
+
+    def _check_known(self) -> None:
+        newest = max(each.as_of for each in self._extents)
+        if self.since > newest:
+            raise OutOfRangeError(
+                f"Nothing is known after {format_time(newest)}, the newest snapshot. Choose an earlier window."
+            )
+        if all(each.edge_for(self.since) == each.edge_for(self.until) for each in self._extents):
+            raise OutOfRangeError("Of that time only whole UTC days are kept. Choose a window of a day or more.")
+
+    @cached_property
+    def days(self) -> Periods:
+        return Periods.days(self.since, self.until, self.zone)
+
+    @property
+    def rolled_up_until(self) -> Millis | None:
+        """None if the whole window is answered from the detail."""
+        ends = (
+            each.detail_from
+            for each in self._extents
+            if max(each.kept_from, self.since) < min(each.detail_from, self.until)
+        )
+        return max(ends, default=None)
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader must know to trust the figures."""
+        notes = []
+        if self._asked.since is not None and self._asked.since < self.since:
+            notes.append(f"The window was cut to begin at {self.time_of(self.since)}: nothing earlier is kept.")
+        if self._asked.until is not None and self._asked.until > self.until:
+            notes.append(f"The window was cut to end now, at {self.time_of(self.until)}.")
+        if (rolled_up_until := self.rolled_up_until) is not None:
+            notes.append(
+                f"Before {self.time_of(rolled_up_until)} only sums of UTC days are kept. Each counts whole, in the"
+                " window and on the day that hold its middle, and its waits' percentiles are within 5%."
+            )
+        known = {each.cluster for each in self._extents}
+        remarks = {
+            "without a snapshot so far": [name for name in self.clusters if name not in known],
+            "imported, so only instants were observed": [each.cluster for each in self._extents if each.imported],
+            "not being watched now, so figures end at the newest snapshot": [
+                each.cluster
+                for each in self._extents
+                if each.cluster in self.stale_clusters and each.as_of < self.until
+            ],
+        }
+        for remark, names in remarks.items():
+            if names:
+                notes.append(f"{listed(names, 5)} {agree(len(names), 'is', 'are')} {remark}.")
+        return notes
+
+    def page(self, report: Report, group_by: Sequence[Dimension], first: int, after: str | None = None) -> Page[Row]:
+        question = self.question(report, group_by)
+        page = self._store.report(question, checked_size(first), after)
+        return page.with_items([self._row(question, figures) for figures in page.items])
+
+    def rows(self, question: Question) -> Iterator[Row]:
+        """All of them. A database connection is held until the last."""
+        return (self._row(question, figures) for figures in self._store.report_rows(question))
+
+    def question(self, report: Report, group_by: Sequence[Dimension]) -> Question:
+        return Question(report, self.days, self.clusters, group_by)
+
+    def date_of(self, moment: Millis) -> date:
+        return to_datetime(moment).astimezone(self.zone).date()
+
+    def time_of(self, moment: Millis) -> str:
+        return f"{to_datetime(moment).astimezone(self.zone):%Y-%m-%d %H:%M %Z}"
+
+    def _row(self, question: Question, figures: Figures) -> Row:
+        period = figures.group.period
+        day = None if period is None else self.date_of(question.periods.edges[period])
+        return to_row(question.report, figures, day)

@@ -1,0 +1,108 @@
+"""Which taints stood in which pool, and when nobody was looking."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby, pairwise
+
+from whypod.fleet.report_rows import Row
+from whypod.fleet.reports import Reports
+from whypod.store.reports import Dimension, Periods, Report
+
+MOST_LANES = 40
+_SLICES = 240
+_LANE = (Dimension.CLUSTER, Dimension.POOL, Dimension.TAINT)
+
+
+@dataclass(frozen=True, slots=True)
+class Stretch:
+    """Its start and width are shares of the window."""
+
+    start: float
+    width: float
+    strength: float
+    """From 0 to 1, in a few steps, so that neighbours merge."""
+
+
+@dataclass(frozen=True, slots=True)
+class Lane:
+    pool: str | None
+    taint: str
+    node_hours: float
+    stretches: Sequence[Stretch]
+
+
+@dataclass(frozen=True, slots=True)
+class ClusterLanes:
+    name: str
+    lanes: Sequence[Lane]
+    gaps: Sequence[Stretch]
+
+
+@dataclass(frozen=True, slots=True)
+class Timeline:
+    clusters: Sequence[ClusterLanes]
+    left_out: int
+
+
+def taint_timeline(reports: Reports) -> Timeline:
+    everything = sorted(reports.rows(reports.question(Report.TAINTS, _LANE)), key=_interest)
+    chosen = sorted(everything[:MOST_LANES], key=_lane)
+    names = list(dict.fromkeys(_lane(row)[0] for row in chosen))
+    periods = _slices(reports)
+
+    def sliced(report: Report, *group_by: Dimension, **only: list[str]) -> dict[tuple[str, ...], list[Row]]:
+        question = replace(reports.question(report, [Dimension.DAY, *group_by]), periods=periods, clusters=names)
+        found = defaultdict(list)
+        for row in reports.rows(replace(question, only=only)):
+            found[_lane(row)].append(row)
+        return found
+
+    standing = sliced(Report.TAINTS, *_LANE, taint=sorted({_lane(row)[2] for row in chosen}))
+    watched = sliced(Report.OBSERVATION, Dimension.CLUSTER)
+    clusters = []
+    for name, rows in groupby(chosen, key=lambda row: _lane(row)[0]):
+        lanes = [_to_lane(row, standing[_lane(row)], periods) for row in rows]
+        unseen = {
+            row.group.period: 1 - row["observed_share"] for row in watched[name, "", ""] if row["unobserved_hours"]
+        }
+        clusters.append(ClusterLanes(name, lanes, list(_stretches(unseen, periods))))
+    return Timeline(clusters, len(everything) - len(chosen))
+
+
+def _lane(row: Row) -> tuple[str, str, str]:
+    return row.group.cluster or "", row.group.pool or "", row.group.taint or ""
+
+
+def _interest(row: Row) -> tuple[bool, float]:
+    """A taint that was added tells more than one that always stood."""
+    return not row["additions"], -row["node_hours"]
+
+
+def _slices(reports: Reports) -> Periods:
+    """Days where they are rolled up, since nothing finer is known there."""
+    rolled_up_until = reports.rolled_up_until or reports.since
+    days = [edge for edge in reports.days.edges if edge < rolled_up_until]
+    start = reports.days.edges[min(len(days), len(reports.days.edges) - 1)]
+    step = (reports.until - reports.since) // _SLICES + 1
+    return Periods(tuple(dict.fromkeys([*days, *range(start, reports.until, step), reports.until])))
+
+
+def _to_lane(lane: Row, rows: list[Row], periods: Periods) -> Lane:
+    lengths: dict[int | None, int] = {index: end - start for index, (start, end) in enumerate(pairwise(periods.edges))}
+    nodes = {row.group.period: row["node_hours"] / lengths[row.group.period] for row in rows}
+    most = max(nodes.values(), default=0) or 1
+    stretches = _stretches({period: value / most for period, value in nodes.items()}, periods)
+    return Lane(lane.group.pool, lane.group.taint or "", lane["node_hours"], list(stretches))
+
+
+def _stretches(strengths: dict[int | None, float], periods: Periods) -> Iterator[Stretch]:
+    def step(index: int) -> float:
+        return max(round(strengths[index] * 4), 1) / 4 if index in strengths else 0
+
+    length = periods.until - periods.since
+    for strength, run in groupby(range(len(periods.edges) - 1), key=step):
+        indexes = list(run)
+        start, end = periods.edges[indexes[0]], periods.edges[indexes[-1] + 1]
+        if strength:
+            yield Stretch((start - periods.since) / length, (end - start) / length, strength)
