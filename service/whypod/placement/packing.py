@@ -6,6 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from whypod.kube.pods import Pod
+from whypod.placement.columns import Numbers
 from whypod.placement.evaluation import evaluate
 from whypod.placement.requests import host_ports, pod_requests
 from whypod.placement.scores import rank
@@ -30,13 +31,17 @@ def count_placed(state: State, pods: Sequence[Pod]) -> int:
 
 
 def room_for(state: State, first: Pod, count: int) -> int:
+    return min(int(room_per_node(state, first, count).sum()), count)
+
+
+def room_per_node(state: State, first: Pod, count: int) -> Numbers:
     """For pods that meet only in resources, each node takes as many as its scarcest resource allows."""
     feasible = evaluate(state, first).feasible
     room = np.where(feasible, 1 if any(host_ports(first.spec, state.release)) else count, 0)
     for resource, requested in ({"pods": 1} | pod_requests(first.spec, state.release)).items():
         if requested:
             room = np.minimum(room, (state.nodes.allocatable(resource) - state.pods.used(resource)) // requested)
-    return min(int(room[feasible].sum()), count)
+    return room * feasible
 
 
 def meet_only_in_resources(state: State, pods: Sequence[Pod]) -> bool:

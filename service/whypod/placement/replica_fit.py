@@ -10,8 +10,8 @@ from whypod.kube.pods import Pod
 from whypod.kube.replicas import ORDINAL_LABELS, Replica, next_replica, with_daemon_tolerations
 from whypod.kube.workloads import Workload
 from whypod.placement.binding import with_new_claims, with_pod_placed
-from whypod.placement.evaluation import evaluate
-from whypod.placement.packing import meet_only_in_resources, place_in_turn, room_for
+from whypod.placement.evaluation import Evaluation, evaluate
+from whypod.placement.packing import meet_only_in_resources, place_in_turn, room_for, room_per_node
 from whypod.placement.state import State
 
 MOST_PLACED_SINGLY = 200
@@ -46,6 +46,21 @@ def fit_replicas(state: State, first: Pod, workload: Workload | None) -> Replica
         return ReplicaFit(wanted, room_for(state, first, wanted))
     fitting = sum(1 for _ in placing(state, first, workload))
     return ReplicaFit(wanted, fitting, is_exact=fitting == wanted or fitting < MOST_PLACED_SINGLY)
+
+
+def first_left_over(state: State, first: Pod, workload: Workload, fit: ReplicaFit) -> Evaluation:
+    """For the replica that comes after the last one that fits."""
+    if meet_only_in_resources(state, [first]):
+        room = enumerate(room_per_node(state, first, fit.wanted).tolist())
+        placed = (
+            replace(first, name=f"{first.name}-{row}-{n}", node_name=state.nodes[row].name)
+            for row, count in room
+            for n in range(count)
+        )
+        return evaluate(state.changed(placed), first)
+    *_, state = placing(state, first, workload)
+    replica = next(islice(_replicas(first, workload), fit.fitting, None))
+    return evaluate(with_new_claims(state, replica.claims), replica.pod)
 
 
 def placing(state: State, first: Pod, workload: Workload | None) -> Iterator[State]:

@@ -1,5 +1,7 @@
 """Each test stores a few moments of a cluster, ten minutes apart and ending now, and asks about the pod p."""
 
+import re
+
 import pytest
 
 from tests.support.objects import deployment, node, pod, pod_of
@@ -45,7 +47,8 @@ def described(explanation):
 def test_the_change_that_took_the_nodes_away(story, afterwards, kind, description):
     explanation = story([OTHER, node("a", labels=PAY)], [OTHER, *afterwards], [OTHER, *afterwards, STUCK])
     assert described(explanation) == [(kind, description)]
-    assert f"What changed: {description} at 11:50 UTC. With that undone, 1 node would fit." in explanation["summary"]
+    assert explanation["origin"]["summary"].startswith(f"What changed: {description} at 11:50 UTC.")
+    assert re.search(r"What changed: .*\. With that undone, 1 node would fit\.", explanation["summary"])
 
 
 def test_a_nearer_change_that_makes_no_difference_is_not_blamed(story):

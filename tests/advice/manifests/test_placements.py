@@ -185,3 +185,18 @@ def test_a_missing_namespace_is_a_warning_unless_the_text_makes_it():
 def test_no_fix_is_sought_for_hundreds_of_blockers():
     explanation = place(a_pod(nodeSelector={f"key{index}": "a" for index in range(300)})).explanation
     assert not any(fix.patches for fix in explanation.fixes)
+
+
+@pytest.mark.parametrize(
+    ("spec", "line"),
+    [
+        ({"cpu": "1500m"}, "Replica 5 fits on none of them: requests 1500m cpu, with 1 free of 4."),
+        (
+            {"affinity": anti_affinity({"app": "web"})},
+            "Replica 3 fits on none of them: its anti-affinity against app=web",
+        ),
+    ],
+)
+def test_the_summary_says_what_stops_the_replicas_that_do_not_fit(spec, line):
+    [placement] = destination([deployment("web", replicas=9, **spec)]).placements
+    assert line in summarize(placement.explanation)

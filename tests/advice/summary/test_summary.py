@@ -7,7 +7,7 @@ import pytest
 
 from tests.advice.explaining import explain_p
 from tests.cases.loading import CASES, load_state, load_verdicts
-from tests.support.objects import deployment, node, pod, pod_of
+from tests.support.objects import deployment, node, node_affinity, node_term, pod, pod_of
 from whypod.advice.context import Context, History, TaintAddition
 from whypod.advice.explanation import Explanation
 from whypod.advice.summary import summarize
@@ -83,3 +83,9 @@ def test_a_cause_that_holds_everywhere_is_not_buried_under_full_nodes():
         "  taint team=x:NoSchedule",
         "On 6 nodes (n4, n5, …) that is all. The others also have: too little cpu.",
     ]
+
+
+def test_a_huge_selector_does_not_make_a_huge_line():
+    wanted = node_affinity(node_term("rack", "In", *map(str, range(5000))))
+    lines = summarize(explain_p(node("a"), pod("p", affinity=wanted))).splitlines()
+    assert max(len(line) for line in lines if not line.startswith("  kubectl")) <= 702

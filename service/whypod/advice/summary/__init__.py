@@ -7,8 +7,9 @@ from whypod.advice.summary import causes, outcome
 from whypod.advice.summary.entry import Entry
 from whypod.advice.summary.headline import headline
 from whypod.advice.text import Line, Style, TextFormat, render
+from whypod.advice.wording import excerpt
 
-_MOST_LINES = 10
+_MOST_LINES, _LONGEST_LINE = 10, 700
 
 
 def summarize(explanation: Explanation, text_format: TextFormat = TextFormat.PLAIN) -> str:
@@ -27,4 +28,6 @@ def summarize(explanation: Explanation, text_format: TextFormat = TextFormat.PLA
 def _lines(paragraph: list[Entry]) -> Iterator[Line]:
     for position, entry in enumerate(paragraph):
         opens = position == 0 and entry.style is Style.LINE
-        yield Line(entry.text, Style.PARAGRAPH if opens else entry.style)
+        # Half a command would be worse than a long one.
+        text = entry.text if entry.style is Style.COMMAND else excerpt(entry.text, _LONGEST_LINE)
+        yield Line(text, Style.PARAGRAPH if opens else entry.style)

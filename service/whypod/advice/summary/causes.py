@@ -16,6 +16,7 @@ from whypod.advice.text import Style
 from whypod.advice.wording import agree, counted, listed
 from whypod.placement.claims import ClaimBlocker
 from whypod.placement.columns import Mask
+from whypod.placement.replica_fit import first_left_over
 from whypod.placement.rules.inter_pod_affinity import Direction, PodAffinityBlocker
 from whypod.placement.rules.taint_toleration import TaintBlocker
 from whypod.placement.scene import Block, Rule
@@ -222,6 +223,19 @@ def _where_it_does_not_fit(case: Case) -> Iterator[Entry]:
     """For a pod that has somewhere to go."""
     if case.pod.node_name:
         return
+    yield from _what_stops_the_rest(case)
     blocked = ~case.evaluation.feasible
     if blocked.any():
         yield Entry(f"It is kept off {name_nodes(case, blocked)}: {_commonest(case, blocked)}.", Weight.USEFUL)
+
+
+def _what_stops_the_rest(case: Case) -> Iterator[Entry]:
+    """For a manifest of which only some replicas fit."""
+    if case.written is None or case.workload is None or case.workload_key.kind == "DaemonSet":
+        return
+    fit = case.replica_fit
+    if fit.is_exact and 0 < fit.fitting < fit.wanted:
+        left_over, usable = first_left_over(case.state, case.pod, case.workload, fit), case.evaluation.feasible
+        blocks = (block for block in left_over.blocks if not block.echo and (block.mask & usable).any())
+        reasons = "; ".join(block.evidence(block.mask & usable).message for block in blocks)
+        yield Entry(f"Replica {fit.fitting + 1:,} fits on none of them: {reasons}.", Weight.ESSENTIAL)

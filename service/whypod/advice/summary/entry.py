@@ -7,6 +7,8 @@ from whypod.advice.text import Style
 
 
 class Weight(IntEnum):
+    VITAL = -1
+    """The headline and the fix, which stay even when there are too many essentials."""
     ESSENTIAL = 0
     IMPORTANT = 1
     USEFUL = 2

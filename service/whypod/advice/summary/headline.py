@@ -12,7 +12,7 @@ from whypod.advice.wording import agree, clock_time, counted, duration, sentence
 
 def headline(explanation: Explanation) -> Iterator[Entry]:
     case = explanation.case
-    yield Entry(" ".join(filter(None, (_who(case), _standing(explanation)))), Weight.ESSENTIAL, Style.HEADLINE)
+    yield Entry(" ".join(filter(None, (_who(case), _standing(explanation)))), Weight.VITAL, Style.HEADLINE)
     if reason := case.context.stale_reason:
         when = clock_time(case.context.moment, seen_from=0)
         yield Entry(f"This is how things stood {when}. The data is stale: {sentence(reason)}", Weight.ESSENTIAL)

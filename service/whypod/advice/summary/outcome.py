@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from whypod.advice.changes import ChangeKind, Origin
 from whypod.advice.explanation import Explanation, Verdict
 from whypod.advice.findings import Severity
 from whypod.advice.findings.gaps import WAIT_OVERLAPS_GAP
@@ -10,6 +11,7 @@ from whypod.advice.summary.entry import Entry, Weight
 from whypod.advice.text import Style
 from whypod.advice.wording import counted, listed, sentence
 from whypod.placement.preemption import Preemption, PreemptionOutcome
+from whypod.placement.rules.taint_toleration import TaintBlocker
 
 _MOST_CAUSES, _MOST_ALTERNATIVES = 3, 3
 
@@ -20,7 +22,7 @@ def remarks(explanation: Explanation) -> Iterator[Entry]:
         is_aside = finding.severity is Severity.INFO and explanation.sites
         yield Entry(finding.message, Weight.USEFUL if is_aside else Weight.ESSENTIAL)
     if origin := explanation.origin:
-        yield Entry(origin.summary, Weight.ESSENTIAL if origin.changes else Weight.USEFUL)
+        yield Entry(_origin(explanation, origin), Weight.ESSENTIAL if origin.changes else Weight.USEFUL)
     if explanation.ending:
         yield Entry(explanation.ending.summary, Weight.ESSENTIAL)
     gap = next((finding for finding in explanation.findings if finding.code == WAIT_OVERLAPS_GAP), None)
@@ -37,6 +39,18 @@ def remarks(explanation: Explanation) -> Iterator[Entry]:
     if not explanation.sites and not causes:
         others = [finding for finding in explanation.findings if finding is not gap]
         yield from (Entry(finding.message, Weight.USEFUL) for finding in others[:_MOST_CAUSES])
+
+
+def _origin(explanation: Explanation, origin: Origin) -> str:
+    """Where one taint is all that there is, its own line has told when it came and from whom."""
+    is_one_taint = [change.kind for change in origin.changes] == [ChangeKind.TAINT_ADDED]
+    sites = explanation.sites
+    if is_one_taint and len(sites) == 1 and len(sites[0].obstacles) == 1 and explanation.case.evaluation.meant.any():
+        blocker = sites[0].obstacles[0].blocker
+        if isinstance(blocker, TaintBlocker) and str(blocker.taint) in origin.changes[0].description:
+            fitting = counted(origin.feasible_node_count, "node")
+            return f"What changed: that taint was added. With that undone, {fitting} would fit."
+    return origin.summary
 
 
 def _preemption(preemption: Preemption) -> str:
@@ -56,9 +70,9 @@ def fixes(explanation: Explanation) -> Iterator[Entry]:
         return
     best, *others = explanation.fixes
     what = " ".join([f"{best.action}.", *best.cautions]) if best.cautions else best.action
-    yield Entry(f"Fix ({_rating(best)}): {what}", Weight.ESSENTIAL)
+    yield Entry(f"Fix ({_rating(best)}): {what}", Weight.VITAL)
     if best.commands:
-        yield Entry(" && ".join(best.commands), Weight.ESSENTIAL, Style.COMMAND)
+        yield Entry(" && ".join(best.commands), Weight.VITAL, Style.COMMAND)
     alternatives = [f"{fix.action} ({fix.risk.name.lower()} risk)" for fix in others if not fix.is_last_resort]
     if alternatives:
         yield Entry(sentence(f"or {'; or '.join(alternatives[:_MOST_ALTERNATIVES])}"), Weight.USEFUL)
