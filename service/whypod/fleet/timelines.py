@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from whypod.advice.history.events import PERIOD, Event, find_events, surroundings
+from whypod.advice.taint_catalogue import TaintCategory
 from whypod.errors import InvalidInputError
 from whypod.fleet.categories import ANY_CATEGORY, Categories
 from whypod.kube.base import Millis
@@ -14,6 +15,7 @@ from whypod.kube.transitions import Subject, Transition
 from whypod.store import ClusterGap, ClusterRecord, SpanFilter, Store
 
 _GAP_SERIAL = -1
+_FIRST_STEP = 2 * PERIOD
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,17 +59,17 @@ class Timeline:
     store: Store
     clusters: Sequence[ClusterRecord]
     open_gaps: Sequence[ClusterGap]
-    wanted: SpanFilter
-    subjects: Collection[Subject]
+    wanted: TimelineFilter
 
     def page(self, first: int, after: str | None, stale_clusters: list[str]) -> TimelinePage:
         """It reads back in growing steps, until the page is full or the history begins."""
         newest = max((record.as_of or 0 for record in self.clusters), default=0)
         # Later pages see the history as the first did, or newer changes could regroup the older ones.
         horizon, last = (newest, None) if after is None else _read_cursor(after)
-        until = horizon if self.wanted.until is None else min(horizon, self.wanted.until)
+        window = self.wanted.spans
+        until = horizon if window.until is None else min(horizon, window.until)
         starts = {
-            record.name: max(record.history_since, self.wanted.since or 0)
+            record.name: max(record.history_since, window.since or 0)
             for record in self.clusters
             if record.history_since is not None
         }
@@ -75,12 +77,12 @@ class Timeline:
         since = min(starts.values(), default=until)
 
         entries: list[Entry] = []
-        high, step = (max(since, until) if last is None else last.at), PERIOD
+        high, step = (max(since, until) if last is None else last.at), _FIRST_STEP
         while high >= since and len(entries) <= first:
             low = max(since, high - step)
             found = (entry for reader in readers for entry in reader.entries(low, high))
             entries += (entry for entry in found if last is None or entry.position < last)
-            high, step = low - 1, 2 * step
+            high, step = low - 1, 3 * step
         entries.sort(key=lambda entry: entry.position, reverse=True)
         chosen = entries[:first]
         cursor = _cursor(horizon, chosen[-1].position) if chosen else None
@@ -109,16 +111,19 @@ class _Reader:
         for gap in gaps:
             # One that began before the window is listed at the window's start.
             at = max(gap.start, self._since)
-            if low <= at <= high and gap.overlaps(self._since, self._timeline.wanted.until):
+            if low <= at <= high and gap.overlaps(self._since, self._timeline.wanted.spans.until):
                 yield Entry(_Position(at, self._cluster, _GAP_SERIAL), gap, True)
 
     def _around(self, low: Millis, high: Millis) -> list[Transition]:
-        timeline, (start, end) = self._timeline, surroundings(low, high)
+        store, wanted = self._timeline.store, self._timeline.wanted
+        start, end = surroundings(low, high)
         start = max(start, self._since)
         self._transitions = [each for each in self._transitions if each.at <= end]
         if start <= self._unread_until:
-            wanted = replace(timeline.wanted, since=start, until=min(end, self._unread_until))
-            self._transitions[:0] = timeline.store.transitions(self._cluster, wanted, timeline.subjects)
+            unread = replace(wanted.spans, since=start, until=min(end, self._unread_until))
+            with_startup = wanted.categories.admit(TaintCategory.STARTUP)
+            subjects = wanted.possible_subjects()
+            self._transitions[:0] = store.transitions(self._cluster, unread, subjects, with_startup=with_startup)
             self._unread_until = start - 1
         return self._transitions
 

@@ -189,10 +189,15 @@ class Store:
         with self._database.read() as connection:
             return distinct_keys(connection, tables.taint_spans)
 
-    def transitions(self, cluster: str, filter: SpanFilter, subjects: Collection[Subject]) -> list[Transition]:
-        """The real changes to nodes that were seen within the filter's window, oldest first."""
+    def transitions(
+        self, cluster: str, filter: SpanFilter, subjects: Collection[Subject], *, with_startup: bool
+    ) -> list[Transition]:
+        """The real changes to nodes that were seen within the filter's window, oldest first.
+
+        Without start-up, a new node's first becoming ready is left out.
+        """
         with self._database.read() as connection:
-            return read_transitions(connection, read_head(connection, cluster), filter, subjects)
+            return read_transitions(connection, read_head(connection, cluster), filter, subjects, with_startup)
 
     def removed_labels(self, cluster: str, key: str, until: Millis | None) -> list[spans.LabelSpan]:
         """The spans of a label that ended on nodes that stayed. The thousand that ended last, the last first."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -25,7 +26,7 @@ _MIRROR_DELAY = 60_000
 
 
 def read_transitions(
-    connection: sa.Connection, head: Row, wanted: SpanFilter, subjects: Collection[Subject]
+    connection: sa.Connection, head: Row, wanted: SpanFilter, subjects: Collection[Subject], with_startup: bool
 ) -> list[Transition]:
     """Those seen from `since` to `until`, which must be set, oldest first. `among` narrows only the taints."""
     found: list[Transition] = []
@@ -35,6 +36,8 @@ def read_transitions(
         )
         conditions += [spans.table.c.cluster_id == head.id, published(spans.table, [head])]
         conditions += span_conditions(connection, spans.table, narrowed, [head])
+        if spans is node_spans and not with_startup:
+            conditions.append(~_is_starting_up(head))
         for row in connection.execute(_beginnings(spans, wanted).where(*conditions)):
             found.append(_transition(spans, row, began=True))
         # Nothing records who removed something.
@@ -53,18 +56,7 @@ def _sources(subjects: Collection[Subject]) -> Iterator[tuple[SpanTable, list[Co
 
 
 def _beginnings(spans: SpanTable, wanted: SpanFilter) -> Query:
-    c = spans.table.c
-    old, of_node = _of_same_node(spans, spans)
-    replaced = of_node.where(
-        old.end_at == c.start_at,
-        old.key == c.key,
-        old.effect == c.effect,
-        old.end_reason == EndReason.REPLACED.value,
-        old.id < c.id,
-        # Another stay that shares the time may have been removed, and not replaced, in between.
-        old.value != c.value,
-    )
-    previous = replaced.order_by(old.id.desc()).limit(1).scalar_subquery()
+    c, previous = spans.table.c, _previous_value(spans)
     query = sa.select(spans.table, previous.label("previous")).where(
         c.start_at.between(wanted.since, wanted.until), c.last_seen_absent_at.is_not(None)
     )
@@ -74,19 +66,40 @@ def _beginnings(spans: SpanTable, wanted: SpanFilter) -> Query:
     return using(_node_index(spans, wanted) or spans.by_cluster, query)
 
 
+@cache
+def _previous_value(spans: SpanTable) -> sa.ColumnElement[str]:
+    c = spans.table.c
+    old, of_node = _of_same_node(spans, spans)
+    replaced = of_node.where(
+        old.end_at == c.start_at,
+        old.key == c.key,
+        old.effect == c.effect,
+        old.end_reason == EndReason.REPLACED.value,
+        old.id < c.id,
+    )
+    return replaced.order_by(old.id.desc()).limit(1).scalar_subquery()
+
+
 def _ends(spans: SpanTable, wanted: SpanFilter) -> Query:
     """A replacement is told by the span that it begins, and a deletion only by the node's own."""
     c = spans.table.c
     is_news = c.end_reason == EndReason.REMOVED.value
     if spans is node_spans:
         is_news |= (c.key == NodeState.PRESENT.value) & (c.end_reason == EndReason.NODE_DELETED.value)
-    stay, of_node = _of_same_node(spans, node_spans)
-    stays = of_node.where(stay.key == NodeState.PRESENT.value, stay.start_at < c.end_at, stay.start_at >= c.start_at)
-    pool = sa.func.coalesce(stays.order_by(stay.id.desc()).limit(1).scalar_subquery(), c.pool)
+    pool = _last_pool(spans)
     query = sa.select(spans.table, pool.label("last_pool")).where(c.end_at.between(wanted.since, wanted.until), is_news)
     if wanted.pool is not None:
         query = query.where(pool == wanted.pool)
     return using(_node_index(spans, wanted) or spans.by_end, query)
+
+
+@cache
+def _last_pool(spans: SpanTable) -> sa.ColumnElement[str]:
+    """The node may have moved while the span stood."""
+    c = spans.table.c
+    stay, of_node = _of_same_node(spans, node_spans)
+    stays = of_node.where(stay.key == NodeState.PRESENT.value, stay.start_at < c.end_at, stay.start_at >= c.start_at)
+    return sa.func.coalesce(stays.order_by(stay.id.desc()).limit(1).scalar_subquery(), c.pool)
 
 
 def _node_index(spans: SpanTable, wanted: SpanFilter) -> sa.Index | None:
@@ -95,6 +108,12 @@ def _node_index(spans: SpanTable, wanted: SpanFilter) -> sa.Index | None:
     return None if wanted.node_name is None else spans.by_node_name
 
 
+def _is_starting_up(head: Row) -> Condition:
+    c = node_spans.table.c
+    return (c.key == NodeState.NOT_READY.value) & c.last_seen_absent_at.is_(None) & (c.start_at > head.first_at)
+
+
+@cache
 def _mirrors(key: str, subject: Subject) -> Condition:
     taint = taint_spans.table.c
     state, of_node = _of_same_node(taint_spans, node_spans)
@@ -106,6 +125,7 @@ def _mirrors(key: str, subject: Subject) -> Condition:
     return (taint.key == key) & overlapping.exists()
 
 
+@cache
 def _of_same_node(outer: SpanTable, inner: SpanTable) -> tuple[Any, Query]:
     """The columns of the inner table, and a subquery for its values on the outer row's node."""
     alias, c = inner.table.alias(), outer.table.c

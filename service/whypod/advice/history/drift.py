@@ -37,7 +37,15 @@ _ALWAYS_DIFFERENT = (
     "doks.digitalocean.com/node-id",
     "doks.digitalocean.com/node-pool-id",
 )
+# They are compared only between clusters that name the pool by the same label, and so have the same provider.
+_PROVIDERS_OWN = re.compile(
+    r"(.*\.)?(google\.com|gke\.io|amazonaws\.com|k8s\.aws|eksctl\.io|azure\.com|digitalocean\.com|karpenter\.sh)/"
+    r"|.*/instance-type$"
+)
 _FEWEST_TO_BE_AN_ID = 3
+
+Values = Counter[str | None]
+"""How many nodes have each value, or none."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,17 +80,29 @@ def find_drift(
     """Of each cluster's nodes. `ignored` holds label keys, in which `*` may stand."""
     is_ignored = re.compile("|".join(map(translate, (*_ALWAYS_DIFFERENT, *pool_labels, *ignored)))).match
     pools: defaultdict[str, defaultdict[str, list[dict[Mark, str]]]] = defaultdict(lambda: defaultdict(list))
+    providers: dict[tuple[str, str], str] = {}
     for cluster, members in sorted(nodes.items()):
         for node in members:
             if pool := node.pool(pool_labels):
                 pools[pool][cluster].append(_lasting_marks(node, taints))
+                providers[pool, cluster] = next(key for key in pool_labels if node.labels.get(key))
     for pool, by_cluster in pools.items():
         for mark in {mark for members in by_cluster.values() for marks in members for mark in marks}:
             if mark.subject is Subject.LABEL and is_ignored(mark.key):
                 continue
             counts = {name: Counter(marks.get(mark) for marks in members) for name, members in by_cluster.items()}
-            if len(set(map(frozenset, counts.values()))) > 1 and not _is_an_id(mark, counts.values()):
-                yield Drift(pool, mark, _variants(counts))
+            by_provider = mark.subject is Subject.LABEL and _PROVIDERS_OWN.match(mark.key)
+            differing = _differing(counts, {name: providers[pool, name] if by_provider else "" for name in counts})
+            if differing and not _is_an_id(mark, differing.values()):
+                yield Drift(pool, mark, _variants(differing))
+
+
+def _differing(counts: Mapping[str, Values], peers: Mapping[str, str]) -> dict[str, Values]:
+    """The clusters whose group of peers does not agree on the set of values."""
+    sets = defaultdict(set)
+    for cluster, values in counts.items():
+        sets[peers[cluster]].add(frozenset(values))
+    return {cluster: values for cluster, values in counts.items() if len(sets[peers[cluster]]) > 1}
 
 
 def _lasting_marks(node: Node, catalogue: TaintCatalogue) -> dict[Mark, str]:
@@ -93,7 +113,7 @@ def _lasting_marks(node: Node, catalogue: TaintCatalogue) -> dict[Mark, str]:
     return marks
 
 
-def _is_an_id(mark: Mark, counts: Iterable[Counter[str | None]]) -> bool:
+def _is_an_id(mark: Mark, counts: Iterable[Values]) -> bool:
     """A label that no two nodes share, although some cluster has several."""
     values = [[value for value in each.elements() if value is not None] for each in counts]
     every = [value for of_cluster in values for value in of_cluster]
@@ -101,7 +121,7 @@ def _is_an_id(mark: Mark, counts: Iterable[Counter[str | None]]) -> bool:
     return mark.subject is Subject.LABEL and is_telling and len(set(every)) == len(every)
 
 
-def _variants(counts: Mapping[str, Counter[str | None]]) -> list[Variant]:
+def _variants(counts: Mapping[str, Values]) -> list[Variant]:
     return [
         Variant(cluster, value, values[value])
         for cluster, values in counts.items()

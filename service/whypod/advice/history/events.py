@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 PERIOD = 3 * 3_600_000
 _EPISODE_PAUSE = 15 * 60_000
-_EVENT_PAUSE = 5 * 60_000
+_EVENT_PAUSE = 10 * 60_000
 _LEAST_RETURNS = 2
 # Autoscalers put the time into a taint's value, so it differs from node to node.
 _UNIX_TIME = re.compile("[0-9]{10}")

@@ -18,6 +18,8 @@ _MOST_CAUSES, _MOST_ALTERNATIVES = 3, 3
 
 def remarks(explanation: Explanation) -> Iterator[Entry]:
     causes = [finding for finding in explanation.findings if finding.is_cause]
+    if explanation.verdict is Verdict.PLACED and any(finding.severity is Severity.ERROR for finding in causes):
+        causes = [finding for finding in causes if finding.severity is not Severity.INFO]
     for finding in causes[:_MOST_CAUSES]:
         is_aside = finding.severity is Severity.INFO and explanation.sites
         yield Entry(finding.message, Weight.USEFUL if is_aside else Weight.ESSENTIAL)
@@ -30,6 +32,8 @@ def remarks(explanation: Explanation) -> Iterator[Entry]:
         yield Entry(gap.message, Weight.ESSENTIAL)
     if explanation.preemption and explanation.preemption.makes_room:
         yield Entry(_preemption(explanation.preemption), Weight.ESSENTIAL)
+    elif explanation.preemption and explanation.preemption.outcome is PreemptionOutcome.NOT_ALLOWED:
+        yield Entry("It evicts no pod of lower priority, since its preemptionPolicy is Never.", Weight.USEFUL)
     if explanation.outlook and explanation.outlook.sentences:
         yield Entry(" ".join(explanation.outlook.sentences), Weight.ESSENTIAL)
     if unchecked := explanation.unchecked if explanation.verdict is not Verdict.PLACED else None:

@@ -72,7 +72,7 @@ class Drift(Marked):
     """A taint or label whose values differ between the clusters that have a pool of this name."""
 
     pool: str = attribute("The pool's name.")
-    variants: list[DriftVariant] = attribute("For every cluster in which the pool has nodes.")
+    variants: list[DriftVariant] = attribute("For each cluster that was compared.")
 
     @classmethod
     def of(cls, found: drift.Drift) -> "Drift":

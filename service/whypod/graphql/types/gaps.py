@@ -43,4 +43,4 @@ class Windowed:
     @resolver
     def gaps(self, info: Info, first: First = PAGE_SIZE, after: After = None) -> GapConnection:
         """The times within it in which its clusters were not watched. Whatever came and went then is missing."""
-        return GapConnection.of(info.context.gaps(self.window, size(first), after))
+        return GapConnection.of(info.context.gaps_of_answer(self.window, size(first), after))
