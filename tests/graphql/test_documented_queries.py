@@ -28,7 +28,7 @@ def test_example_finds_something_in_the_sample_fleet(sample, example):
     assert '"items": []' not in data
 
 
-@pytest.mark.parametrize("page", ["what-if.md", "daemonsets.md"])
+@pytest.mark.parametrize("page", ["what-if.md", "daemonsets.md", "waits.md"])
 def test_the_examples_of_other_pages_run_without_errors(sample, page):
     examples = re.findall(r"```graphql\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
 

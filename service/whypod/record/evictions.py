@@ -53,8 +53,7 @@ class EvictionBook:
         }
         for eviction, pod in found:
             if span := _culprit(pod, eviction.at, spans[pod.node_name]):
-                taint = str(span.taint)
-                eviction = replace(eviction, node_uid=span.node_uid, taint=taint, tainted_at=span.first_seen_at)
+                eviction = replace(eviction, node_uid=span.node_uid, taint=span.taint, tainted_at=span.first_seen_at)
             elif now < eviction.at + _WATCH_LAG:
                 self._without_taint.append((eviction, pod))
             entries.evictions.append(eviction)

@@ -47,12 +47,13 @@ class Recorder:
 
     def advance(self, record: ClusterRecord) -> bool:
         """Record one more stretch, if there is one. Raises `ConflictError` when another recorder got there first."""
-        if record.first_at is None or record.as_of is None:
+        known_since = record.history_since
+        if known_since is None or record.as_of is None:
             return False
         # After any failure the playback is ahead of what is stored, and has to start again from there.
         progress, self._progress = self._progress, None
-        if progress is None or progress.until < record.first_at:
-            progress = self._resume(record.first_at)
+        if progress is None or progress.until < known_since:
+            progress = self._resume(known_since)
         if progress.stored and not _has_news(progress, record.as_of, record.revision):
             self._progress = progress
             return False
@@ -64,10 +65,10 @@ class Recorder:
         self._progress = _Progress(progress.playback, position, position.until, position.sequence)
         return True
 
-    def _resume(self, first_at: Millis) -> _Progress:
+    def _resume(self, known_since: Millis) -> _Progress:
         stored, open_waits = self._recording.resume()
-        position = stored or Position(first_at, sequence=0, next_id=1)
-        at = max(position.until, first_at)
+        position = stored or Position(known_since, sequence=0, next_id=1)
+        at = max(position.until, known_since)
         playback = Playback(self._store, self._cluster, self._pool_labels, at, position.next_id, open_waits)
         return _Progress(playback, stored, at, position.sequence)
 

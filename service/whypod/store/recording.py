@@ -115,8 +115,9 @@ def _cause_columns(wait_id: int, period: Period, end: Millis | None) -> list[dic
 
 
 def _eviction_columns(eviction: Eviction) -> dict[str, Any]:
-    names = ("id", "at", "node_uid", "node_name", "pool", "taint", "tainted_at")
-    return eviction.pod.columns() | {name: getattr(eviction, name) for name in names}
+    names = ("id", "at", "node_uid", "node_name", "pool", "tainted_at")
+    columns = {name: getattr(eviction, name) for name in names}
+    return eviction.pod.columns() | columns | {"taint": str(eviction.taint or "")}
 
 
 def _usage_columns(usage: Usage) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import Any
 
 from whypod.kube.base import Millis
+from whypod.kube.taints import Taint
 from whypod.kube.workloads import WorkloadKey
 from whypod.store.database import Row
 
@@ -91,8 +92,8 @@ class Eviction:
     node_uid: str
     node_name: str
     pool: str | None
-    taint: str = ""
-    """Empty when the taint itself was never seen."""
+    taint: Taint | None = None
+    """None when the taint itself was never seen."""
     tainted_at: Millis | None = None
     """The start of the taint's span."""
 
@@ -124,6 +125,11 @@ def to_wait(row: Row, cluster: str) -> Wait:
     )
 
 
+def _taint(text: str) -> Taint:
+    key, _, value = text.removesuffix(":NoExecute").partition("=")
+    return Taint(key=key, value=value, effect="NoExecute")
+
+
 def to_eviction(row: Row, cluster: str) -> Eviction:
     return Eviction(
         cluster=cluster,
@@ -133,6 +139,6 @@ def to_eviction(row: Row, cluster: str) -> Eviction:
         node_uid=row.node_uid,
         node_name=row.node_name,
         pool=row.pool,
-        taint=row.taint,
+        taint=_taint(row.taint) if row.taint else None,
         tainted_at=row.tainted_at,
     )

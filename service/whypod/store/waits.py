@@ -11,9 +11,10 @@ from whypod.kube.base import Millis
 from whypod.store import tables
 from whypod.store.clusters import read_heads
 from whypod.store.database import Condition, Row, chunks, using
+from whypod.store.gaps import Window
 from whypod.store.paging import Ordering, Page
 from whypod.store.spans import TaintSpan
-from whypod.store.tables import clusters, evictions, wait_causes, waits
+from whypod.store.tables import clusters, evictions, recorders, wait_causes, waits
 from whypod.store.wait_rows import Cause, CauseCode, Eviction, Period, Wait, WaitOutcome, to_eviction, to_wait
 
 
@@ -29,6 +30,10 @@ class Search:
     until: Millis | None = None
     span: TaintSpan | None = None
     """Only what this span did. `clusters` must be its cluster."""
+
+    @property
+    def window(self) -> Window:
+        return Window(self.clusters, self.since, self.until)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -70,6 +75,11 @@ def search_evictions(connection: sa.Connection, wanted: Search, first: int, afte
     query = using(tables.evictions_by_node if wanted.span else tables.evictions_by_time, query)
     page = Ordering("evictions", (c.at, c.cluster_id, c.id), descending=True).page(connection, query, first, after)
     return page.with_items([to_eviction(row, heads[row.cluster_id].name) for row in page.items])
+
+
+def recorded_until(connection: sa.Connection) -> dict[str, Millis]:
+    query = sa.select(clusters.c.name, recorders.c.until).join(recorders, recorders.c.cluster_id == clusters.c.id)
+    return {row.name: row.until for row in connection.execute(query)}
 
 
 def read_periods(connection: sa.Connection, cluster_id: int, wait_ids: Iterable[int]) -> dict[int, list[Period]]:
