@@ -9,6 +9,7 @@ from whypod.advice.findings.finding import Finding
 from whypod.advice.fixes.target import Target
 from whypod.advice.fixes.trial import Trial
 from whypod.advice.remedies.obstacle import Obstacle, obstacles, sites
+from whypod.advice.taint_catalogue import TaintCategory
 from whypod.placement.columns import Mask
 
 
@@ -34,4 +35,12 @@ class Site:
 def meant_sites(case: Case) -> list[Site]:
     """The nearest to fitting first. When the pod's selectors leave no node, all nodes stand in."""
     trial, meant = Trial(case, Target.of(case)), case.evaluation.meant
-    return [Site(trial, nodes) for nodes in sites(case.evaluation, meant if meant.any() else None)]
+    found = sites(case.evaluation, meant if meant.any() else None)
+    # Nobody means the control plane without saying so.
+    known = {
+        taint: case.context.taints.find(taint) for taint in case.state.nodes.untolerated(case.pod.spec.tolerations)
+    }
+    system = case.state.nodes.tainted(
+        t for t, entry in known.items() if entry and entry.category is TaintCategory.SYSTEM
+    )
+    return [Site(trial, nodes) for nodes in sorted(found, key=lambda nodes: bool(system[nodes].all()))]

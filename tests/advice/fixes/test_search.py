@@ -63,7 +63,7 @@ def test_a_pod_from_an_earlier_template_only_has_to_be_deleted():
 def test_what_admission_added_is_not_patched_out_of_the_template():
     web = deployment("web")
     injected = pod("p", labels={"app": "web"}, owner=web, nodeSelector={"kubernetes.io/x": "y"})
-    [fix] = explain_p(node("a"), web, injected).fixes
+    [fix] = [each for each in explain_p(node("a"), web, injected).fixes if each.action.startswith("drop")]
     assert (fix.verified, fix.patches) == (False, [])
     assert "not in its template" in fix.description
 

@@ -42,5 +42,5 @@ def test_dropping_a_selector_is_never_low_risk_and_worse_when_its_nodes_exist():
 
 def test_dropping_a_terms_last_requirement_drops_the_affinity():
     explanation = explain_p(node("a"), pod("p", affinity=node_affinity(node_term("kubernetes.io/x", "Exists"))))
-    [fix] = explanation.fixes
+    [fix] = [each for each in explanation.fixes if each.verified]
     assert fix.patches[0].operations == [{"op": "remove", "path": "/spec/affinity"}]

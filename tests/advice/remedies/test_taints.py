@@ -74,3 +74,10 @@ def test_removing_a_taint_says_who_else_it_lets_in():
 def test_a_taint_that_the_provider_keeps_is_not_offered_for_removal():
     spot = node("a", taints=["kubernetes.azure.com/scalesetpriority=spot:NoSchedule"])
     assert not [fix for fix in explain_p(spot, pod("p")).fixes if "remove" in fix.action]
+
+
+def test_a_failed_worker_is_repaired_before_the_control_plane_is_opened():
+    failed = node("w", taints=[f"node.kubernetes.io/unreachable:{effect}" for effect in ("NoSchedule", "NoExecute")])
+    explanation = of_deployment(node("m", taints=["node-role.kubernetes.io/control-plane:NoSchedule"]), failed)
+    assert explanation.fixes[0].action.startswith("on w, check the machine")
+    assert explanation.sites[0].obstacles[0].node.name == "w"

@@ -23,3 +23,23 @@ def test_a_claim_in_another_namespace_is_pointed_out_and_giving_up_the_data_come
 def test_a_class_that_binds_at_once_cannot_be_verified():
     explanation = explain_p(node("a"), storage_class("now", waits=False), claim("data"), pod("p", claims=["data"]))
     assert offered(explanation)[0] == ("set the storageClassName of claim data to now", "LOW", False)
+
+
+@pytest.mark.parametrize(
+    ("fields", "words"),
+    [
+        ({"size": "500Mi"}, "it has 500Mi and the claim asks for 1Gi"),
+        ({"mode": "ReadOnlyMany"}, "it lacks the access mode ReadWriteOnce"),
+        ({"storageClassName": "other"}, "its class is other and the claim's is manual"),
+    ],
+)
+@pytest.mark.parametrize("classes", [[], [storage_class("manual", "kubernetes.io/no-provisioner")]])
+def test_a_volume_that_nearly_suits_is_named(fields, words, classes):
+    storage = [
+        *classes,
+        volume("v", **{"storageClassName": "manual"} | fields),
+        claim("data", storageClassName="manual"),
+    ]
+    explanation = explain_p(node("a"), *storage, pod("p", claims=["data"]))
+    assert words in said(explanation, "VOLUME_NEAR_MISS")
+    assert "so that the two agree" in explanation.fixes[0].action

@@ -8,10 +8,12 @@ from whypod.advice.fixes.edit import Draft, Edit, Rewrite, Risk
 from whypod.advice.fixes.trial import Trial
 from whypod.advice.remedies import taints
 from whypod.advice.remedies.devices import plugin_kept_out, similar_resource
+from whypod.advice.remedies.missing import supplying
 from whypod.advice.remedies.obstacle import Obstacle, obstacles, sites
 from whypod.advice.remedies.requests import unit_slip
 from whypod.advice.remedies.tolerations import adding, mending
 from whypod.advice.taint_catalogue import TRANSIENT_CATEGORIES
+from whypod.advice.wording import counted
 from whypod.kube.nodes import HOSTNAME_LABEL, ZONE_LABEL
 from whypod.kube.quantity import describe_amount, is_extended
 from whypod.kube.workloads import Workload
@@ -38,6 +40,8 @@ def beyond_the_cluster(trial: Trial) -> Iterator[Edit]:
             if not similar_resource(trial.state, resource):
                 yield _device_plugin(trial, resource)
             return
+    for obstacle in obstacles(trial, sites(evaluation)[0]) if evaluation.groups else ():
+        yield from supplying(obstacle)
     if crowded := next((found for found in candidates if all(map(_is_local_crowding, found))), None):
         yield from _more_room(trial, crowded)
     elif candidates and evaluation.meant.all() and all(any(map(_is_set_aside, found)) for found in candidates):
@@ -76,6 +80,11 @@ def _more_room(trial: Trial, found: list[Obstacle]) -> Iterator[Edit]:
             )
             yield Edit(action=action, risk=Risk.MEDIUM, breadth=3, by_hand=True)
         return
+    placed = [each for each in trial.state.pods_of(trial.case.workload_key) if each.node_name]
+    is_in_own_way = not resources and any(each.node_name == node.name for each in placed)
+    is_one_revision = all((each.owner, each.spec) == (pod.owner, pod.spec) for each in placed)
+    if is_in_own_way and is_one_revision and trial.target.kind in ("Deployment", "StatefulSet", "ReplicaSet"):
+        yield Edit(action=f"scale it to {counted(len(placed), 'replica')}", risk=Risk.MEDIUM, breadth=3.2, by_hand=True)
     ties = [block for block in trial.evaluation.blocks if block.aims]
     # Another node would have another name.
     if pod.pinned_node or any(HOSTNAME_LABEL in block.evidence(block.mask).message for block in ties):

@@ -85,7 +85,7 @@ def unit_slip(resource: str, part: RequestPart, largest: int) -> tuple[str, str]
         return None
     number, suffix = match.groups()
     if resource == "cpu" and (suffix.startswith("M") or (not suffix and int(number) >= 50 and int(number) % 50 == 0)):
-        meant, written = f"{number}m", f"{thousandths(part.quantity) // 1000:,} CPUs"
+        meant, written = f"{number}m", f"{thousandths(part.quantity) // 1000:,} whole CPUs"
     elif is_measured_in_bytes(resource) and suffix.startswith("G") and amount(resource, part.quantity) > 4 * largest:
         meant, written = f"{number}M{suffix[1:]}", f"{number} gigabytes"
     else:

@@ -32,7 +32,9 @@ def notes(obstacle: Obstacle, blocker: ResourceBlocker) -> Iterator[Finding]:
     if blocker.parts and (slip := unit_slip(resource, blocker.parts[0], largest)):
         part = blocker.parts[0]
         meant, written = slip
-        message = f"{_origin(obstacle, part)} has {resource} {part.quantity}, or {written}: probably a typo for {meant}"
+        message = (
+            f"{_origin(obstacle, part)} has {resource} {part.quantity}, meaning {written}: probably a typo for {meant}"
+        )
         yield note("UNIT_SLIP", message, _path(part, resource), Severity.ERROR)
         return
     if blocker.requested > largest:
@@ -44,7 +46,9 @@ def notes(obstacle: Obstacle, blocker: ResourceBlocker) -> Iterator[Finding]:
         )
     elif blocker.requested <= _allocatable(obstacle, resource):
         users = [
-            pod.full_name if resource == "pods" else f"{pod.full_name} ({text(size)})"
+            pod.full_name
+            if resource == "pods"
+            else f"{pod.full_name} ({text(size)}{', terminating' if pod.deletion_time else ''})"
             for pod, size in _users(obstacle, resource)
         ]
         lack = "a pod slot" if resource == "pods" else f"{text(_shortfall(obstacle, blocker))} {resource}"
@@ -183,7 +187,7 @@ def _correcting(obstacle: Obstacle, resource: str, part: RequestPart, meant: str
 
 def _freeing(obstacle: Obstacle, blocker: ResourceBlocker) -> Iterator[Edit]:
     resource, missing = blocker.resource, _shortfall(obstacle, blocker)
-    purpose = "" if resource == "pods" else f" to free {describe_amount(resource, missing)} of {resource}"
+    purpose = "" if resource == "pods" else f" to free {describe_amount(resource, missing)} {resource}"
     users = [each for each in _users(obstacle, resource) if is_movable(obstacle, each[0])]
     chosen = []
     while users and missing > 0:

@@ -117,7 +117,9 @@ def _who_else(obstacle: Obstacle, taint: Taint, node_names: list[str], after: St
 
 def _cure(obstacle: Obstacle, taint: Taint, known: KnownTaint) -> Edit:
     def lifted(state: State, pod: Pod) -> tuple[State, Pod]:
-        return state.changed([_untainted(taint, state.nodes[obstacle.row])]), pod
+        # The same trouble puts the key there with both effects.
+        node = state.nodes[obstacle.row]
+        return state.changed([replace(node, taints=tuple(each for each in node.taints if each.key != taint.key))]), pod
 
     leaving = known.category is TaintCategory.DRAIN
     return Edit(

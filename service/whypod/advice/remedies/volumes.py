@@ -1,5 +1,6 @@
 """Claims and volumes. Little about them can be patched, so most remedies are for a person to carry out."""
 
+import dataclasses
 import re
 from collections.abc import Iterator
 from functools import partial
@@ -12,6 +13,7 @@ from whypod.advice.lookalikes import lookalike
 from whypod.advice.naming import name_nodes
 from whypod.advice.remedies.obstacle import Obstacle, note
 from whypod.advice.remedies.room import is_movable, moving, moving_holders
+from whypod.advice.remedies.static_volumes import VolumeNearMiss, nearest_volume
 from whypod.advice.wording import listed
 from whypod.kube.admission.classes import default_storage_class
 from whypod.kube.pods import Pod
@@ -38,6 +40,8 @@ def claim_notes(obstacle: Obstacle, blocker: ClaimBlocker) -> Iterator[Finding]:
         elif others := sorted(each.namespace for each in catalog.all(PersistentVolumeClaim) if each.name == claim.name):
             message = f"namespace {listed(others)} has a claim of that name, but a pod can use only those of its own"
             yield note("CLAIM_NEAR_MISS", message, path)
+    elif blocker.problem is ClaimProblem.UNBOUND and (miss := _volume_near_miss(obstacle, claim)):
+        yield note("VOLUME_NEAR_MISS", miss.message(claim.name), path)
     elif blocker.problem is ClaimProblem.UNBOUND and not claim.volume_name and claim.storage_class is None:
         existing = f"the classes are {listed(classes)}" if classes else "the cluster has no StorageClass at all"
         if alike := lookalike(claim.class_name, classes):
@@ -53,6 +57,9 @@ def claim_notes(obstacle: Obstacle, blocker: ClaimBlocker) -> Iterator[Finding]:
 
 
 def binding_notes(obstacle: Obstacle, blocker: VolumeBindingBlocker) -> Iterator[Finding]:
+    is_unserved = blocker.problem is BindingProblem.NO_FREE_VOLUME and not blocker.candidates
+    if is_unserved and (miss := _volume_near_miss(obstacle, blocker.claim)):
+        yield note("VOLUME_NEAR_MISS", miss.message(blocker.claim.name))
     for volume in blocker.candidates[:1]:
         reaching = obstacle.state.nodes.matching(volume.node_affinity, by_name_too=False)
         place = name_nodes(obstacle.case, reaching) if reaching.any() else f"{volume.node_affinity}, which no node has"
@@ -78,6 +85,7 @@ def claim_edits(obstacle: Obstacle, blocker: ClaimBlocker) -> Iterator[Edit]:
         case ClaimProblem.VOLUME_MISSING:
             yield by_hand(f"restore volume {claim.volume_name}, or create claim {claim.name} again", Risk.MEDIUM)
         case ClaimProblem.UNBOUND:
+            yield from _agreeing(obstacle, claim)
             yield from _for_unbound(obstacle, claim)
     yield from _doing_without(obstacle, claim)
 
@@ -86,6 +94,7 @@ def placement_edits(obstacle: Obstacle, blocker: VolumeBindingBlocker | VolumeZo
     claim, node = blocker.claim, obstacle.node.name
     problem = blocker.problem if isinstance(blocker, VolumeBindingBlocker) else None
     if problem is BindingProblem.NO_FREE_VOLUME:
+        yield from _agreeing(obstacle, claim)
         yield _by_hand(obstacle, claim, f"create a volume of class {claim.class_name} for claim {claim.name} on {node}")
     elif problem is BindingProblem.NO_CAPACITY:
         yield _by_hand(obstacle, claim, f"add storage of class {claim.class_name} for {node}, or ask for less")
@@ -125,6 +134,17 @@ def limit_edits(obstacle: Obstacle, blocker: VolumeLimitBlocker) -> Iterator[Edi
     yield from moving(obstacle, sorted(users, key=lambda pod: -len(pod.claim_names))[:1], " to free volume slots")
     for claim in pod_claims(obstacle.trial.evaluation.scene)[0]:
         yield from _doing_without(obstacle, claim)
+
+
+def _volume_near_miss(obstacle: Obstacle, claim: PodClaim) -> VolumeNearMiss | None:
+    """Only for a claim that no provisioner serves."""
+    is_served = claim.storage_class is not None and claim.storage_class.provisioner != NO_PROVISIONER
+    return None if claim.claim is None or is_served else nearest_volume(obstacle.state.catalog, claim.claim)
+
+
+def _agreeing(obstacle: Obstacle, claim: PodClaim) -> Iterator[Edit]:
+    if miss := _volume_near_miss(obstacle, claim):
+        yield dataclasses.replace(_by_hand(obstacle, claim, miss.action(claim.name)), breadth=1.5)
 
 
 def _similar_claim(obstacle: Obstacle, claim: PodClaim) -> tuple[str, str] | None:

@@ -67,11 +67,12 @@ def _describe(obstacle: Obstacle, said: set[str] | None = None) -> str:
     if not isinstance(blocker, TaintBlocker):
         return blocker.message
     story = taint_story(obstacle, blocker)
-    if said is not None and story in said:
-        return f"taint {blocker.taint}"
-    if said is not None:
-        said.add(story)
-    return story
+    if said is None:
+        return story
+    told = story.removeprefix(f"taint {blocker.taint}") + blocker.taint.key
+    is_repeated = told in said
+    said.add(told)
+    return f"taint {blocker.taint}" if is_repeated else story
 
 
 def _details(remarks: _Remarks) -> Iterator[Entry]:
