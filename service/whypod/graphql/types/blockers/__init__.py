@@ -1,0 +1,38 @@
+"""A type for each kind of blocker, with its evidence as fields."""
+
+from collections.abc import Callable
+from typing import Any
+
+from whypod.graphql.types.blockers import neighbours, nodes, room, volumes
+from whypod.graphql.types.blockers.base import Blocker
+from whypod.placement import scene
+
+__all__ = ["BLOCKER_TYPES", "Blocker", "to_blockers"]
+
+# Each has the name of the engine's class for that evidence.
+BLOCKER_TYPES: list[Any] = [
+    nodes.CordonBlocker,
+    nodes.NodeNameBlocker,
+    nodes.TaintBlocker,
+    nodes.NodeAffinityBlocker,
+    nodes.AbsentNodeBlocker,
+    room.PortBlocker,
+    room.ResourceBlocker,
+    volumes.VolumeInUseBlocker,
+    volumes.VolumeLimitBlocker,
+    volumes.ClaimBlocker,
+    volumes.VolumeBindingBlocker,
+    volumes.VolumeZoneBlocker,
+    neighbours.SpreadBlocker,
+    neighbours.PodAffinityBlocker,
+]
+_BY_NAME = {each.__name__: each for each in BLOCKER_TYPES}
+
+
+def to_blockers(found: list[tuple[scene.Block, scene.Blocker]]) -> list[Blocker]:
+    def convert(block: scene.Block, blocker: scene.Blocker) -> Blocker:
+        graphql_type = _BY_NAME[type(blocker).__name__]
+        build: Callable[..., Blocker] = graphql_type
+        return build(rule=block.rule, message=blocker.message, **graphql_type.evidence(blocker))
+
+    return [convert(*each) for each in found]
