@@ -18,7 +18,7 @@ START = parse_time("2020-01-01T00:00:00Z")
 NOON = DAY // 2
 NOW = START + 93 * DAY + NOON
 HORIZON = START + 3 * DAY
-WINDOWED = ("taintHistory", "labelHistory")
+WINDOWED = ("taintHistory", "labelHistory", "timeline", "gaps", "waits", "evictions")
 
 
 def write_history(store, cluster="prod", days=5):

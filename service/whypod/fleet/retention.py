@@ -52,11 +52,11 @@ def prune_cluster(
 
 def _steps(store: Store, record: ClusterRecord, settings: Settings, now: Millis) -> Iterator[int]:
     name, since = record.name, record.history_since
-    recorded, _ = store.recording(name).resume()
+    recorded = store.recorded_until().get(name)
     if since is None or recorded is None:
         return
     # Roll-ups are made of what the recorder writes, and the recorder reads the detail.
-    goal = min(now - detail_period(settings), recorded.until)
+    goal = min(now - detail_period(settings), recorded)
     for day_end in range(since - since % _DAY + _DAY, goal + 1, _DAY):
         store.move_horizon(name, store.roll_up(name, day_end))
         yield 0

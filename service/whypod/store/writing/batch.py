@@ -77,8 +77,9 @@ class Batch:
     def content_id(self, value: object) -> int:
         body = encoding.encode(value)
         digest = encoding.digest(body)
-        if (found := self._content_ids.get(digest)) is not None:
-            return found
+        if digest in self._content_ids:
+            return self._content_ids[digest]
+        found: int | None = None
         if self.head.sequence:
             found = self.reader.scalar(_FIND_CONTENT, {"digest": digest, "cluster_id": self.head.id})
         if found is None:
