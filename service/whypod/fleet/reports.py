@@ -16,6 +16,7 @@ from whypod.store import Page, Store
 from whypod.store.reports import Dimension, Figures, Periods, Question, Report
 
 DEFAULT_DAYS = 30
+_SAME_START: Millis = 3_600_000  # The clusters of a fleet get their first snapshots one after another.
 _DATE, _MONTH = re.compile(r"\d{4}-\d\d-\d\d"), re.compile(r"\d{4}-\d\d")
 
 
@@ -46,7 +47,7 @@ class ReportWindow:
             following = (first + timedelta(31)).replace(day=1)
         except (ValueError, OverflowError):
             raise InvalidInputError(f"{month!r} is not a month, such as 2026-03.") from None
-        return cls(_start_of(first, zone), _start_of(following, zone), zone)
+        return cls(Periods.start_of(first, zone), Periods.start_of(following, zone), zone)
 
 
 def _zone(name: str | None) -> tzinfo:
@@ -60,14 +61,9 @@ def _moment(given: str | Millis | None, zone: tzinfo) -> Millis | None:
     if not isinstance(given, str):
         return given
     try:
-        return _start_of(date.fromisoformat(given), zone) if _DATE.fullmatch(given) else parse_time(given)
+        return Periods.start_of(date.fromisoformat(given), zone) if _DATE.fullmatch(given) else parse_time(given)
     except ValueError:
         raise InvalidInputError(f"{given!r} is no date or time, such as 2026-03-01 or 2026-03-01T09:30:00Z.") from None
-
-
-def _start_of(day: date, zone: tzinfo) -> Millis:
-    # No cluster is older, and east of Greenwich the first day of the calendar has no time in UTC.
-    return Periods.start_of(max(day, date(1900, 1, 1)), zone)
 
 
 class Reports:
@@ -86,9 +82,7 @@ class Reports:
         # One millisecond more, where that is all that a first snapshot has.
         present = max(now, first + 1, *(each.as_of for each in self._extents))
         if asked.since is not None and asked.until is not None and asked.since >= asked.until:
-            raise InvalidInputError(
-                f"The window must end ({format_time(asked.until)}) after it begins ({format_time(asked.since)})."
-            )
+            raise InvalidInputError("The window must end after it begins.")
         if asked.since is not None and asked.since >= present:
             raise OutOfRangeError(f"The window begins in the future, at {format_time(asked.since)}.")
         self.until = present if asked.until is None else min(asked.until, present)
@@ -101,12 +95,12 @@ class Reports:
         self._check_known()
 
     def _check_known(self) -> None:
-        newest = max(each.as_of for each in self._extents)
-        if self.since > newest:
-            raise OutOfRangeError(
-                f"Nothing is known after {format_time(newest)}, the newest snapshot. Choose an earlier window."
-            )
-        if all(each.edge_for(self.since) == each.edge_for(self.until) for each in self._extents):
+        begun = [each for each in self._extents if each.kept_from < self.until]
+        kept = [each for each in begun if each.as_of >= self.since]
+        if not kept:
+            newest = format_time(max(each.as_of for each in begun))
+            raise OutOfRangeError(f"Nothing is known of that window: the newest snapshot before it is of {newest}.")
+        if all(each.edge_for(self.since) == each.edge_for(self.until) for each in kept):
             raise OutOfRangeError("Of that time only whole UTC days are kept. Choose a window of a day or more.")
 
     @cached_property
@@ -139,6 +133,9 @@ class Reports:
         known = {each.cluster for each in self._extents}
         remarks = {
             "without a snapshot so far": [name for name in self.clusters if name not in known],
+            "known for only the later part of the window, if any": [
+                each.cluster for each in self._extents if each.kept_from > self.since + _SAME_START
+            ],
             "imported, so only instants were observed": [each.cluster for each in self._extents if each.imported],
             "not being watched now, so figures end at the newest snapshot": [
                 each.cluster

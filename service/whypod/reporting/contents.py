@@ -24,7 +24,9 @@ def percent(share: float | None) -> str:
     """Only all is 100%, and only nothing is 0%."""
     if share is None:
         return "-"
-    return f"{share:.0%}" if share in (0, 1) or share > 1 else f"{min(max(share, 0.001), 0.999):.1%}"
+    if 0 < share < 0.001 or 0.999 < share < 1:
+        return "<0.1%" if share < 0.001 else ">99.9%"
+    return f"{share:.0%}" if share in (0, 1) else f"{share:.1%}"
 
 
 def _length(seconds: float | None) -> str:
@@ -130,15 +132,15 @@ def compose(reports: Reports) -> Document:
             "Pod-hours are the time waited within the window. A wait is counted on the day it ends, with its whole"
             " length, under the cause that held longest. One that still lasts counts at the newest snapshot.",
             author.tables(Report.WAITS, waits_by),
-            [Chart("Time waited per day", "pod-hours", pod_hours), Chart("Waits per day", "waits", waits)],
+            [Chart("Time waited per day", "pod-hours", pod_hours), Chart("Number per day", "waits", waits)],
         ),
         Section(
             "Taints",
             "A taint on ten nodes for one hour is ten node-hours. One that a node arrived with was not added.",
             author.tables(Report.TAINTS, {"By taint": "taint"}),
             [
-                Chart("Under taints per day", "node-hours", node_hours),
-                Chart("Taints added per day", "additions", additions),
+                Chart("Time under taints per day", "node-hours", node_hours),
+                Chart("Changes per day", "additions", additions),
             ],
             has_timeline=True,
         ),

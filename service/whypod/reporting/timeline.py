@@ -1,13 +1,14 @@
 """Which taints stood in which pool, and when nobody was looking."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import groupby, pairwise
 
 from whypod.fleet.report_rows import Row
 from whypod.fleet.reports import Reports
-from whypod.store.reports import Dimension, Periods, Report
+from whypod.store.reports import Dimension, Periods, Question, Report
 
 MOST_LANES = 40
 _SLICES = 240
@@ -51,22 +52,18 @@ def taint_timeline(reports: Reports) -> Timeline:
     names = list(dict.fromkeys(_lane(row)[0] for row in chosen))
     periods = _slices(reports)
 
-    def sliced(report: Report, *group_by: Dimension, **only: list[str]) -> dict[tuple[str, ...], list[Row]]:
-        question = replace(reports.question(report, [Dimension.DAY, *group_by]), periods=periods, clusters=names)
+    def sliced(question: Question) -> dict[tuple[str, ...], list[Row]]:
         found = defaultdict(list)
-        for row in reports.rows(replace(question, only=only)):
+        for row in reports.rows(question):
             found[_lane(row)].append(row)
         return found
 
-    standing = sliced(Report.TAINTS, *_LANE, taint=sorted({_lane(row)[2] for row in chosen}))
-    watched = sliced(Report.OBSERVATION, Dimension.CLUSTER)
+    standing = sliced(Question(Report.TAINTS, periods, names, [Dimension.DAY, *_LANE], [row.group for row in chosen]))
+    watched = sliced(Question(Report.OBSERVATION, periods, names, [Dimension.DAY, Dimension.CLUSTER]))
     clusters = []
     for name, rows in groupby(chosen, key=lambda row: _lane(row)[0]):
         lanes = [_to_lane(row, standing[_lane(row)], periods) for row in rows]
-        unseen = {
-            row.group.period: 1 - row["observed_share"] for row in watched[name, "", ""] if row["unobserved_hours"]
-        }
-        clusters.append(ClusterLanes(name, lanes, list(_stretches(unseen, periods))))
+        clusters.append(ClusterLanes(name, lanes, _gaps(watched[name, "", ""], periods)))
     return Timeline(clusters, len(everything) - len(chosen))
 
 
@@ -84,7 +81,7 @@ def _slices(reports: Reports) -> Periods:
     rolled_up_until = reports.rolled_up_until or reports.since
     days = [edge for edge in reports.days.edges if edge < rolled_up_until]
     start = reports.days.edges[min(len(days), len(reports.days.edges) - 1)]
-    step = (reports.until - reports.since) // _SLICES + 1
+    step = math.ceil((reports.until - reports.since) / _SLICES)
     return Periods(tuple(dict.fromkeys([*days, *range(start, reports.until, step), reports.until])))
 
 
@@ -94,6 +91,13 @@ def _to_lane(lane: Row, rows: list[Row], periods: Periods) -> Lane:
     most = max(nodes.values(), default=0) or 1
     stretches = _stretches({period: value / most for period, value in nodes.items()}, periods)
     return Lane(lane.group.pool, lane.group.taint or "", lane["node_hours"], list(stretches))
+
+
+def _gaps(rows: list[Row], periods: Periods) -> list[Stretch]:
+    """The moments since a healthy cluster's newest snapshot are not worth drawing."""
+    last = len(periods.edges) - 2
+    unseen = (row for row in rows if row["unobserved_hours"] > (1 / 60 if row.group.period == last else 0))
+    return list(_stretches({row.group.period: 1 - row["observed_share"] for row in unseen}, periods))
 
 
 def _stretches(strengths: dict[int | None, float], periods: Periods) -> Iterator[Stretch]:

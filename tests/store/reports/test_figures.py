@@ -13,7 +13,7 @@ from tests.support.report_history import FLAKY, GIB, HOUR, MINUTE, SECOND, at, i
 from whypod.errors import InvalidInputError
 from whypod.store import tables
 from whypod.store.database import Database
-from whypod.store.reports import DAY, GROUPINGS, Dimension, Periods, Question, Report
+from whypod.store.reports import DAY, GROUPINGS, Dimension, Group, Periods, Question, Report
 
 BERLIN = ZoneInfo("Europe/Berlin")
 WEEKEND = Periods.days(at("27 23:00"), at("30 22:00"), BERLIN)  # 24, 23 and 24 hours.
@@ -105,6 +105,17 @@ def test_pages_hold_every_row_once(store, history):
     assert first.items + rest.items == list(store.report_rows(question))
     with pytest.raises(InvalidInputError, match="cursor"):
         store.report(Question(Report.TAINTS, WEEKEND, ["prod"]), 4, first.end_cursor)
+
+
+def test_only_the_groups_that_are_asked_for(store, history):
+    def node_time():
+        only = [Group(cluster="edge", taint=str(GPU)), Group(cluster="prod", pool="web", taint=str(FLAKY))]
+        question = Question(Report.TAINTS, UTC_DAYS, ["prod", "edge"], GROUPINGS[Report.TAINTS], only)
+        return [row.values["node_time"] for row in store.report_rows(question)]
+
+    assert node_time() == [45 * MINUTE, 24 * HOUR, 15 * MINUTE]
+    store.roll_up("prod", at("29 00:00"))
+    assert node_time() == [45 * MINUTE, 24 * HOUR, 15 * MINUTE]
 
 
 def test_an_import_observes_no_time_but_its_waits_count(store, database_url):

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from whypod.store.database import Condition, Query
 from whypod.store.reports.extents import Extent
 from whypod.store.reports.periods import Periods
+from whypod.store.reports.questions import Group
 from whypod.store.reports.sql import Expression, Greatest, Least, constants, number, one_if, total
 
 Named = Mapping[str, Expression]
@@ -24,12 +25,13 @@ class Cut:
     """The part of a window for which each cluster has detail. There must be at least one extent."""
 
     def __init__(
-        self, periods: Periods, extents: Sequence[Extent], keys: Sequence[str], only: Mapping[str, Sequence[str]]
+        self, periods: Periods, extents: Sequence[Extent], keys: Sequence[str], only: Sequence[Group] | None = None
     ) -> None:
         self.periods = periods
         self.by_period = "period" in keys
         self._keys = keys
         self._only = only
+        self._cluster_ids = {each.cluster: each.cluster_id for each in extents}
         # `before` is just past the newest snapshot: it takes in what happened then, and nothing that is staged.
         self.bounds = constants(
             "bounds",
@@ -52,8 +54,17 @@ class Cut:
     def chosen(self, keys: Named) -> dict[str, Expression]:
         return {name: key for name, key in keys.items() if name in self._keys}
 
-    def wanted(self, keys: Named) -> list[Condition]:
-        return [key.in_(self._only[name]) for name, key in keys.items() if name in self._only]
+    def wanted(self, table: sa.Table, keys: Named) -> Condition:
+        if self._only is None:
+            return sa.true()
+        names = [name for name in keys if name in self._keys and name in Group.__slots__ and name != "period"]
+        groups = [
+            (cluster_id, *(getattr(group, name) or "" for name in names))
+            for group in self._only
+            for cluster, cluster_id in self._cluster_ids.items()
+            if group.cluster in (None, cluster)
+        ]
+        return sa.tuple_(table.c.cluster_id, *(keys[name] for name in names)).in_(groups)
 
     def events(self, table: sa.Table, at: Expression, keys: Named, *conditions: Condition) -> Query:
         """One row for each, always with its period."""
@@ -61,7 +72,7 @@ class Cut:
         return (
             sa.select(b.cluster_id, *labelled(keys), self.periods.index_of(at).label("period"))
             .join_from(self.bounds, table, table.c.cluster_id == b.cluster_id)
-            .where(at >= b.since, at < b.before, *self.wanted(keys), *conditions)
+            .where(at >= b.since, at < b.before, self.wanted(table, keys), *conditions)
         )
 
     def spans(
@@ -82,7 +93,12 @@ class Cut:
             sa.select(b.cluster_id, *labelled({**keys, **weights, **opened, **closed}), start.label("start_at"))
             .add_columns(Greatest(Least(end, number(self.periods.until)), start).label("end_at"))
             .join_from(self.bounds, table, c.cluster_id == b.cluster_id)
-            .where(b.since < b.before, c.start_at < b.before, reaches_in | (c.start_at >= b.since), *self.wanted(keys))
+            .where(
+                b.since < b.before,
+                c.start_at < b.before,
+                reaches_in | (c.start_at >= b.since),
+                self.wanted(table, keys),
+            )
         )
         return self.spread(rows.subquery(), list(keys), list(weights), list(opened), list(closed))
 

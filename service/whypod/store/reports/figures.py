@@ -68,7 +68,7 @@ def _rolled_up(measure: Measure, cut: Cut, columns: list[str]) -> Query:
     c, periods = measure.rollup.c, cut.periods
     named = {name: periods.index_of(c.at) if name == "period" else c[name] for name in columns}
     is_inside = c.cluster_id.in_(sa.select(cut.bounds.c.cluster_id)) & (c.at >= periods.since) & (c.at < periods.until)
-    return sa.select(*labelled(named)).where(is_inside, *cut.wanted(named))
+    return sa.select(*labelled(named)).where(is_inside, cut.wanted(measure.rollup, named))
 
 
 def _sums(measure: Measure, parts: sa.Subquery, keys: list[str]) -> Query:

@@ -16,6 +16,12 @@ from whypod.store.reports.sql import Expression, Greatest, Least, number, total
 FLAPS_PER_DAY = 3
 """A node flaps on a day on which it gets the same taint this many times."""
 
+# The value of these is the time at which they were set. With it, each node would be a row of its own.
+_STAMPED_TAINTS = {
+    "ToBeDeletedByClusterAutoscaler": "NoSchedule",
+    "DeletionCandidateOfClusterAutoscaler": "PreferNoSchedule",
+}
+
 
 @dataclass(frozen=True, slots=True)
 class Measure:
@@ -37,13 +43,17 @@ def _or_empty(column: Expression) -> Expression:
 
 def _taint_keys() -> dict[str, Expression]:
     c = detail.taint_spans.table.c
-    text = c.key.concat(sa.case((c.value == "", ""), else_=sa.literal("=").concat(c.value))).concat(":")
-    return {"pool": _or_empty(c.pool), "taint": sa.type_coerce(text.concat(c.effect), Text)}
+    is_bare = (c.value == "") | c.key.in_(_STAMPED_TAINTS)
+    text = sa.case((is_bare, c.key), else_=c.key + "=" + c.value) + ":" + c.effect
+    return {"pool": _or_empty(c.pool), "taint": sa.type_coerce(text, Text)}
 
 
 def _pod_keys(table: sa.Table) -> Named:
-    names = {name: table.c[name] for name in ("namespace", "workload_kind", "workload_name")}
-    return {"pool": _or_empty(table.c.pool), "taint": _or_empty(table.c.taint), **names}
+    c = table.c
+    bare = [(c.taint.like(f"{key}=%:{effect}"), f"{key}:{effect}") for key, effect in _STAMPED_TAINTS.items()]
+    taint = sa.type_coerce(sa.case(*bare, else_=_or_empty(c.taint)), Text)
+    names = {name: c[name] for name in ("namespace", "workload_kind", "workload_name")}
+    return {"pool": _or_empty(c.pool), "taint": taint, **names}
 
 
 # A node that arrives with a taint, or had it when it was first seen, did not get it then.

@@ -1,7 +1,7 @@
 """What a report can be asked, and what it answers."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
@@ -53,8 +53,8 @@ class Question:
     """The window, and what `Dimension.DAY` cuts it into."""
     clusters: Sequence[str]
     group_by: Sequence[Dimension] = ()
-    only: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """For some of `keys`, the values to keep. An empty text stands for none."""
+    only: Sequence["Group"] | None = None
+    """Just these groups, in whichever period."""
 
     def __post_init__(self) -> None:
         offered = GROUPINGS[self.report]
