@@ -52,10 +52,11 @@ def _create_waits() -> None:
         Column("stuck_at", BigInteger),
         sqlite_with_rowid=False,
     )
-    op.create_index("waits_by_start", "waits", ["start_at", "cluster_id", "id", "end_at", "cause", "outcome"])
+    traits = ["end_at", "cause", "outcome", "workload_kind"]
+    op.create_index("waits_by_start", "waits", ["start_at", "cluster_id", "id", *traits])
     op.create_index("waits_by_workload", "waits", ["workload_name", "namespace", "start_at"])
-    op.create_index("waits_by_cluster", "waits", ["cluster_id", "start_at", "id", "end_at", "cause", "outcome"])
-    op.create_index("waits_by_namespace", "waits", ["namespace", "start_at", "cluster_id", "id", "end_at"])
+    op.create_index("waits_by_cluster", "waits", ["cluster_id", "start_at", "id", *traits])
+    op.create_index("waits_by_namespace", "waits", ["namespace", "start_at", "cluster_id", "id", *traits])
     is_open = sa.text("end_at IS NULL")
     op.create_index("waits_open", "waits", ["cluster_id", "start_at"], sqlite_where=is_open, postgresql_where=is_open)
 

@@ -1,5 +1,6 @@
 """However and whenever the history is read, the same rows come of it."""
 
+import json
 import random
 from dataclasses import replace
 
@@ -8,9 +9,11 @@ import sqlalchemy as sa
 
 from tests.record.watching import API, MAINTENANCE, Watched, at, replica, seconds, web
 from tests.support.objects import node, pod
-from tests.support.service import put
+from whypod.cli.importing import run_import
 from whypod.errors import ConflictError, UnavailableError
+from whypod.kube.base import format_time
 from whypod.record import Recorder
+from whypod.settings import Settings
 from whypod.store import recording, replay, tables
 from whypod.store.database import Database
 from whypod.store.waits import Search, WaitSearch
@@ -50,10 +53,11 @@ def test_usage_is_the_mean_of_each_observed_part_of_an_hour(cluster, database_ur
     assert not usage(database_url, "pods")
 
 
-def test_time_between_imports_is_not_observed(store, database_url):
+def test_import_records_waits_and_the_time_between_imports_is_not_observed(store, database_url, tmp_path):
+    dump = tmp_path / "dump.json"
+    dump.write_text(json.dumps({"kind": "List", "items": [web("web-1", MAINTENANCE), replica("a", -60)]}))
     for moment in (0, 7200):
-        put(store, "dump", at(moment), web("web-1", MAINTENANCE), replica("a", -60))
-        Recorder(store, "dump", watched=False).catch_up()
+        run_import(Settings(database_url=database_url), [str(dump)], "dump", format_time(at(moment)))
 
     assert store.waits(WaitSearch(open=True)).total_count == 1
     assert not usage(database_url)

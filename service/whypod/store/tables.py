@@ -185,6 +185,9 @@ SPAN_TABLES = (taint_spans, label_spans, node_spans)
 taint_spans_by_moment = Index(
     "taint_spans_by_moment", *taint_spans.table.c["cluster_id", "key", "duration_class", "end_at", "start_at"]
 )
+_COUNTED = taint_spans.table.c["start_at", "cluster_id", "id", "end_at", "effect", "key"]
+taint_spans_by_pool = Index("taint_spans_by_pool", taint_spans.table.c.pool, *_COUNTED)
+taint_spans_by_manager = Index("taint_spans_by_manager", taint_spans.table.c.added_by_manager, *_COUNTED)
 
 STAGED_TABLES = (contents, pod_labels, facts, pods, *(spans.table for spans in SPAN_TABLES))
 """Those whose new rows may be written ahead of their snapshot's last transaction."""
@@ -213,10 +216,12 @@ waits = Table(
     Column("stuck_at", BigInteger),  # A moment at which it held.
     sqlite_with_rowid=False,
 )
-waits_by_start = Index("waits_by_start", *waits.c["start_at", "cluster_id", "id", "end_at", "cause", "outcome"])
+# These let a filtered count be answered from an index alone.
+_wait_traits = waits.c["end_at", "cause", "outcome", "workload_kind"]
+waits_by_start = Index("waits_by_start", *waits.c["start_at", "cluster_id", "id"], *_wait_traits)
 waits_by_workload = Index("waits_by_workload", *waits.c["workload_name", "namespace", "start_at"])
-waits_by_cluster = Index("waits_by_cluster", *waits.c["cluster_id", "start_at", "id", "end_at", "cause", "outcome"])
-waits_by_namespace = Index("waits_by_namespace", *waits.c["namespace", "start_at", "cluster_id", "id", "end_at"])
+waits_by_cluster = Index("waits_by_cluster", *waits.c["cluster_id", "start_at", "id"], *_wait_traits)
+waits_by_namespace = Index("waits_by_namespace", *waits.c["namespace", "start_at", "cluster_id", "id"], *_wait_traits)
 waits_open = _partial_index("waits_open", *waits.c["cluster_id", "start_at"], where=waits.c.end_at.is_(None))
 
 wait_causes = Table(
