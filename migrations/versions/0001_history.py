@@ -22,6 +22,9 @@ def upgrade() -> None:
     op.create_index(
         "taint_spans_by_moment", "taint_spans", ["cluster_id", "key", "duration_class", "end_at", "start_at"]
     )
+    counted = ["start_at", "cluster_id", "id", "end_at", "effect", "key"]
+    op.create_index("taint_spans_by_pool", "taint_spans", ["pool", *counted])
+    op.create_index("taint_spans_by_manager", "taint_spans", ["added_by_manager", *counted])
 
 
 def downgrade() -> None:

@@ -28,11 +28,11 @@ def test_example_finds_something_in_the_sample_fleet(sample, example):
     assert '"items": []' not in data
 
 
-@pytest.mark.parametrize("page", ["what-if.md", "daemonsets.md", "waits.md"])
+@pytest.mark.parametrize("page", ["what-if.md", "daemonsets.md", "history.md", "waits.md"])
 def test_the_examples_of_other_pages_run_without_errors(sample, page):
     examples = re.findall(r"```graphql\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
 
-    assert '"items": [{' in json.dumps([sample.query(example) for example in examples])
+    assert '"items": [{' in json.dumps([sample.query(example, at=format_time(NOW - MINUTE)) for example in examples])
 
 
 def test_readme_asks_a_question_that_the_sample_fleet_answers(sample):

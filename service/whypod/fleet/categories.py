@@ -22,17 +22,16 @@ class Categories:
         if self.only is None and not self.without:
             return wanted
         keys: list[str] = []
-        without: list[tuple[str, str]] = []
-        also: list[tuple[str, str]] = []
+        without: dict[str, list[str]] = {}
+        only: dict[str, list[str]] = {}
         for key in store.taint_keys():
             usual, by_value = catalogue.categories(key)
-            exceptions = [(key, value) for value, other in by_value.items() if self.admit(other) != self.admit(usual)]
+            exceptions = [value for value, other in by_value.items() if self.admit(other) != self.admit(usual)]
             if self.admit(usual):
                 keys.append(key)
-                without += exceptions
-            else:
-                also += exceptions
-        return replace(wanted, among=TaintSet(keys, without, also))
+            if exceptions:
+                (without if self.admit(usual) else only)[key] = exceptions
+        return replace(wanted, among=TaintSet(keys, without, only))
 
 
 ANY_CATEGORY = Categories()

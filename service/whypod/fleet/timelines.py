@@ -77,7 +77,9 @@ class Timeline:
         since = min(starts.values(), default=until)
 
         entries: list[Entry] = []
-        high, step = (max(since, until) if last is None else last.at), _FIRST_STEP
+        high = max(since, until) if last is None else min(max(since, until), last.at)
+        # A node's whole history is one short index range.
+        step = high - since if window.node_uids or window.node_name else _FIRST_STEP
         while high >= since and len(entries) <= first:
             low = max(since, high - step)
             found = (entry for reader in readers for entry in reader.entries(low, high))

@@ -1,6 +1,6 @@
 """Which spans a question is about, as SQL conditions."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import sqlalchemy as sa
@@ -14,11 +14,12 @@ from whypod.store.tables import SpanTable, label_spans
 
 @dataclass(frozen=True, slots=True)
 class TaintSet:
-    """All the taints with these keys, but for the (key, value) pairs in `without`, and the pairs in `also`."""
+    """All the taints with these keys, but for some values."""
 
-    keys: Sequence[str] = ()
-    without: Sequence[tuple[str, str]] = ()
-    also: Sequence[tuple[str, str]] = ()
+    keys: Sequence[str]
+    without: Mapping[str, Sequence[str]]
+    only: Mapping[str, Sequence[str]]
+    """Further keys, of which only these values count."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,10 +102,12 @@ def _last_seen(table: sa.Table, heads: Iterable[Row]) -> sa.ColumnElement[int]:
 
 
 def _is_among(table: sa.Table, taints: TaintSet) -> Condition:
-    def is_one_of(pairs: Sequence[tuple[str, str]]) -> Condition:
-        return sa.or_(sa.false(), *((table.c.key == key) & (table.c.value == value) for key, value in pairs))
-
-    return (table.c.key.in_(taints.keys) & ~is_one_of(taints.without)) | is_one_of(taints.also)
+    c = table.c
+    return sa.and_(
+        c.key.in_([*taints.keys, *taints.only]),
+        *((c.key != key) | c.value.in_(values) for key, values in taints.only.items()),
+        *((c.key != key) | c.value.not_in(values) for key, values in taints.without.items()),
+    )
 
 
 def _node_meets(connection: sa.Connection, table: sa.Table, requirement: Requirement) -> Condition:

@@ -130,15 +130,18 @@ def _page(
 
 
 def _best_index(spans: tables.SpanTable, wanted: SpanFilter) -> sa.Index:
-    if wanted.node_uids:
-        return spans.by_node_uid
-    if wanted.node_name is not None:
-        return spans.by_node_name
-    if wanted.key is not None:
-        return spans.by_key
-    if wanted.clusters:
-        return spans.by_cluster
-    return spans.open if wanted.open_only else spans.by_start
+    of_taints = spans is tables.taint_spans
+    narrowest_first = (
+        (wanted.node_uids, spans.by_node_uid),
+        (wanted.node_name is not None, spans.by_node_name),
+        (wanted.key is not None, spans.by_key),
+        (of_taints and wanted.manager is not None, tables.taint_spans_by_manager),
+        (of_taints and wanted.pool is not None, tables.taint_spans_by_pool),
+        (wanted.among is not None, spans.by_key),
+        (wanted.clusters, spans.by_cluster),
+        (wanted.open_only, spans.open),
+    )
+    return next((index for applies, index in narrowest_first if applies), spans.by_start)
 
 
 def _taint_span(row: Row, head: Row) -> TaintSpan:

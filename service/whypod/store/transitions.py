@@ -110,7 +110,7 @@ def _node_index(spans: SpanTable, wanted: SpanFilter) -> sa.Index | None:
 
 def _is_starting_up(head: Row) -> Condition:
     c = node_spans.table.c
-    return (c.key == NodeState.NOT_READY.value) & c.last_seen_absent_at.is_(None) & (c.start_at > head.first_at)
+    return sa.and_(c.key == NodeState.NOT_READY.value, c.last_seen_absent_at.is_(None), c.start_at > head.first_at)
 
 
 @cache
