@@ -137,7 +137,8 @@ def _best_index(spans: tables.SpanTable, wanted: SpanFilter) -> sa.Index:
         (wanted.key is not None, spans.by_key),
         (of_taints and wanted.manager is not None, tables.taint_spans_by_manager),
         (of_taints and wanted.pool is not None, tables.taint_spans_by_pool),
-        (wanted.among is not None, spans.by_key),
+        # With one cluster, SQLite would read and sort all the rows of those keys.
+        (wanted.among is not None and len(wanted.clusters or ()) != 1, spans.by_key),
         (wanted.clusters, spans.by_cluster),
         (wanted.open_only, spans.open),
     )
