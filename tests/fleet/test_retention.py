@@ -109,6 +109,13 @@ def test_background_pruning_skips_what_is_spared_and_outlives_a_failure(store, m
     assert [record.horizon for record in store.clusters()] == [None, None, START + DAY]
 
 
+def test_a_window_before_the_first_snapshot_is_empty_and_says_so(store):
+    write_history(store)
+    query = "query($at: DateTime) { taintHistory(filter: {until: $at}) { totalCount staleClusters } }"
+    page = Client(store, NOW).query(query, at=format_time(START - 1))["taintHistory"]
+    assert page == {"totalCount": 0, "staleClusters": ["prod"]}
+
+
 def test_questions_outside_the_history_are_errors(store):
     write_history(store)
     write_history(store, "unpruned")

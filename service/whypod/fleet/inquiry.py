@@ -101,29 +101,29 @@ class Inquiry:
     ) -> FleetPage[TaintSpan]:
         names = self._spanned(wanted)
         wanted = categories.narrow(wanted, self._store, self.taints)
-        return FleetPage(self._store.taint_spans(wanted, checked_size(first), after), self._stale(names, None))
+        return FleetPage(self._store.taint_spans(wanted, checked_size(first), after), self._stale_in(wanted, names))
 
     def label_history(self, wanted: SpanFilter, first: int, after: str | None) -> FleetPage[LabelSpan]:
         names = self._spanned(wanted)
-        return FleetPage(self._store.label_spans(wanted, checked_size(first), after), self._stale(names, None))
+        return FleetPage(self._store.label_spans(wanted, checked_size(first), after), self._stale_in(wanted, names))
 
     def timeline(self, wanted: TimelineFilter, first: int, after: str | None) -> TimelinePage:
         names = self._spanned(wanted.spans)
         narrowed = replace(wanted, spans=wanted.categories.narrow(wanted.spans, self._store, self.taints))
         records = [self._records[name] for name in names]
         timeline = Timeline(self._store, records, self._open_gaps(names), narrowed)
-        return timeline.page(checked_size(first), after, self._stale(names, None))
+        return timeline.page(checked_size(first), after, self._stale_in(wanted.spans, names))
 
     def waits(self, wanted: WaitSearch, first: int, after: str | None) -> FleetPage[WaitView]:
-        clusters = self.clusters(self._spanned(wanted.window))
+        names = self._spanned(wanted.window)
         page = self._store.waits(wanted, checked_size(first), after)
         views = wait_views(self._store, self.cluster, page.items)
-        return FleetPage(page.with_items(views), not_current(self._store, clusters))
+        return FleetPage(page.with_items(views), self._unrecorded(wanted.window, names))
 
     def evictions(self, wanted: Search, first: int, after: str | None) -> FleetPage[Eviction]:
-        clusters = self.clusters(self._spanned(wanted.window))
+        names = self._spanned(wanted.window)
         page = self._store.evictions(wanted, checked_size(first), after)
-        return FleetPage(page, not_current(self._store, clusters))
+        return FleetPage(page, self._unrecorded(wanted.window, names))
 
     def gaps(self, window: Window, first: int, after: str | None) -> FleetPage[ClusterGap]:
         self._spanned(window)
@@ -187,7 +187,10 @@ class Inquiry:
             )
         names = self._existing(wanted.clusters)
         self._check_not_future(wanted.since, names)
-        self._check_kept(wanted.until, names)
+        # A window before the first snapshot has lost nothing. `_stale_in` says that nothing is known of it.
+        if wanted.until is not None:
+            for name in names:
+                self._records[name].check_not_pruned(wanted.until)
         return names
 
     def _check_moment(self, at: Millis | None, names: list[str]) -> None:
@@ -222,6 +225,15 @@ class Inquiry:
         return [
             name for name in names if not self._has_begun(name, at) or self._view(name, at).stale_reason is not None
         ]
+
+    def _stale_in(self, window: Window | SpanFilter, names: list[str]) -> list[str]:
+        """Also those whose history begins after the window."""
+        stale = self._stale(names, None)
+        return [name for name in names if name in stale or not self._has_begun(name, window.until)]
+
+    def _unrecorded(self, window: Window, names: list[str]) -> list[str]:
+        behind = {*not_current(self._store, self.clusters(names)), *self._stale_in(window, names)}
+        return [name for name in names if name in behind]
 
     def _has_begun(self, name: str, at: Millis | None) -> bool:
         first = self._records[name].first_at

@@ -60,10 +60,12 @@ def _would_run_if_named(case: Case) -> Iterator[Finding]:
     selects = spec.node_selector or spec.affinity.node_affinity.required
     if selects and nearest and evaluation.meant.sum() == 1 and all(map(_is_bypassed, nearest.blocks)):
         [name] = evaluation.scene.nodes.names(evaluation.meant)
+        # Whoever picks a pool that happens to have one node has not tried nodeName, and need not hear of it first.
+        picks_a_pool = not spec.node_selector.keys().isdisjoint(case.context.pool_labels)
         yield Finding(
             "NODE_NAME_BYPASSES_SCHEDULER",
             Severity.INFO,
             f"With nodeName: {name} it would run, but only because that bypasses the scheduler, which alone heeds "
             "NoSchedule and cordons. A selector goes through the scheduler.",
-            is_cause=True,
+            is_cause=not picks_a_pool,
         )
