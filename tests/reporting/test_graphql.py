@@ -2,8 +2,10 @@ import json
 import re
 from pathlib import Path
 
+from tests.store.samples import listed, node
 from tests.support.report_history import GIB, at, insert, wait
 from tests.support.service import Client
+from whypod.kube.taints import Taint
 from whypod.store import Store, tables
 
 WINDOW = """query($since: DateTime, $until: DateTime, $month: String, $zone: String, $clusters: [String!]) {
@@ -45,14 +47,19 @@ def test_documented_queries_find_something(client):
         assert '"items": []' not in json.dumps(client.query(example))
 
 
-def test_the_autoscalers_timestamps_make_no_rows_of_their_own(client, url):
-    stamped = [f"ToBeDeletedByClusterAutoscaler={stamp}:NoSchedule" for stamp in (1774000000, 1774000600)]
-    insert(url, tables.waits, [wait(at("27 00:00"), at("27 20:00"), taint=taint) for taint in stamped])
-    found = client.query("{ reports { waits(groupBy: [TAINT], first: 1) { items { group { taint } count } } } }")
+def test_the_autoscalers_timestamps_make_no_rows_of_their_own(client, store, url):
+    stamped = [Taint(key="ToBeDeletedByClusterAutoscaler", value=value, effect="NoSchedule") for value in ("17", "18")]
+    insert(url, tables.waits, [wait(at("27 00:00"), at("27 20:00"), taint=str(taint)) for taint in stamped])
+    with store.writer("lab", interval=None) as writer:
+        writer.commit(listed(at("28 00:00"), *(node(f"n{taint.value}", taint) for taint in stamped)))
+    found = client.query("""{
+      all: reports { waits(groupBy: [TAINT], first: 1) { items { group { taint } count } } }
+      lab: reports(clusters: ["lab"]) { taints(groupBy: [TAINT]) { items { group { taint } } } }
+    }""")
 
-    assert found["reports"]["waits"]["items"] == [
-        {"group": {"taint": "ToBeDeletedByClusterAutoscaler:NoSchedule"}, "count": 2}
-    ]
+    group = {"taint": "ToBeDeletedByClusterAutoscaler:NoSchedule"}
+    assert found["all"]["waits"]["items"] == [{"group": group, "count": 2}]
+    assert found["lab"]["taints"]["items"] == [{"group": group}]
 
 
 def test_a_grouping_that_a_measure_lacks_is_an_error(client):
@@ -79,6 +86,7 @@ def test_cuts_and_coarse_days_are_stated(client, store):
         "The window was cut to end now, at 2026-03-31 02:00 CEST",
         "Before 2026-03-29 01:00 CET only sums of UTC days",
         "edge is known for only the later part",
+        "edge is not fully recorded yet",
         "edge is not being watched now",
     ]
     assert [note[: len(start)] for note, start in zip(notes, beginnings, strict=True)] == beginnings

@@ -59,6 +59,7 @@ def write_history(store, url):
         use(at("28 23:00"), "gpu", "memory", 64 * GIB, 1024 * GIB),
     ]
     insert(url, tables.pool_usage, usage)
+    insert(url, tables.recorders, [{"until": at("31 00:00"), "sequence": 4, "next_id": 1}])
 
 
 _ids = count(1_000_000)

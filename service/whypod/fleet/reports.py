@@ -13,10 +13,11 @@ from whypod.fleet.paging import checked_size
 from whypod.fleet.report_rows import Row, to_row
 from whypod.kube.base import Millis, format_time, parse_time, to_datetime
 from whypod.store import Page, Store
-from whypod.store.reports import Dimension, Figures, Periods, Question, Report
+from whypod.store.reports import Dimension, Extent, Figures, Periods, Question, Report
 
 DEFAULT_DAYS = 30
 _SAME_START: Millis = 3_600_000  # The clusters of a fleet get their first snapshots one after another.
+_USUAL_LAG: Millis = 600_000  # While nothing changes, the recorder writes only now and then.
 _DATE, _MONTH = re.compile(r"\d{4}-\d\d-\d\d"), re.compile(r"\d{4}-\d\d")
 
 
@@ -136,6 +137,9 @@ class Reports:
             "known for only the later part of the window, if any": [
                 each.cluster for each in self._extents if each.kept_from > self.since + _SAME_START
             ],
+            "not fully recorded yet, so waits, evictions and requests are incomplete": [
+                each.cluster for each in self._extents if self._is_behind(each)
+            ],
             "imported, so only instants were observed": [each.cluster for each in self._extents if each.imported],
             "not being watched now, so figures end at the newest snapshot": [
                 each.cluster
@@ -147,6 +151,10 @@ class Reports:
             if names:
                 notes.append(f"{listed(names, 5)} {agree(len(names), 'is', 'are')} {remark}.")
         return notes
+
+    def _is_behind(self, extent: Extent) -> bool:
+        recorded = extent.recorded_until
+        return recorded is None or recorded < min(extent.as_of - _USUAL_LAG, self.until)
 
     def page(self, report: Report, group_by: Sequence[Dimension], first: int, after: str | None = None) -> Page[Row]:
         question = self.question(report, group_by)

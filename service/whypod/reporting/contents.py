@@ -140,7 +140,7 @@ def compose(reports: Reports) -> Document:
             author.tables(Report.TAINTS, {"By taint": "taint"}),
             [
                 Chart("Time under taints per day", "node-hours", node_hours),
-                Chart("Changes per day", "additions", additions),
+                Chart("Taints added per day", "additions", additions),
             ],
             has_timeline=True,
         ),

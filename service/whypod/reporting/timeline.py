@@ -52,7 +52,7 @@ def taint_timeline(reports: Reports) -> Timeline:
     names = list(dict.fromkeys(_lane(row)[0] for row in chosen))
     periods = _slices(reports)
 
-    def sliced(question: Question) -> dict[tuple[str, ...], list[Row]]:
+    def sliced(question: Question) -> dict[tuple[str, str, str], list[Row]]:
         found = defaultdict(list)
         for row in reports.rows(question):
             found[_lane(row)].append(row)

@@ -1,6 +1,5 @@
 """Every figure here was worked out from the history in tests/support/report_history.py."""
 
-from contextlib import closing
 from dataclasses import astuple
 from datetime import UTC, date
 from itertools import combinations
@@ -12,7 +11,6 @@ from tests.store.samples import GPU, listed, node
 from tests.support.report_history import FLAKY, GIB, HOUR, MINUTE, SECOND, at, insert, wait, write_history
 from whypod.errors import InvalidInputError
 from whypod.store import tables
-from whypod.store.database import Database
 from whypod.store.reports import DAY, GROUPINGS, Dimension, Group, Periods, Question, Report
 
 BERLIN = ZoneInfo("Europe/Berlin")
@@ -136,14 +134,7 @@ def everything(store):
     }
 
 
-def delete_detail(url, before):
-    with closing(Database(url)) as database, database.write() as connection:
-        for table in (tables.taint_spans.table, tables.waits, tables.pool_usage, tables.gaps):
-            connection.execute(table.delete().where(table.c.end_at <= before))
-        connection.execute(tables.evictions.delete().where(tables.evictions.c.at < before))
-
-
-def test_rolling_up_changes_no_figure(store, history, database_url):
+def test_rolling_up_changes_no_figure(store, history):
     expected = everything(store)
     # The percentiles of what is rolled up have two digits: 3 hours are 11,000 seconds.
     by_all = expected[Report.WAITS, GROUPINGS[Report.WAITS]]
@@ -156,7 +147,8 @@ def test_rolling_up_changes_no_figure(store, history, database_url):
     # The day that ends with the newest snapshot stays detail.
     assert store.roll_up("prod", at("31 12:00")) == at("30 00:00")
     assert store.roll_up("edge", at("31 12:00")) == at("29 00:00")
-    delete_detail(database_url, at("30 00:00"))
+    store.move_horizon("prod", at("30 00:00"))
+    assert sum(store.prune("prod")) > 0
     assert everything(store) == expected
 
 

@@ -9,6 +9,7 @@ from whypod.kube.base import Millis
 from whypod.store.clusters import read_heads
 from whypod.store.reports.periods import DAY, utc_midnight
 from whypod.store.reports.tables import rollup_ranges
+from whypod.store.tables import recorders
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +22,8 @@ class Extent:
     detail_from: Millis
     as_of: Millis
     imported: bool
+    recorded_until: Millis | None
+    """Waits, evictions and requests are written behind the snapshots."""
 
     def middle_of_day(self, moment: Millis) -> Millis:
         """The moment at which that UTC day counts, once it is rolled up."""
@@ -38,10 +41,13 @@ class Extent:
 def read_extents(connection: sa.Connection, names: Sequence[str] | None) -> list[Extent]:
     """By name. A cluster without a snapshot has none."""
     ranges = {row.cluster_id: (row.start_at, row.end_at) for row in connection.execute(sa.select(rollup_ranges))}
+    recorded = {row.cluster_id: row.until for row in connection.execute(sa.select(recorders))}
     extents = []
     for head in read_heads(connection, names).values():
         if head.as_of is not None:
             kept_from, detail_from = ranges.get(head.id, (head.first_at, head.first_at))
             imported = head.snapshot_interval is None
-            extents.append(Extent(head.id, head.name, kept_from, detail_from, head.as_of, imported))
+            extents.append(
+                Extent(head.id, head.name, kept_from, detail_from, head.as_of, imported, recorded.get(head.id))
+            )
     return extents
