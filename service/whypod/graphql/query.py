@@ -17,7 +17,7 @@ from whypod.graphql.declare import (
     resolver,
     size,
 )
-from whypod.graphql.types.cluster import Cluster, PodConnection, WorkloadConnection
+from whypod.graphql.types.cluster import Cluster
 from whypod.graphql.types.comparisons import DriftConnection
 from whypod.graphql.types.coverage import DaemonSetGapConnection, DaemonSetGapFilter
 from whypod.graphql.types.filters import DriftFilter, GapFilter, LabelFilter, PodFilter, TaintFilter, TimelineFilter
@@ -28,6 +28,7 @@ from whypod.graphql.types.pasted import MessageExplanation
 from whypod.graphql.types.reports import Reports
 from whypod.graphql.types.timeline import Timeline
 from whypod.graphql.types.waits import EvictionFilter, RecordedEvictionConnection, WaitConnection, WaitFilter
+from whypod.graphql.types.workloads import PodConnection, WorkloadConnection
 
 _WHICH = "All of its fields must match."
 

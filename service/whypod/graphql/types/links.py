@@ -7,19 +7,19 @@ import strawberry
 from whypod.fleet import PodView, WorkloadView
 
 if TYPE_CHECKING:
-    from whypod.graphql.types.cluster import Pod, Workload
+    from whypod.graphql.types.workloads import Pod, Workload
 
-PodLink = Annotated["Pod", strawberry.lazy("whypod.graphql.types.cluster")]
-WorkloadLink = Annotated["Workload", strawberry.lazy("whypod.graphql.types.cluster")]
+PodLink = Annotated["Pod", strawberry.lazy("whypod.graphql.types.workloads")]
+WorkloadLink = Annotated["Workload", strawberry.lazy("whypod.graphql.types.workloads")]
 
 
 def to_pod(view: PodView) -> "Pod":
-    from whypod.graphql.types.cluster import Pod
+    from whypod.graphql.types.workloads import Pod
 
     return Pod.of(view)
 
 
 def to_workload(view: WorkloadView) -> "Workload":
-    from whypod.graphql.types.cluster import Workload
+    from whypod.graphql.types.workloads import Workload
 
     return Workload.of(view)

@@ -12,9 +12,10 @@ from whypod.fleet import ClusterView
 from whypod.fleet.paging import page_of
 from whypod.fleet.pasted import MessageView
 from whypod.graphql.declare import PAGE_SIZE, After, First, argument, attribute, object_type, resolver, size
-from whypod.graphql.types.cluster import Node, NodeConnection, Pod
 from whypod.graphql.types.common import Finding, KnownTaint, Label, Taint, TaintEffect, paging
 from whypod.graphql.types.explanation import Explanation, TextFormat
+from whypod.graphql.types.nodes import Node, NodeConnection
+from whypod.graphql.types.workloads import Pod
 from whypod.placement import scene
 from whypod.placement.columns import rows
 
