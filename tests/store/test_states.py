@@ -44,7 +44,7 @@ def test_loaded_pods_share_their_parts(store, writer):
 
 def test_a_moment_before_the_history_is_an_error(store, writer):
     writer.commit(listed(1000, node("a")))
-    with pytest.raises(OutOfRangeError, match="begins at 1970-01-01T00:00:01.000Z"):
+    with pytest.raises(OutOfRangeError, match=r"begins at 1970-01-01T00:00:01\.000Z"):
         store.load("prod", 999)
 
 

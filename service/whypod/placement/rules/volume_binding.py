@@ -60,8 +60,8 @@ class VolumeBindingBlocker:
             case BindingProblem.PROMISED_ELSEWHERE:
                 return f"claim {name} is being provisioned for node {claim.selected_node}"
             case BindingProblem.TOPOLOGY_NOT_ALLOWED:
-                where = storage_class.allowed_topologies
-                return f"StorageClass {storage_class.name} makes volumes for claim {name} only where {where}"
+                allowed = storage_class.allowed_topologies
+                return f"StorageClass {storage_class.name} makes volumes for claim {name} only where {allowed}"
             case BindingProblem.NO_CAPACITY:
                 return f"StorageClass {storage_class.name} has no room for the {_size(claim)} of claim {name}"
         return f"no free volume suits claim {name}, and StorageClass {storage_class.name} provisions none"
