@@ -24,7 +24,7 @@ def collecting(plane, folder):
     stop = threading.Event()
     with Store.open(f"sqlite:///{folder / 'whypod.db'}") as store:
         targets = find_targets(str(plane.kubeconfig), ())
-        collector = threading.Thread(target=collect_fleet, args=(store, targets, 0.2, stop))
+        collector = threading.Thread(target=collect_fleet, args=(store, targets, Settings(interval=0.2), stop))
         collector.start()
         fleet = Fleet(store, Settings())
 
