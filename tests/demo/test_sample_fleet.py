@@ -2,6 +2,7 @@ from collections import Counter
 
 import pytest
 
+from tests.support.service import Client
 from whypod.demo import load_sample_fleet
 from whypod.demo.cluster import DAY, HOUR, MINUTE, SECOND
 from whypod.demo.clusters import simulate_fleet
@@ -120,3 +121,14 @@ def test_the_upgrade_replaces_every_old_node(store):
 
 def test_the_same_moment_gives_the_same_history():
     assert next(simulate_fleet(NOW)).log == next(simulate_fleet(NOW)).log
+
+
+def test_taints_keep_the_log_shipper_off_some_pools(store):
+    query = (
+        '{ daemonSetGaps(filter: {clusters: ["prod-eu"]}) { items { workload { name } taint { text } nodeCount } } }'
+    )
+    gaps = Client(store).query(query)["daemonSetGaps"]["items"]
+    assert {(gap["workload"]["name"], gap["taint"]["text"], gap["nodeCount"]) for gap in gaps} == {
+        ("log-shipper", "capacity=spot:NoSchedule", 3),
+        ("log-shipper", "dedicated=data:NoSchedule", 3),
+    }

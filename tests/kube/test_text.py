@@ -106,3 +106,10 @@ def test_only_fences_that_can_hold_objects_are_read():
     text = b"Run:\n```sh\nls\n```\n````YAML title=x\r\na: |\n  ```\n````\n```\nls\n```\n~~~\nkind: b"
     assert list(fenced_blocks(text)) == [(b"a: |\n  ```\n", 6), (b"kind: b", 13)]
     assert not has_fence(b"readme: |\n  ```yaml\n  a: 1\n  ```\n")
+
+
+def test_a_fence_in_a_list_item_is_read_without_its_indentation():
+    text = b"1. Apply:\n   ```yaml\n   a: |\n     ```\n   ---\n   kind: b\n   ```\n2. Wait.\n"
+    assert has_fence(text)
+    assert list(fenced_blocks(text)) == [(b"a: |\n  ```\n---\nkind: b\n", 3)]
+    assert not has_fence(b'kind: ConfigMap\nreadme: "Run\n  ```sh"\n')

@@ -43,6 +43,7 @@ class LabelChange:
     after: str | None
     at: Millis
     manager: str | None
+    not_before: Millis
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +51,7 @@ class Departure:
     node_name: str
     pool: str | None
     at: Millis
+    not_before: Millis
 
 
 class Version(Protocol):

@@ -88,6 +88,8 @@ def standard_apps(scale: int) -> list[Workload]:
         _daemon("kube-system/kube-proxy", "100m", "128Mi"),
         _daemon("monitoring/node-agent", "150m", "256Mi"),
         _daemon("kube-system/gpu-plugin", "50m", "64Mi", "gpu"),
+        # It tolerates none of the pools' taints, so their logs go missing unnoticed.
+        app("DaemonSet", "monitoring/log-shipper", None, "20m", "64Mi", "", priority_class_name="system-node-critical"),
         _database("postgres", "2", "16Gi", "200Gi"),
         _database("queue", "1", "8Gi", "500Gi"),
         app("Deployment", "kube-system/coredns", 2, "100m", "170Mi", "", priority_class_name="system-cluster-critical"),

@@ -9,9 +9,10 @@ from whypod.demo.cluster import Cluster
 from whypod.kube.admission import admit_claim, admit_pod
 from whypod.kube.nodes import Node
 from whypod.kube.pods import Owner, Pod, split_spec
-from whypod.kube.replicas import next_replica
+from whypod.kube.replicas import next_replica, with_daemon_tolerations
 from whypod.kube.selectors import LabelSelector
 from whypod.kube.storage import PersistentVolumeClaim
+from whypod.kube.taints import is_tolerated
 from whypod.kube.workloads import Strategy, Workload
 
 ROLLING = Strategy("RollingUpdate", max_surge="25%", max_unavailable=0)
@@ -77,8 +78,11 @@ def _scale(cluster: Cluster, owner: Workload, pods: list[Pod], count: int) -> No
 def _cover_nodes(cluster: Cluster, daemon_set: Workload, pods: list[Pod]) -> None:
     assert daemon_set.template
     covered = {pod.pinned_node for pod in pods}
+    template = with_daemon_tolerations(daemon_set.template)
     for node in cluster.all(Node):
-        if node.name not in covered and daemon_set.template.node_selector.items() <= node.labels.items():
+        if node.name in covered or not template.node_selector.items() <= node.labels.items():
+            continue
+        if all(is_tolerated(taint, template.tolerations) for taint in node.taints if taint.is_hard):
             pods.append(_create_pod(cluster, daemon_set, pods, node.name))
 
 

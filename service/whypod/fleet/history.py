@@ -63,15 +63,18 @@ class StoredHistory(History):
             # A value that was taken off long before the present one came is not what that replaced.
             before = old.value if old and (new is None or old.ended_at == new.first_seen_at) else None
             at = new.first_seen_at if new else span.ended_at or span.last_seen_at
-            changes.append(
-                LabelChange(node.name, before, node.labels.get(key), at, new.added_by_manager if new else None)
-            )
+            not_before = (new.last_seen_absent_at or at) if new else span.last_seen_at
+            manager = new.added_by_manager if new else None
+            changes.append(LabelChange(node.name, before, node.labels.get(key), at, manager, not_before))
         return changes
 
     def departures(self) -> Sequence[Departure]:
         def read() -> list[Departure]:
             spans = self.store.removed_nodes(self.record.name, self.at)
-            return [Departure(span.node_name, span.value or None, span.ended_at or span.last_seen_at) for span in spans]
+            return [
+                Departure(span.node_name, span.value or None, span.ended_at or span.last_seen_at, span.last_seen_at)
+                for span in spans
+            ]
 
         return self.state.remember("departures", read)
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from whypod.advice.wording import counted, duration, listed
+from whypod.advice.wording import counted, listed
 from whypod.fleet.report_rows import Row
 from whypod.fleet.reports import Reports
 from whypod.kube.quantity import is_measured_in_bytes
@@ -30,7 +30,11 @@ def percent(share: float | None) -> str:
 
 
 def _length(seconds: float | None) -> str:
-    return "-" if seconds is None else duration(round(seconds * 1000))
+    """With a decimal: cut down to whole units, as in a sentence, 119 s would read as 1 min."""
+    if seconds is None:
+        return "-"
+    size, unit = (3600, "h") if seconds >= 7200 else (60, "min") if seconds >= 60 else (1, "s")
+    return f"{seconds / size:,.1f}".removesuffix(".0") + f" {unit}"
 
 
 def _resource_hours(row: Row, figure: str) -> str:

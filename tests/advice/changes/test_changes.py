@@ -69,6 +69,13 @@ def test_a_new_template(story):
     assert described(explanation) == [("TEMPLATE_CHANGED", "the Deployment's template was changed in nodeSelector")]
 
 
+def test_a_new_template_of_a_workload_that_was_deleted_before_its_pods(story):
+    old, new, kept = deployment("web"), deployment("web", nodeSelector=PAY), deployment("kept")
+    waiting = pod_of(new, "p")
+    explanation = story([OTHER, kept, old], [OTHER, kept, new, waiting], [OTHER, kept, waiting])
+    assert [kind for kind, _ in described(explanation)] == ["TEMPLATE_CHANGED"]
+
+
 def test_what_stood_at_the_first_sight_is_no_change(story):
     tainted = node("a", labels=PAY, taints=["x:NoSchedule"])
     explanation = story([tainted], [tainted, STUCK])
@@ -113,3 +120,15 @@ def test_a_wait_that_a_mended_template_ended(story):
 
 def test_a_wait_that_lasts_has_no_ending(story):
     assert story([TAINTED, STUCK], [TAINTED, STUCK], asked_at=0)["ending"] is None
+
+
+@pytest.mark.parametrize("afterwards", [[TAINTED], [node("a", labels=PAY, unschedulable=True)], [node("a")], []])
+@pytest.mark.parametrize(("minutes_waited", "is_late"), [(30, False), (90, True)])
+def test_a_change_between_distant_snapshots_gets_no_exact_time(database_url, afterwards, minutes_waited, is_late):
+    stuck = pod("p", nodeSelector=PAY, metadata={"creationTimestamp": format_time(NOW - minutes_waited * MINUTE)})
+    with Store.open(database_url) as store:
+        put(store, "prod", NOW - 60 * MINUTE, OTHER, node("a", labels=PAY))
+        put(store, "prod", NOW, OTHER, *afterwards, stuck)
+        summary = Client(store).query(QUERY, at=None)["cluster"]["pod"]["explanation"]["origin"]["summary"]
+    assert "(first seen at 12:00 UTC)" in summary
+    assert ("after the wait began" in summary) == is_late

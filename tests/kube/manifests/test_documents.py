@@ -85,3 +85,23 @@ def test_work_is_bounded():
         "x\n---\n" * 1000,
     ):
         assert read_manifest(text).problems[-1].code == "TEXT_TOO_LARGE"
+
+
+POD = "apiVersion: v1\nkind: Pod\nmetadata: {name: p}\nspec:\n  containers: [{name: a, image: a}]\n"
+
+
+@pytest.mark.parametrize(
+    ("rest", "line", "words"),
+    [
+        ("  nodeSelector: {a: b}\n  nodeSelector: {c: d}\n", 7, "drops the one at line 6."),
+        ("  tolerations:\n  - key: a\n    key: b\n", 8, "put a dash"),
+    ],
+)
+def test_a_key_that_is_written_twice_is_a_warning(rest, line, words):
+    [problem] = read_manifest(POD + rest).problems
+    assert (problem.code, problem.line, problem.is_error) == ("REPEATED_FIELD", line, False)
+    assert words in problem.message
+
+
+def test_overriding_a_merged_key_is_no_repeat():
+    assert read_manifest(POD + "  nodeSelector: {<<: {a: b}, a: c}\n").problems == []

@@ -105,3 +105,12 @@ def test_no_message_repeats_what_may_be_a_credential(obj):
     found = problems(obj)
     assert found
     assert "7654321" not in repr(found)
+
+
+@pytest.mark.parametrize(
+    ("selector", "advice"),
+    [({"matchLabels": {"a": "b"}}, "directly under nodeSelector"), ({"matchExpressions": []}, "nodeAffinity")],
+)
+def test_a_node_selector_written_as_a_label_selector(selector, advice):
+    [problem] = problems(deployment("web", nodeSelector=selector))
+    assert advice in problem.message

@@ -27,3 +27,5 @@ class Change:
     undo: Callable[[State, Pod], tuple[State, Pod]]
     node_names: tuple[str, ...] = ()
     manager: str | None = None
+    not_before: Millis | None = None
+    """When the last of it was last seen not to have happened, if that is recorded."""

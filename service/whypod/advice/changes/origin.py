@@ -13,6 +13,8 @@ from whypod.placement.evaluation import evaluate
 _MOST_SUSPECTS = 12
 # A pod's creation time is in whole seconds, and a change is seen a little after it is made.
 _SIMULTANEOUS = 2000
+# Between imports or across a gap, the moment at which a change was seen is not when it was made.
+_VAGUE = 15 * 60_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,12 +56,20 @@ def _fitting_without(case: Case, changes: Sequence[Change]) -> int:
     return evaluate(state, pod).feasible_count
 
 
+def _came_after(change: Change, began: Millis) -> bool:
+    """For certain: it was still seen not to have happened once the wait had begun."""
+    return change.at > began + _SIMULTANEOUS and (change.not_before is None or change.not_before >= began)
+
+
 def _found(case: Case, changes: Sequence[Change], fitting: int, began: Millis) -> Origin:
     def told(change: Change) -> str:
         writer = f" with {change.manager}" if change.manager else ""
-        return f"{change.description} {clock_time(change.at, case.context.moment)}{writer}"
+        when = clock_time(change.at, case.context.moment)
+        if change.not_before is not None and change.at - change.not_before > _VAGUE:
+            return f"{change.description}{writer} (first seen {when})"
+        return f"{change.description} {when}{writer}"
 
     in_order = sorted(changes, key=lambda each: each.at)
-    late = " That came after the wait began." if in_order[0].at > began + _SIMULTANEOUS else ""
+    late = " That came after the wait began." if all(_came_after(each, began) for each in changes) else ""
     undone = f"With {agree(len(changes), 'that', 'all that')} undone, {counted(fitting, 'node')} would fit"
     return Origin(tuple(in_order), fitting, f"What changed: {listed(map(told, in_order))}. {undone}.{late}")

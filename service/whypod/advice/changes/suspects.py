@@ -57,19 +57,20 @@ def _on_nodes(
     case: Case,
     kind: ChangeKind,
     wording: str,
-    touched: Sequence[tuple[str, Millis, str | None]],
+    touched: Sequence[tuple[str, Millis, Millis, str | None]],
     revert: Callable[[Node], Node],
 ) -> Change:
-    """`touched` has each node's name, with the time and the writer of the change. `wording` ends before the nodes."""
-    names = tuple(sorted(name for name, _, _ in touched))
-    managers = {manager for _, _, manager in touched}
+    """`touched` has each node's name, with the bounds and the writer of the change. `wording` ends before the nodes."""
+    names = tuple(sorted(name for name, _, _, _ in touched))
+    managers = {manager for _, _, _, manager in touched}
 
     def undo(state: State, pod: Pod) -> tuple[State, Pod]:
         return state.changed(revert(node) for name in names if (node := state.nodes.find(name))), pod
 
     description = f"{wording} {name_nodes(case, case.state.nodes.named(names))}"
     manager = managers.pop() if len(managers) == 1 else None
-    return Change(kind, description, max(at for _, at, _ in touched), undo, names, manager)
+    at, not_before = max((at, not_before) for _, not_before, at, _ in touched)
+    return Change(kind, description, at, undo, names, manager, not_before)
 
 
 def _without(taint: Taint, node: Node) -> Node:
@@ -82,7 +83,7 @@ def _taints(case: Case) -> Iterator[Change]:
     ranked = sorted(untolerated, key=lambda taint: (not (nodes.tainted([taint]) & case.evaluation.meant).any(), taint))
     for taint in ranked[:_MOST_TAINTS]:
         for event in _events(case.context.history.additions(taint)):
-            touched = [(each.node_name, each.at, each.manager) for each in event]
+            touched = [(each.node_name, each.after, each.at, each.manager) for each in event]
             yield _on_nodes(
                 case, ChangeKind.TAINT_ADDED, f"taint {taint} was added to", touched, partial(_without, taint)
             )
@@ -94,7 +95,7 @@ def _cordons(case: Case) -> Iterator[Change]:
 
     if any(block.rule is Rule.NODE_UNSCHEDULABLE for block in case.evaluation.blocks):
         for event in _events(case.context.history.cordons()):
-            touched = [(each.node_name, each.at, each.manager) for each in event]
+            touched = [(each.node_name, each.after, each.at, each.manager) for each in event]
             yield _on_nodes(case, ChangeKind.CORDONED, "a cordon was put on", touched, uncordoned)
 
 
@@ -122,7 +123,7 @@ def _labels(case: Case) -> Iterator[Change]:
             else:
                 wording = f"label {key} was changed from {before} to {after} on"
             for event in _events(changes):
-                touched = [(each.node_name, each.at, each.manager) for each in event]
+                touched = [(each.node_name, each.not_before, each.at, each.manager) for each in event]
                 yield _on_nodes(case, ChangeKind.LABEL_CHANGED, wording, touched, partial(_relabelled, key, before))
 
 
@@ -159,7 +160,7 @@ def _departure(case: Case, pool: str | None, event: list[Departure], is_gone: bo
     who = listed(names) if len(names) <= 3 else counted(len(names), "node")
     of_pool = f", the last of pool {pool}," if pool and is_gone else f" of pool {pool}" if pool else ""
     description = f"{who}{of_pool} {agree(len(names), 'was', 'were')} removed"
-    return Change(ChangeKind.NODES_REMOVED, description, event[-1].at, undo, names)
+    return Change(ChangeKind.NODES_REMOVED, description, event[-1].at, undo, names, not_before=event[-1].not_before)
 
 
 def _in_service(case: Case, newest_first: Sequence[object]) -> Node | None:
@@ -171,11 +172,13 @@ def _in_service(case: Case, newest_first: Sequence[object]) -> Node | None:
 
 
 def _templates(case: Case) -> Iterator[Change]:
-    workload = case.workload
-    if workload is None or workload.template is None:
+    versions = case.context.history.earlier(*case.workload_key, case.context.moment)
+    # A workload is deleted before its pods, so it is often gone in the last moment of their wait.
+    workload = case.workload or (versions[0].fact if versions else None)
+    if not isinstance(workload, Workload) or workload.template is None:
         return
     since = None
-    for version in case.context.history.earlier(*case.workload_key, case.context.moment):
+    for version in versions:
         old = version.fact
         if not isinstance(old, Workload) or old.template is None:
             return

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from whypod.errors import InvalidInputError
-from whypod.kube.manifests.problems import Problem, Tree
+from whypod.kube.manifests.problems import LAST_RELEASE, Path, Problem, Tree, shortened
 from whypod.kube.text import Block, fenced_blocks, has_fence, line_of, read_yaml, refuse_other_formats
 from whypod.kube.text.trees import LinedDict
 
@@ -44,6 +44,18 @@ def find_objects(text: str) -> Iterator[Found | Problem]:
 
 def too_large(cause: str, line: int | None) -> Problem:
     return Problem("TEXT_TOO_LARGE", f"{cause}, so nothing after line {line} was checked. Send it in parts.", line=line)
+
+
+def repeats_within(value: object, path: Path = ()) -> Iterator[Problem]:
+    if isinstance(value, LinedDict) and value.repeat:
+        key, lost_line = value.repeat
+        is_item = path and isinstance(path[-1], int)
+        advice = "Remove one, or put a dash where the next item begins" if is_item else "Keep one, or join the two"
+        message = f"{shortened(key)} is written twice, and kubectl drops the one at line {lost_line}. {advice}."
+        yield Problem("REPEATED_FIELD", message, (*path, key), LAST_RELEASE, is_error=False)
+    if isinstance(value, dict | list):
+        for step, child in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from repeats_within(child, (*path, step))
 
 
 def _unreadable(message: str, line: int | None) -> Problem:

@@ -3,6 +3,7 @@
 import dataclasses
 import unicodedata
 from dataclasses import dataclass, field
+from itertools import islice
 
 import msgspec
 from msgspec.structs import replace
@@ -11,7 +12,7 @@ from whypod.errors import InvalidInputError
 from whypod.kube.admission import with_defaults
 from whypod.kube.base import Fact, to_plain
 from whypod.kube.kinds import Kind, find_kind, meant_kind
-from whypod.kube.manifests.documents import Found, find_objects, too_large
+from whypod.kube.manifests.documents import Found, find_objects, repeats_within, too_large
 from whypod.kube.manifests.names import check_name
 from whypod.kube.manifests.problems import (
     FIRST_RELEASE,
@@ -116,6 +117,7 @@ def _kind_of(tree: Tree) -> Kind | None:
 
 def _read(kind: Kind, found: Found, default_namespace: str) -> Written:
     tree, problems = validate(kind, found.tree)
+    problems.extend(islice(repeats_within(found.tree), _MOST_PROBLEMS))
     if tree["kind"] != kind.name:
         problems.append(invalid(("kind",), f"There is no kind {shown(tree['kind'])}. Write kind: {kind.name}."))
     metadata = tree.get("metadata", {})

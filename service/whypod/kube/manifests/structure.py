@@ -128,6 +128,10 @@ def _retyping(value: Any, field: Field, path: Path) -> str:
     start = "- " if isinstance(path[-1], int) else f"{_name(path)}: "
     if field.values:
         return f" Write {_either(field.values)}."
+    if path[-2:] == ("nodeSelector", "matchLabels"):
+        return " Remove it, and write the labels directly under nodeSelector."
+    if path[-2:] == ("nodeSelector", "matchExpressions"):
+        return " A nodeSelector holds only labels: move expressions to affinity.nodeAffinity."
     if isinstance(value, dict | list):
         return " Check the indentation."
     if field.type != "str":

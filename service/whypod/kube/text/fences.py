@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-# Only at the margin, where no YAML has one: an indented fence may be part of a ConfigMap's value.
-_FENCE = re.compile(rb"^(`{3,}+|~{3,}+)(?![^\n]*`)[ \t]*(\S*)", re.M)
+_FENCE = re.compile(rb"^(?P<indent> *+)(?P<mark>`{3,}+|~{3,}+)(?![^\n]*`)[ \t]*(?P<language>\S*)", re.M)
+_MARGIN_FENCE = re.compile(rb"^(?:`{3,}+|~{3,}+)(?![^\n]*`)", re.M)
+_BLOCK_SCALAR = re.compile(rb"[:-] ++[|>][-+0-9]{0,2}(?:\s|$)")
 _LANGUAGES = frozenset({b"yaml", b"yml", b"json"})
 _KIND = re.compile(rb'\b(?:kind|apiVersion)"?\s*:')
 
@@ -16,7 +17,13 @@ class Block(NamedTuple):
 
 
 def has_fence(text: bytes) -> bool:
-    return _FENCE.search(text) is not None
+    """No YAML has one at the margin. An indented one is in a list item or, once YAML has begun, in a value."""
+    if b"```" not in text and b"~~~" not in text:
+        return False
+    if _MARGIN_FENCE.search(text):
+        return True
+    fence = _FENCE.search(text)
+    return fence is not None and not any(yaml.search(text, 0, fence.start()) for yaml in (_KIND, _BLOCK_SCALAR))
 
 
 def fenced_blocks(text: bytes) -> Iterator[Block]:
@@ -31,9 +38,16 @@ def _all_blocks(text: bytes) -> Iterator[tuple[bytes, Block]]:
     lines = enumerate(text.splitlines(keepends=True), start=1)
     for number, line in lines:
         if opening := _FENCE.match(line):
-            body = []
+            body, indent = [], opening["indent"]
             for _, inner in lines:
-                if (fence := _FENCE.match(inner)) and fence[1].startswith(opening[1]) and not fence[2]:
+                if _closes(inner, opening):
                     break
-                body.append(inner)
-            yield opening[2].lower(), Block(b"".join(body), number + 1)
+                body.append(inner.removeprefix(indent))
+            yield opening["language"].lower(), Block(b"".join(body), number + 1)
+
+
+def _closes(line: bytes, opening: re.Match[bytes]) -> bool:
+    fence = _FENCE.match(line)
+    if fence is None or fence["language"]:
+        return False
+    return fence["mark"].startswith(opening["mark"]) and len(fence["indent"]) <= len(opening["indent"])

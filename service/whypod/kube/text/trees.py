@@ -7,8 +7,10 @@ FieldPath = Sequence[str | int]
 
 
 class LinedDict(dict[str, object]):
-    __slots__ = ("lines",)
     lines: dict[str, int]
+    has_merged = False
+    repeat: tuple[str, int] | None = None
+    """The first key that was written again, and the line of the value that was lost."""
 
 
 class LinedList(list[object]):

@@ -62,6 +62,8 @@ class ValueBuilder:
         if key == "<<" and getattr(key_event, "implicit", (False,))[0]:
             self._merge(mapping, value, key_event)
         else:
+            if key in mapping and not mapping.has_merged and mapping.repeat is None:
+                mapping.repeat = key, mapping.lines[key]
             mapping[key] = value
             mapping.lines[key] = key_event.start_mark.line + self._first_line
 
@@ -113,6 +115,7 @@ class ValueBuilder:
         for source in reversed(merged) if isinstance(merged, list) else [merged]:
             if not isinstance(source, LinedDict):
                 raise self.error(event, "<< takes a mapping or a list of mappings")
+            mapping.has_merged = True
             mapping.update(source)
             mapping.lines.update(source.lines)
 
