@@ -104,6 +104,12 @@ class Case:
         return fit_replicas(self.state, self.pod, self.workload)
 
     @property
+    def lacks_node_import(self) -> bool:
+        """Whether the cluster comes from files of which none held nodes."""
+        info = self.state.info
+        return bool(info.known_kinds) and "Node" not in info.known_kinds
+
+    @property
     def bypassed_scheduler(self) -> bool:
         """Whether it is known to have named its node itself. For a bare pod, nothing records that."""
         template = self.workload.template if self.workload else None

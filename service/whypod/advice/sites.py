@@ -1,5 +1,6 @@
 """The nodes that a pod's author meant, in sets that are held by the same things."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,9 +9,12 @@ from whypod.advice.case import Case
 from whypod.advice.findings.finding import Finding
 from whypod.advice.fixes.target import Target
 from whypod.advice.fixes.trial import Trial
+from whypod.advice.lookalikes import lookalike
 from whypod.advice.remedies.obstacle import Obstacle, obstacles, sites
-from whypod.advice.taint_catalogue import TaintCategory
+from whypod.advice.taint_catalogue import TRANSIENT_CATEGORIES, TaintCategory
+from whypod.kube.taints import Taint
 from whypod.placement.columns import Mask
+from whypod.placement.requests import pod_requests
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,11 +40,36 @@ def meant_sites(case: Case) -> list[Site]:
     """The nearest to fitting first. When the pod's selectors leave no node, all nodes stand in."""
     trial, meant = Trial(case, Target.of(case)), case.evaluation.meant
     found = sites(case.evaluation, meant if meant.any() else None)
-    # Nobody means the control plane without saying so.
-    known = {
-        taint: case.context.taints.find(taint) for taint in case.state.nodes.untolerated(case.pod.spec.tolerations)
-    }
-    system = case.state.nodes.tainted(
-        t for t, entry in known.items() if entry and entry.category is TaintCategory.SYSTEM
+    unlikely = (_control_plane(case), _without_the_resource(case), _kept_for_others(case))
+    return [Site(trial, nodes) for nodes in sorted(found, key=lambda nodes: [each[nodes].all() for each in unlikely])]
+
+
+def _untolerated(case: Case) -> Iterator[tuple[Taint, TaintCategory | None]]:
+    for taint in case.state.nodes.untolerated(case.pod.spec.tolerations):
+        known = case.context.taints.find(taint)
+        yield taint, known.category if known else None
+
+
+def _control_plane(case: Case) -> Mask:
+    """Nobody means it without saying so."""
+    return case.state.nodes.tainted(taint for taint, category in _untolerated(case) if category is TaintCategory.SYSTEM)
+
+
+def _without_the_resource(case: Case) -> Mask:
+    """A pod that asks for a GPU means the nodes that have one."""
+    nodes = case.state.nodes
+    lacking = nodes.nowhere()
+    for resource, requested in pod_requests(case.pod.spec, case.state.release).items():
+        if requested:
+            lacking |= nodes.allocatable(resource) == 0
+    return lacking
+
+
+def _kept_for_others(case: Case) -> Mask:
+    """The nodes with a lasting taint that the pod makes no attempt to tolerate."""
+    keys = [toleration.key for toleration in case.pod.spec.tolerations]
+    return case.state.nodes.tainted(
+        taint
+        for taint, category in _untolerated(case)
+        if category not in TRANSIENT_CATEGORIES and taint.key not in keys and not lookalike(taint.key, keys)
     )
-    return [Site(trial, nodes) for nodes in sorted(found, key=lambda nodes: bool(system[nodes].all()))]

@@ -17,6 +17,8 @@ class Strategy(Part, frozen=True):
     type: str = ""
     max_surge: int | str | None = None
     max_unavailable: int | str | None = None
+    partition: int | None = None
+    """A StatefulSet's pods with a lower ordinal keep the earlier template, even when they are deleted."""
 
 
 class Source(Part, frozen=True):

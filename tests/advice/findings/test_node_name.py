@@ -22,6 +22,12 @@ def test_kubelet_still_checks_no_execute_and_room():
     assert "cpu" in finding("KUBELET_REFUSES", starting, node("a")).message
 
 
+def test_node_name_is_not_said_to_work_on_a_node_that_is_down():
+    down = node("a", taints=["node.kubernetes.io/unreachable:NoSchedule"])
+
+    assert not finding(BYPASS, pod("p", nodeSelector={HOSTNAME_LABEL: "a"}), down, node("b"))
+
+
 def test_selector_for_the_same_node_is_told_the_difference():
     selecting = pod("p", nodeSelector={HOSTNAME_LABEL: "a"})
 

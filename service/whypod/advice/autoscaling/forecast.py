@@ -5,11 +5,12 @@ from functools import cached_property
 
 from whypod.advice.autoscaling import arrivals
 from whypod.advice.autoscaling.labels import demands
-from whypod.advice.autoscaling.pools import pools_of
+from whypod.advice.autoscaling.pools import Pool, pools_of
 from whypod.advice.autoscaling.prospects import Prospect, is_meant, nearest_first, prospect
 from whypod.advice.case import Case
 from whypod.advice.wording import clock_time, counted, sentence
 from whypod.kube.base import Millis
+from whypod.placement.requests import pod_requests
 
 _MOST_SENTENCES = 2
 
@@ -62,12 +63,17 @@ class Outlook:
     def _best_pool(self) -> str | None:
         """Each trial takes an overlay, so the search ends at the first pool that may take the pod."""
         tried = []
-        for pool in self._pools:
+        for pool in sorted(self._pools, key=lambda pool: not self._is_kept_for_it(pool)):
             if is_meant(self._case, pool):
                 tried.append(found := prospect(self._case, pool))
                 if not found.blockers and not found.at_limit:
                     break
         return _describe(min(tried, key=nearest_first)) if tried else None
+
+    def _is_kept_for_it(self, pool: Pool) -> bool:
+        """As a pool tainted with nvidia.com/gpu is for a pod that requests that resource."""
+        requests = pod_requests(self._case.pod.spec, self._case.state.release)
+        return any(requests.get(taint.key) for taint in pool.taints)
 
     def _past(self) -> str | None:
         last = self.last_matched

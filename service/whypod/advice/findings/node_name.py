@@ -6,7 +6,9 @@ from msgspec.structs import replace
 
 from whypod.advice.case import Case
 from whypod.advice.findings.finding import Finding, Severity
+from whypod.advice.taint_catalogue import TRANSIENT_CATEGORIES
 from whypod.advice.wording import listed
+from whypod.kube.taints import CORDON
 from whypod.placement.evaluation import evaluate
 from whypod.placement.scene import Block, Rule
 
@@ -53,6 +55,13 @@ def _on_named_node(case: Case, node_name: str) -> Iterator[Finding]:
         )
 
 
+def _is_unfit(case: Case, node_name: str) -> bool:
+    """Whether a taint says that the node is ill, leaving or not up yet, so that a pod may not run there anyway."""
+    taints = case.state.nodes[case.state.nodes.row_of[node_name]].taints
+    known = (case.context.taints.find(taint) for taint in taints if taint.key != CORDON.key)
+    return any(each and each.category in TRANSIENT_CATEGORIES for each in known)
+
+
 def _would_run_if_named(case: Case) -> Iterator[Finding]:
     """For a pod whose selector picks one node: the manifest that "worked with nodeName"."""
     evaluation, spec = case.evaluation, case.pod.spec
@@ -60,6 +69,8 @@ def _would_run_if_named(case: Case) -> Iterator[Finding]:
     selects = spec.node_selector or spec.affinity.node_affinity.required
     if selects and nearest and evaluation.meant.sum() == 1 and all(map(_is_bypassed, nearest.blocks)):
         [name] = evaluation.scene.nodes.names(evaluation.meant)
+        if _is_unfit(case, name):
+            return
         # Whoever picks a pool that happens to have one node has not tried nodeName, and need not hear of it first.
         picks_a_pool = not spec.node_selector.keys().isdisjoint(case.context.pool_labels)
         yield Finding(

@@ -101,6 +101,8 @@ class Fix:
     def _what_remains(self) -> Iterator[str]:
         if self.was_tried and self.trial.pod.spec.scheduling_gates:
             yield "It then fits, but still waits for its scheduling gates."
+        if (partition := self.trial.lowered_partition) is not None:
+            yield f"Its partition has to go down to {partition}, which updates every pod from that ordinal up."
         if any(patch.kind == "PersistentVolumeClaim" for patch in self.patches):
             yield "The scheduler may take up to five minutes to try it again."
 

@@ -77,12 +77,16 @@ def replacement_commands(trial: Trial) -> list[str]:
         job = case.pod.owner.name
         again = kubectl("create", "job", operand(f"{job[:57]}-again"), f"--from=cronjob/{target.key.name}")
         return [kubectl.delete("Job", [job]), again]
+    commands = []
+    if (partition := trial.lowered_partition) is not None:
+        lowering: Operation = {"op": "add", "path": "/spec/updateStrategy/rollingUpdate/partition", "value": partition}
+        commands.append(kubectl.patch(target.kind, target.key.name, [lowering]))
     selector = target.workload.selector if target.workload else None
     # A StatefulSet that starts its pods in parallel also replaces some by itself, and those have the same names.
     most_named = 1 if target.kind == "StatefulSet" else _MOST_PODS_NAMED
     if len(case.waiting_alike) > most_named and selector and selector.requirements:
-        return [kubectl.delete_waiting_pods(selector)]
-    return [kubectl.delete("Pod", [pod.name for pod in case.waiting_alike])]
+        return [*commands, kubectl.delete_waiting_pods(selector)]
+    return [*commands, kubectl.delete("Pod", [pod.name for pod in case.waiting_alike])]
 
 
 def _target_patch(trial: Trial, other_before: Document, other_after: Document) -> Patch:

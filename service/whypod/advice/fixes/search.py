@@ -46,6 +46,7 @@ def find_fixes(case: Case) -> list[Fix]:
 
 def _search(start: Trial) -> Iterator[Fix]:
     plans = [plan for site in sites(start.evaluation)[:_MOST_SITES] for plan in _plans(start, site)]
+    plans = [*_corrected_aims(start), *plans]
     found: list[Fix] = []
     seen: set[frozenset[str]] = set()
     for edits, nodes in sorted(plans, key=lambda plan: sum(edit.cost for edit in plan[0])):
@@ -83,6 +84,17 @@ def _as_applicable(trial: Trial, edit: Edit) -> Edit:
         return edit
     caution = "That is not in its template: admission or a controller adds it, or it is from an earlier template."
     return replace(edit, by_hand=True, caution=caution, breadth=edit.breadth + 5)
+
+
+def _corrected_aims(start: Trial) -> Iterator[_Plan]:
+    """Where a slip leaves no node meant, correct it first, and go on with the nodes that are meant then."""
+    evaluation = start.evaluation
+    if evaluation.meant.any() or not evaluation.groups:
+        return
+    options = (_options(each) for each in obstacles(start, evaluation.groups[0].mask) if each.block.aims)
+    edits = tuple(each[0] for each in options if each and each[0].risk is Risk.LOW and not each[0].by_hand)
+    if edits and (meant := start.with_edits(*edits).evaluation.meant).any():
+        yield edits, meant
 
 
 def _plans(start: Trial, nodes: Mask) -> Iterator[_Plan]:

@@ -43,6 +43,16 @@ class Trial:
         is_left_behind = self.is_outdated and not self.target.replaces_stuck_pods
         return is_left_behind or any(edit.needs_new_pod for edit in self.edits)
 
+    @property
+    def lowered_partition(self) -> int | None:
+        """What a StatefulSet's partition has to be for the stuck pods to get its template, if it is above that."""
+        workload = self.target.workload
+        if workload is None or not (self.is_outdated or self.draft != self.target.draft):
+            return None
+        suffixes = (pod.name.rpartition("-")[2] for pod in self.case.waiting_alike)
+        lowest = min((int(each) for each in suffixes if each.isdecimal()), default=None)
+        return lowest if lowest is not None and lowest < (workload.strategy.partition or 0) else None
+
     @cached_property
     def keeps_pod(self) -> bool:
         """Whether the very same pod gets the node."""

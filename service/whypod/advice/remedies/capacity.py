@@ -8,6 +8,7 @@ from whypod.advice.fixes.edit import Draft, Edit, Rewrite, Risk
 from whypod.advice.fixes.trial import Trial
 from whypod.advice.remedies import taints
 from whypod.advice.remedies.devices import plugin_kept_out, similar_resource
+from whypod.advice.remedies.empty_pools import tolerating_a_pool
 from whypod.advice.remedies.missing import supplying
 from whypod.advice.remedies.obstacle import Obstacle, obstacles, sites
 from whypod.advice.remedies.requests import unit_slip
@@ -32,8 +33,14 @@ _NODE_AGENT_PRIORITY = 2_000_000_000
 
 def beyond_the_cluster(trial: Trial) -> Iterator[Edit]:
     evaluation = trial.evaluation
+    if not len(trial.state.nodes) and trial.case.lacks_node_import:
+        yield Edit(action="import the cluster's nodes too, from kubectl get nodes -o json", risk=Risk.LOW, by_hand=True)
+        return
     if not len(trial.state.nodes):
         yield Edit(action="add a node", risk=Risk.LOW, by_hand=True)
+    if edit := tolerating_a_pool(trial):
+        yield edit
+        return
     candidates = [obstacles(trial, site) for site in sites(evaluation, evaluation.meant)[:_MOST_SITES]]
     for resource, requested in pod_requests(trial.pod.spec, trial.state.release).items():
         if requested and is_extended(resource) and not trial.state.nodes.allocatable(resource).any():

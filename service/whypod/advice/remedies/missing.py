@@ -12,6 +12,8 @@ from whypod.placement.rules.pod_topology_spread import SpreadBlocker
 
 
 def supplying(obstacle: Obstacle) -> Iterator[Edit]:
+    if isinstance(obstacle.blocker, NodeAffinityBlocker):
+        yield from selectors.pool_edits(obstacle, obstacle.blocker)
     if obstacle.block.mask.all() and (action := _action(obstacle)):
         yield Edit(action=action, risk=Risk.MEDIUM, breadth=2.2, by_hand=True)
 

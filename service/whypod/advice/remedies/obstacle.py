@@ -6,6 +6,7 @@ import numpy as np
 
 from whypod.advice.case import Case
 from whypod.advice.findings.finding import Finding, Severity
+from whypod.advice.fixes.edit import Risk
 from whypod.advice.fixes.trial import Trial
 from whypod.advice.naming import name_nodes
 from whypod.kube.nodes import Node
@@ -53,9 +54,13 @@ class Obstacle:
     @property
     def is_aimed_here(self) -> bool:
         """Whether the pod's author picked these nodes over others."""
-        meant, spec = self.case.evaluation.meant, self.case.evaluation.scene.spec
+        evaluation = self.case.evaluation
+        if not evaluation.meant.any() and all(edit.risk is Risk.LOW for edit in self.trial.edits):
+            # A misspelt selector picks what it picks once it is corrected.
+            evaluation = self.trial.evaluation
+        meant, spec = evaluation.meant, evaluation.scene.spec
         picks = spec.node_selector.keys() - {"kubernetes.io/os"} or spec.affinity.node_affinity.required
-        is_tied = any(block.aims and block.rule is not Rule.NODE_AFFINITY for block in self.case.evaluation.blocks)
+        is_tied = any(block.aims and block.rule is not Rule.NODE_AFFINITY for block in evaluation.blocks)
         return bool(picks or is_tied) and bool(meant[self.row])
 
     def nodes_to_edit(self) -> tuple[list[Node], str]:

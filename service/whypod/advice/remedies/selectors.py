@@ -5,6 +5,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from whypod.advice.autoscaling.pools import pools_of
 from whypod.advice.findings.finding import Finding
 from whypod.advice.fixes.edit import Draft, Edit, Rewrite, Risk, replaced
 from whypod.advice.lookalikes import lookalike
@@ -35,6 +36,8 @@ def notes(obstacle: Obstacle, blocker: NodeAffinityBlocker) -> Iterator[Finding]
             continue
         if correction := _correction(obstacle, requirement):
             yield note("SELECTOR_NEAR_MISS", correction[1], mismatch.path)
+        elif in_a_pool := _pool_correction(obstacle, requirement):
+            yield note("SELECTOR_NEAR_MISS", in_a_pool[1], mismatch.path)
         yield note("SELECTOR_MATCHES_NOTHING", _what_exists(obstacle, requirement.key), mismatch.path)
 
 
@@ -99,9 +102,36 @@ def _correction(obstacle: Obstacle, requirement: Requirement) -> tuple[Requireme
     return None
 
 
+def _pool_correction(obstacle: Obstacle, requirement: Requirement) -> tuple[Requirement, str] | None:
+    """The same for a value that only the template of a pool has, such as of one at zero nodes."""
+    key, pools = requirement.key, pools_of(obstacle.state, obstacle.case.context)
+    names = {pool.labels[key]: pool.name for pool in pools if key in pool.labels}
+    if requirement.operator != "In" or not names.keys().isdisjoint(requirement.values):
+        return None
+    for value in requirement.values:
+        if alike := lookalike(value, names):
+            why = f"new nodes of pool {names[alike[0]]} get {key}={alike[0]}, not {value} ({alike[1]})"
+            return replace(requirement, values=replaced(requirement.values, value, alike[0])), why
+    return None
+
+
+def pool_edits(obstacle: Obstacle, blocker: NodeAffinityBlocker) -> Iterator[Edit]:
+    """No present node shows that they work."""
+    change = _changed_selector if blocker.from_node_selector else _changed_affinity
+    for requirement in (mismatch.requirement for mismatch in blocker.mismatches if not mismatch.is_by_name):
+        is_open = _is_unmet_everywhere(obstacle, requirement) and not _correction(obstacle, requirement)
+        if is_open and (found := _pool_correction(obstacle, requirement)):
+            action = f"correct {requirement} to {found[0]}, and wait for a new node"
+            yield Edit(action=action, risk=Risk.LOW, redraft=partial(change, requirement, found[0]), by_hand=True)
+
+
 def _for_mismatch(obstacle: Obstacle, mismatch: Mismatch, in_selector: bool) -> Iterator[Edit]:
     requirement = mismatch.requirement
     change = partial(_changed_selector if in_selector else _changed_affinity, requirement)
+    written = Draft(obstacle.case.pod.labels, obstacle.case.pod.own_spec)
+    if obstacle.trial.edits and change(None, written) == written:
+        # An earlier edit of this fix wrote the requirement, and would be undone.
+        return
     place = "nodeSelector" if in_selector else "node affinity"
     nothing_is_meant = not obstacle.case.evaluation.meant.any()
     is_platform = requirement.key in _PLATFORM_LABELS

@@ -104,6 +104,9 @@ def placement_edits(obstacle: Obstacle, blocker: VolumeBindingBlocker | VolumeZo
     elif claim.volume and obstacle.block.mask.all():
         action = f"bring back a node that can reach volume {claim.volume_name}, or restore its data to a new claim"
         yield _by_hand(obstacle, claim, action, Risk.MEDIUM)
+    elif claim.volume and not obstacle.case.evaluation.meant.any():
+        action = f"copy the data of claim {claim.name} to a new volume that {node} can reach"
+        yield _by_hand(obstacle, claim, action, Risk.HIGH)
     yield from _doing_without(obstacle, claim)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 import numpy as np
 
 from whypod.advice.case import Case
-from whypod.advice.explanation import Explanation
+from whypod.advice.explanation import Explanation, Verdict
 from whypod.advice.findings import Finding
 from whypod.advice.naming import name_nodes
 from whypod.advice.remedies.obstacle import Obstacle
@@ -30,7 +30,8 @@ _Remarks = list[tuple[Obstacle, list[Finding]]]
 def entries(explanation: Explanation) -> Iterator[Entry]:
     case, sites = explanation.case, explanation.sites
     if not sites:
-        yield from _where_it_does_not_fit(case)
+        if explanation.verdict is not Verdict.REFUSED:
+            yield from _where_it_does_not_fit(case)
     elif broken := [each for each in sites[0].remarks if isinstance(each[0].blocker, ClaimBlocker)]:
         yield from _broken_claims(sites, broken)
     elif not case.evaluation.meant.any():

@@ -66,7 +66,7 @@ def _standing(explanation: Explanation) -> str:
     evaluation = case.evaluation
     total, fitting = len(evaluation.scene.nodes), evaluation.feasible_count
     if not total:
-        return "The cluster has no nodes."
+        return "No nodes have been imported." if case.lacks_node_import else "The cluster has no nodes."
     is_daemon = case.workload_key.kind == "DaemonSet"
     for_whom = (
         (" for its pods" if is_daemon else " for one more replica") if case.hypothetical and not case.replaces else ""

@@ -80,7 +80,11 @@ def _when_added(obstacle: Obstacle, blocker: TaintBlocker) -> str:
     # The last one is what closed the last of these nodes.
     last, now = max(additions, key=lambda each: each.at), case.context.moment
     if last.at - last.after > _CLOSE_ENOUGH:
-        return f", absent {clock_time(last.after, now)} and first seen {clock_time(last.at, now)}"
+        absent, seen = clock_time(last.after, now), clock_time(last.at, now)
+        if absent.startswith("on ") and not seen.startswith("on "):
+            # After a date, a bare time of day would read as being of that date.
+            seen = clock_time(last.at, seen_from=0)
+        return f", absent {absent} and first seen {seen}"
     managers = Counter(each.manager for each in additions)
     text = f", added {clock_time(last.at, now)}{f' with {last.manager}' if last.manager and len(managers) == 1 else ''}"
     began = case.waiting_alike[0].created_at if case.waiting_alike else None

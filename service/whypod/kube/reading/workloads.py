@@ -23,6 +23,7 @@ class _Template(Part, frozen=True):
 
 
 class _Bounds(Part, frozen=True):
+    partition: int | None = None
     max_surge: int | str | None = None
     max_unavailable: int | str | None = None
 
@@ -94,7 +95,7 @@ class _WorkloadObject(ApiObject, frozen=True):
             template_labels=share.labels(inner.template.metadata.labels),
             template=inner.template.spec and shared_spec(inner.template.spec, share, path),
             claim_templates={claim.metadata.name: claim.spec for claim in spec.volume_claim_templates},
-            strategy=share(Strategy(strategy.type, bounds.max_surge, bounds.max_unavailable)),
+            strategy=share(Strategy(strategy.type, bounds.max_surge, bounds.max_unavailable, bounds.partition or None)),
             suspended=spec.suspend or spec.paused,
             started=self.status.start_time is not None,
             finished=any(c.type in ("Complete", "Failed") and c.status == "True" for c in self.status.conditions),
