@@ -45,7 +45,7 @@ lock: | $(UV) ## Bring requirements.lock in line with pyproject.toml (ARGS="--up
 $(INSTALLED): pyproject.toml requirements.lock | $(UV)
 	@echo "Installing whypod into .venv"
 	@test -x $(BIN)/python || $(UV) venv --quiet --allow-existing --python "$$(command -v $(PYTHON))" .venv
-	@$(UV) pip install --quiet --python $(BIN)/python --require-hashes -r requirements.lock
+	@$(UV) pip install --quiet --python $(BIN)/python --compile-bytecode --require-hashes -r requirements.lock
 	@$(UV) pip install --quiet --python $(BIN)/python --no-deps --editable .
 	@touch $@
 
