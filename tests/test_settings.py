@@ -3,9 +3,10 @@ from pathlib import Path
 import platformdirs
 import pytest
 
-from whypod.cli import serve
+from whypod.cli.commands.service import serve
 from whypod.errors import InvalidInputError
-from whypod.settings import ClusterSettings, Settings, load_settings
+from whypod.settings import Settings, load_settings
+from whypod.settings.clusters import ClusterSettings
 
 MANUAL = (Path(__file__).parents[1] / "docs" / "settings.md").read_text()
 

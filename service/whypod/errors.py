@@ -33,6 +33,24 @@ class ConflictError(WhypodError):
     code = "CONFLICT"
 
 
+class UnauthenticatedError(WhypodError):
+    """The request carries no credential, or one that is not accepted."""
+
+    code = "UNAUTHENTICATED"
+
+
+class ForbiddenError(WhypodError):
+    """The caller is known, and may not do this."""
+
+    code = "FORBIDDEN"
+
+
+class LimitExceededError(WhypodError):
+    """The request is larger or costlier than a stated limit, which the message names."""
+
+    code = "LIMIT_EXCEEDED"
+
+
 class UnavailableError(WhypodError):
     """A database or a cluster cannot be used at present."""
 

@@ -2,6 +2,7 @@ import pytest
 
 from tests.support.service import Client
 from whypod.advice.taint_catalogue import TRANSIENT_CATEGORIES, WELL_KNOWN, TaintCatalogue, Tolerance
+from whypod.fleet import EVERYTHING
 from whypod.kube.taints import Taint
 from whypod.store import Store
 
@@ -34,6 +35,6 @@ def test_the_config_file_extends_and_overrides_it(tmp_path):
         {"key": "nvidia.com/gpu", "meaning": "research only"},
     ]
     with Store.open(f"sqlite:///{tmp_path}/db") as store:
-        catalogue = Client(store, taints=own).fleet.inquiry().taints
+        catalogue = Client(store, taints=own).fleet.inquiry(EVERYTHING).taints
     assert catalogue.must_not_be_tolerated(taint("example.com/patching"))
     assert catalogue.find(taint("nvidia.com/gpu")).meaning == "research only"

@@ -9,7 +9,7 @@ from tests.support.objects import deployment, node, pod, workload
 from tests.support.waiting import eventually
 from whypod.advice.explanation import Verdict
 from whypod.collect.live import find_targets
-from whypod.fleet import Fleet, clock
+from whypod.fleet import EVERYTHING, Fleet, clock
 from whypod.fleet.collecting import collect_fleet
 from whypod.kube.base import format_time
 from whypod.kube.events import Event
@@ -29,7 +29,7 @@ def collecting(plane, folder):
         fleet = Fleet(store, Settings())
 
         def view():
-            return fleet.inquiry().cluster(plane.name)
+            return fleet.inquiry(EVERYTHING).cluster(plane.name)
 
         try:
             eventually(lambda: (record := store.cluster(plane.name)) and record.as_of)

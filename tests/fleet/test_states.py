@@ -4,7 +4,7 @@ from tests.store.samples import prune
 from tests.support.objects import node, pod
 from tests.support.service import NOW, put
 from whypod.errors import OutOfRangeError
-from whypod.fleet import Fleet
+from whypod.fleet import EVERYTHING, Fleet
 from whypod.fleet.states import StateCache
 from whypod.settings import Settings
 from whypod.store import Store
@@ -65,11 +65,11 @@ def test_state_larger_than_the_budget_is_still_kept(store):
 
 def test_inquiry_keeps_the_state_that_it_first_saw(store):
     fleet = Fleet(store, Settings(), lambda: NOW)
-    inquiry = fleet.inquiry()
+    inquiry = fleet.inquiry(EVERYTHING)
     assert inquiry.cluster("prod").node("a")
     put(store, "prod", NOW + 1, node("b"))
 
-    assert names(fleet.inquiry().cluster("prod").state) == ["b"]
+    assert names(fleet.inquiry(EVERYTHING).cluster("prod").state) == ["b"]
     assert names(inquiry.cluster("prod").state) == ["a", "old"]
 
 

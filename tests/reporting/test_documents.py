@@ -8,6 +8,7 @@ from markdown_it import MarkdownIt
 from tests.store.samples import listed
 from tests.support.report_history import at, insert, pooled, wait
 from whypod.cli import main
+from whypod.fleet import EVERYTHING
 from whypod.fleet.reports import ReportWindow
 from whypod.kube.taints import Taint
 from whypod.reporting.contents import MOST_ROWS
@@ -34,7 +35,7 @@ class Page(HTMLParser):
 
 
 def reports(client, clusters=None, **window):
-    return client.fleet.inquiry().reports(ReportWindow.read(**window), clusters)
+    return client.fleet.inquiry(EVERYTHING).reports(ReportWindow.read(**window), clusters)
 
 
 def as_html(markdown):

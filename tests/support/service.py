@@ -12,9 +12,9 @@ import httpx
 from tests.support.objects import facts
 from tests.support.processes import Process
 from whypod.fleet import Fleet
-from whypod.graphql.app import create_app
 from whypod.kube.base import parse_time
 from whypod.kube.snapshot import Listing, Snapshot
+from whypod.server.app import create_app
 from whypod.settings import Settings
 
 WHYPOD = Path(sys.executable).with_name("whypod")

@@ -8,7 +8,7 @@ import click
 
 from whypod.cli.sample import sample_store
 from whypod.errors import InvalidInputError
-from whypod.fleet import Fleet
+from whypod.fleet import EVERYTHING, Fleet
 from whypod.fleet.reports import ReportWindow
 from whypod.reporting.html import to_html
 from whypod.reporting.markdown import to_markdown
@@ -26,7 +26,7 @@ def run_report(
             store = sample_store(stack)
         else:
             store = stack.enter_context(Store.open(settings.database_url or default_database_url()))
-        reports = Fleet(store, settings).inquiry().reports(window, clusters or None)
+        reports = Fleet(store, settings).inquiry(EVERYTHING).reports(window, clusters or None)
         text = to_html(reports) if text_format == "html" else to_markdown(reports)
     # A name in an imported file can hold half a surrogate pair.
     content = text.encode(errors="backslashreplace")

@@ -16,7 +16,7 @@ from whypod.errors import InvalidInputError, UnavailableError
 from whypod.fleet import Fleet
 from whypod.fleet.collecting import enrol
 from whypod.fleet.retention import pruning_in_background
-from whypod.graphql.app import create_app
+from whypod.server.app import create_app
 from whypod.settings import Settings
 from whypod.store import Store, default_database_url
 

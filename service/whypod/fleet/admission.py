@@ -4,7 +4,7 @@ from whypod.kube.admission.opt_in import OPENSHIFT, OptIn
 from whypod.kube.policies import Namespace
 from whypod.kube.selectors import Requirement
 from whypod.placement.state import State
-from whypod.settings import ClusterSettings
+from whypod.settings.clusters import ClusterSettings
 
 _OPENSHIFT_NAMESPACES = ("openshift-apiserver", "openshift-config", "openshift-infra")
 _OPENSHIFT_NODE = Requirement("node.openshift.io/os_id", "Exists")

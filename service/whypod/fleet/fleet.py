@@ -5,6 +5,7 @@ from collections.abc import Callable
 from whypod.fleet import clock
 from whypod.fleet.inquiry import Inquiry
 from whypod.fleet.pool_templates import check_pool_templates
+from whypod.fleet.scope import Scope
 from whypod.fleet.states import StateCache
 from whypod.kube.base import Millis
 from whypod.settings import Settings
@@ -17,9 +18,9 @@ class Fleet:
     def __init__(self, store: Store, settings: Settings, now: Callable[[], Millis] = clock.now) -> None:
         check_pool_templates(settings)
         self._store = store
-        self._settings = settings
+        self.settings = settings
         self._now = now
         self._states = StateCache(store, settings.cache_megabytes * 2**20)
 
-    def inquiry(self) -> Inquiry:
-        return Inquiry(self._store, self._states, self._settings, self._now())
+    def inquiry(self, scope: Scope) -> Inquiry:
+        return Inquiry(self._store, self._states, self.settings, self._now(), scope)

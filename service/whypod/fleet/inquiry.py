@@ -15,6 +15,7 @@ from whypod.fleet.known_taints import taint_catalogue
 from whypod.fleet.manifests import ManifestCheck, check_manifest
 from whypod.fleet.paging import checked_size
 from whypod.fleet.reports import Reports, ReportWindow
+from whypod.fleet.scope import Scope
 from whypod.fleet.states import StateCache
 from whypod.fleet.timelines import Timeline, TimelineFilter, TimelinePage
 from whypod.fleet.views import ClusterView, PodView, Waiting, WorkloadView
@@ -41,12 +42,13 @@ class FleetPage(Generic[T]):
 class Inquiry:
     """For one thread."""
 
-    def __init__(self, store: Store, states: StateCache, settings: Settings, now: Millis) -> None:
+    def __init__(self, store: Store, states: StateCache, settings: Settings, now: Millis, scope: Scope) -> None:
         self.taints = taint_catalogue(settings)
         self._store = store
         self._states = states
         self._settings = settings
         self._now = now
+        self._scope = scope
         self._known: dict[str, ClusterRecord] | None = None
         self._views: dict[tuple[str, Millis | None], ClusterView] = {}
 

@@ -1,7 +1,8 @@
 """The catalogue of taints, with the operator's own entries from the config file."""
 
 from whypod.advice.taint_catalogue import TRANSIENT_CATEGORIES, KnownTaint, TaintCatalogue, TaintCategory, Tolerance
-from whypod.settings import Settings, TaintSettings
+from whypod.settings import Settings
+from whypod.settings.clusters import TaintSettings
 
 
 def taint_catalogue(settings: Settings) -> TaintCatalogue:

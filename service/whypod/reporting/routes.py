@@ -13,7 +13,7 @@ from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
 from whypod.errors import InvalidInputError, NotFoundError, UnavailableError, WhypodError
-from whypod.fleet import Fleet
+from whypod.fleet import EVERYTHING, Fleet
 from whypod.fleet.reports import ReportWindow
 from whypod.kube.base import format_time
 from whypod.reporting.spreadsheet import write_csv
@@ -45,7 +45,7 @@ def _answer(fleet: Fleet, name: str, query: QueryParams) -> Response:
             raise InvalidInputError(f"There is no parameter {parameter!r}. Choose among: {', '.join(_PARAMETERS)}.")
     words = ",".join(query.getlist("group_by")).split(",")
     group_by = [_member(Dimension, word, "grouping", InvalidInputError) for word in words if word]
-    inquiry = fleet.inquiry()
+    inquiry = fleet.inquiry(EVERYTHING)
     clusters = inquiry.select_clusters(query.getlist("cluster") or None, query.get("cluster_selector"))
     reports = inquiry.reports(ReportWindow.read(*map(query.get, _WINDOW)), clusters)
 

@@ -3,65 +3,19 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any
 
 import platformdirs
 import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
-from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict, SettingsError
+from pydantic import Field, ValidationError, field_validator
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from whypod.errors import InvalidInputError
+from whypod.settings.base import Names
+from whypod.settings.clusters import ClusterSettings, TaintSettings
+from whypod.settings.scopes import ScopeSettings
 
 CONFIG_VARIABLE = "WHYPOD_CONFIG"
-
-
-def _split_on_commas(value: object) -> object:
-    return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
-
-
-Names = Annotated[list[str], NoDecode, BeforeValidator(_split_on_commas)]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
-
-
-class PoolSettings(Section):
-    labels: dict[str, str] = Field(default={}, description="The labels that a new node gets.")
-    taints: list[str] = Field(default=[], description="Its taints, as kubectl takes them.")
-    allocatable: dict[str, str] = Field(
-        default={}, description="What it offers to pods, in place of what the pool's present nodes offer."
-    )
-    max_size: int | None = Field(default=None, ge=0, description="The most nodes that the pool may have.")
-
-
-class TaintSettings(Section):
-    key: str = Field(min_length=1, description="The taint's key. It may hold `*`.")
-    value: str | None = Field(default=None, description="Only this value.")
-    meaning: str = Field(min_length=1, description="What the taint stands for, in a few words.")
-    category: Literal["health", "drain", "startup", "system", "spot", "hardware", "dedicated"] = Field(
-        default="dedicated", description="A health, drain or startup taint is never to be tolerated."
-    )
-    tolerance: Literal["sane", "reserved", "never"] = Field(default="reserved", description="Who may tolerate it.")
-    set_by: str = Field(default="", description="Whoever puts it back, so that removing it is no fix.")
-    remedy: str = Field(default="", description="What makes it go away, for one that must not be tolerated.")
-
-
-AdmissionPlugin = Literal[
-    "ExtendedResourceToleration", "OpenShiftNodeSelector", "PodNodeSelector", "PodTolerationRestriction"
-]
-
-
-class ClusterSettings(Section):
-    context: str | None = Field(default=None, description="The kubeconfig context that this name is an alias for.")
-    labels: dict[str, str] = Field(default={}, description="Labels of your choice, for `clusterSelector` to match.")
-    pools: dict[str, PoolSettings] = Field(default={}, description="Templates of the pools that can grow, by name.")
-    admission_plugins: list[AdmissionPlugin] | None = Field(
-        default=None, description="The opt-in admission plugins that are on. An empty list says that none is."
-    )
-    default_node_selector: dict[str, str] = Field(
-        default={}, description="What those plugins give the pods of a namespace that has no node selector."
-    )
 
 
 class Settings(BaseSettings):
@@ -88,6 +42,7 @@ class Settings(BaseSettings):
     pool_labels: Names = Field(default=[], description="Node labels that name a pool, tried before the providers' own.")
     taints: list[TaintSettings] = Field(default=[], description="What your own taints mean.")
     clusters: dict[str, ClusterSettings] = Field(default={}, description="Settings for single clusters, by name.")
+    scopes: dict[str, ScopeSettings] = Field(default={}, description="What a group of callers may see, by name.")
 
     @field_validator("clusters")
     @classmethod

@@ -1,0 +1,1 @@
+"""What the front ends that speak HTTP have in common."""

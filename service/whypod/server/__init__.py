@@ -1,0 +1,1 @@
+"""The HTTP service: the front ends, and what stands before them."""
