@@ -1,5 +1,6 @@
 """Fixtures for all tests, and the guards that keep tests away from the machine's own clusters and data."""
 
+import fcntl
 import os
 import tempfile
 import uuid
@@ -87,6 +88,25 @@ def database_url(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPa
     yield url
     server.start()
     server.drop_database(url)
+
+
+@pytest.fixture(scope="session")
+def sample_fleet_url(tmp_path_factory: pytest.TempPathFactory) -> str:
+    """The SQLite URL of the sample fleet, ending at `NOW`. All tests and workers share it, so none may write to it."""
+    from tests.support.service import NOW
+    from whypod.demo import load_sample_fleet
+    from whypod.store import Store
+
+    base = tmp_path_factory.getbasetemp()
+    folder = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    finished, unfinished = folder / "sample-fleet.db", base / "unfinished-sample-fleet.db"
+    with (folder / "sample-fleet.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not finished.exists():
+            with Store.open(f"sqlite:///{unfinished}") as store:
+                load_sample_fleet(store, NOW)
+            unfinished.rename(finished)
+    return f"sqlite:///{finished}"
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,6 @@ from pathlib import Path
 import pytest
 
 from tests.support.service import MINUTE, NOW, Client
-from whypod.demo import load_sample_fleet
 from whypod.kube.base import format_time
 from whypod.store import Store
 
@@ -14,9 +13,8 @@ EXAMPLES = re.findall(r"```graphql\n(.*?)```", (ROOT / "docs" / "graphql.md").re
 
 
 @pytest.fixture(scope="module")
-def sample(tmp_path_factory):
-    with Store.open(f"sqlite:///{tmp_path_factory.mktemp('sample') / 'whypod.db'}") as store:
-        load_sample_fleet(store, NOW)
+def sample(sample_fleet_url):
+    with Store.open(sample_fleet_url) as store:
         yield Client(store)
 
 
