@@ -11,6 +11,7 @@ from pathlib import Path
 import hypothesis
 import pytest
 
+from tests.support.browser import chromium
 from tests.support.control_plane import ControlPlane
 from tests.support.postgres import Postgres
 from tests.support.programs import KUBE_VERSION
@@ -131,3 +132,10 @@ def start_control_plane(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Ca
             return planes.enter_context(ControlPlane(tmp_path_factory.mktemp("control-plane"), name, version))
 
         yield start
+
+
+@pytest.fixture(scope="module")
+def browser() -> Iterator[object]:
+    """Headless Chromium, for `watched_page`. Playwright runs an event loop, so the module cannot use `asyncio.run`."""
+    with chromium() as started:
+        yield started

@@ -1,0 +1,48 @@
+"""The paths of the web page's views, to be joined to the service's public URL.
+
+Names go in the query: a cluster's may hold `/`, which proxies decode in a path, and any URL library can write one.
+`at` is the moment to show. Without it, a link shows the present of whoever opens it.
+"""
+
+from urllib.parse import quote, urlencode
+
+from whypod.kube.base import Millis, format_time
+
+
+def fleet(at: Millis | None = None) -> str:
+    return path("/", at)
+
+
+def cluster(name: str, at: Millis | None = None) -> str:
+    return path("/cluster", at, cluster=name)
+
+
+def workload(cluster: str, kind: str, namespace: str, name: str, at: Millis | None = None) -> str:
+    """A `WorkloadKey` unpacks into the three names."""
+    return path("/workload", at, cluster=cluster, namespace=namespace, kind=kind, name=name)
+
+
+def pod(cluster: str, namespace: str, name: str, at: Millis | None = None) -> str:
+    return path("/pod", at, cluster=cluster, namespace=namespace, name=name)
+
+
+def wait(cluster: str, wait_id: int, at: Millis | None = None) -> str:
+    """Without `at`, a wait that is over is explained as of a moment when its main cause held."""
+    return path("/wait", at, cluster=cluster, id=wait_id)
+
+
+def node(cluster: str, name: str, at: Millis | None = None) -> str:
+    return path("/node", at, cluster=cluster, name=name)
+
+
+def timeline(cluster: str, pool: str | None = None, at: Millis | None = None) -> str:
+    """The taints of a pool's nodes up to `at`, or without a pool, those of all the cluster's pools."""
+    return path("/taints", at, cluster=cluster, pool=pool)
+
+
+def path(view: str, at: Millis | None = None, /, **parameters: str | int | None) -> str:
+    """Parameters that are None are left out. The result needs no further quoting in Markdown or in Slack's markup."""
+    given = {name: value for name, value in parameters.items() if value is not None}
+    if at is not None:
+        given["at"] = format_time(at).replace(".000Z", "Z")
+    return f"{view}?{urlencode(given, safe=':/', quote_via=quote)}" if given else view
