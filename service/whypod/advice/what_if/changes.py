@@ -21,6 +21,8 @@ class NewNodes:
 class NodeChange:
     node_names: tuple[str, ...] = ()
     selector: str | None = None
+    pool: str | None = None
+    """The nodes of the pool of that name, and those with the label pool=NAME."""
     add: NewNodes | None = None
     taints: tuple[str, ...] = ()
     labels: tuple[str, ...] = ()

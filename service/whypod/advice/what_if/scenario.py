@@ -12,7 +12,7 @@ from whypod.advice.what_if.new_nodes import copies, pool_model
 from whypod.advice.wording import listed
 from whypod.errors import InvalidInputError, NotFoundError
 from whypod.kube.nodes import Node
-from whypod.kube.selectors import parse_selector
+from whypod.kube.selectors import equalities, parse_selector
 from whypod.kube.storage import CSINode
 from whypod.kube.taints import Taint
 from whypod.placement.columns import rows
@@ -66,6 +66,8 @@ class Scenario:
             self.findings.append(Finding("CHANGE_HAS_NO_EFFECT", Severity.WARNING, message, path))
 
     def _chosen(self, change: NodeChange) -> list[Node]:
+        if change.pool is not None:
+            return self._of_pool(change.pool)
         if not change.node_names and change.selector is None:
             raise InvalidInputError("it names no nodes. Give nodeNames, a selector, or addNodes.")
         mask = self._nodes.labels.meeting_all(parse_selector(change.selector or "").requirements)
@@ -74,6 +76,14 @@ class Scenario:
         if not mask.any():
             among = "none of its nodeNames" if change.node_names else "no node"
             raise InvalidInputError(f"the selector {change.selector!r} matches {among}.")
+        return [self._nodes[row] for row in rows(mask)]
+
+    def _of_pool(self, name: str) -> list[Node]:
+        pools = self._nodes.pools(self.context.pool_labels)
+        mask = self._nodes.labels.meeting_all(equalities({"pool": name})) | pools.among([name])
+        if not mask.any():
+            known = listed(sorted(filter(None, pools.values)), 10)
+            raise NotFoundError(f"no node is in a pool {name!r}. The cluster has {known or 'no pools'}.")
         return [self._nodes[row] for row in rows(mask)]
 
     def _existing(self, name: str) -> Node:

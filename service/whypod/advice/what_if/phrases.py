@@ -1,0 +1,156 @@
+"""Changes as people type them: kubectl's commands, whole or cut down to `taint node-1 key-`."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import replace
+
+from whypod.advice.what_if.changes import NewNodes, NodeChange, NodeEdit
+from whypod.advice.wording import excerpt
+from whypod.errors import InvalidInputError
+from whypod.kube.selectors import is_label_value, parse_selector
+
+EXAMPLES = (
+    "taint pool=gpu dedicated=ml:NoExecute",
+    "taint node-1 dedicated-",
+    "label node-1 disk=ssd",
+    "cordon node-1 node-2",
+    "uncordon node-1",
+    "drain -l topology.kubernetes.io/zone=eu-west-1a",
+    "remove pool=spot",
+    "add 3 nodes like node-1",
+    "add 3 nodes to pool gpu",
+)
+
+_VERBS = ("taint", "label", "cordon", "uncordon", "drain", "remove", "add")
+_NODE_WORDS = ("node", "nodes", "no")
+_SEPARATORS = (";", "&&", "then", "and")
+# These change how kubectl goes about it, and not what comes of it.
+_IGNORED_SWITCHES = ("--overwrite", "--ignore-daemonsets", "--delete-emptydir-data", "--force", "--dry-run", "--wait")
+_IGNORED_OPTIONS = ("--grace-period", "--timeout")
+_ADD = re.compile(
+    r"(?:(?:(?P<count>[0-9]{1,9})|an?|one) )?(?:more )?(?:nodes? )?"
+    r"(?:like (?:node[ /])?(?!pool[ =/])(?P<like>\S+)|(?:(?:to|in|of|like) (?:pool[ =/])?|pool[ =/])(?P<pool>\S+))"
+)
+
+
+def parse_changes(phrase: str | Sequence[str]) -> list[NodeChange]:
+    """From a text, or from the words that a shell has split. Changes are separated by `;`, `then` or a new line."""
+    groups: list[list[str]] = [[]]
+    for word in _words(phrase):
+        if word in _SEPARATORS:
+            groups.append([])
+        else:
+            groups[-1].append(word)
+    if not any(groups):
+        raise InvalidInputError(f"Name a change, such as '{EXAMPLES[0]}' or '{EXAMPLES[3]}'.")
+    return [_checked_change(words) for words in groups if words]
+
+
+def _words(phrase: str | Sequence[str]) -> list[str]:
+    if not isinstance(phrase, str):
+        # A shell's word that begins with a verb is a whole phrase in quotes.
+        return [
+            word
+            for each in phrase
+            for word in ([";", *_words(each), ";"] if " " in each and _begins_a_change(each) else [each])
+        ]
+    lines = re.sub(r"\\\r?\n|(?:^|(?<=\s))#.*", " ", phrase).splitlines()
+    lexer = shlex.shlex(" ; ".join(lines), posix=True, punctuation_chars=";&")
+    lexer.whitespace_split, lexer.commenters = True, ""
+    try:
+        return list(lexer)
+    except ValueError:
+        raise InvalidInputError(f"A quote in {excerpt(phrase)!r} is not closed.") from None
+
+
+def _begins_a_change(text: str) -> bool:
+    return text.strip().partition(" ")[0].lower() in (*_VERBS, "delete", "kubectl")
+
+
+def _checked_change(words: list[str]) -> NodeChange:
+    try:
+        change = _change(words)
+        NodeEdit(change)
+        parse_selector(change.selector or "")
+    except InvalidInputError as error:
+        raise InvalidInputError(f"In {excerpt(' '.join(words), 100)!r}: {error}") from None
+    return change
+
+
+def _change(words: list[str]) -> NodeChange:
+    rest, selector = _without_flags(words)
+    while rest and rest[0] in ("$", "kubectl", "k"):
+        rest.pop(0)
+    verb = rest.pop(0).lower() if rest else ""
+    verb = "remove" if verb == "delete" else verb
+    if verb not in _VERBS:
+        raise InvalidInputError(f"a change begins with one of: {', '.join(_VERBS)}.")
+    if verb == "add":
+        return NodeChange(add=_new_nodes(rest, selector))
+    if rest and rest[0] in _NODE_WORDS:
+        rest.pop(0)
+    change, edits = _target(rest, selector)
+    if verb in ("taint", "label"):
+        if not edits:
+            raise InvalidInputError(f"name the nodes and then the {verb}, such as '{_example(verb)}'.")
+        return replace(change, taints=edits) if verb == "taint" else replace(change, labels=edits)
+    if edits:
+        raise InvalidInputError(f"{verb} takes only nodes, and {edits[0]!r} is none.")
+    return replace(
+        change, cordon=verb == "cordon", uncordon=verb == "uncordon", drain=verb == "drain", remove=verb == "remove"
+    )
+
+
+def _example(verb: str) -> str:
+    return next(example for example in EXAMPLES if example.startswith(verb))
+
+
+def _without_flags(words: list[str]) -> tuple[list[str], str | None]:
+    """The other words, and the selector. That of --all is the empty one."""
+    rest, selector, remaining = [], None, iter(words)
+    for word in remaining:
+        flag, equals, value = word.partition("=")
+        if flag in ("-l", "--selector"):
+            selector = value if equals else next(remaining, "")
+            if not selector.strip():
+                raise InvalidInputError(f"{flag} needs a selector, such as pool=gpu.")
+        elif word.startswith("-l"):
+            selector = word[2:]
+        elif word == "--all":
+            selector = selector or ""
+        elif flag in _IGNORED_OPTIONS:
+            if not equals:
+                next(remaining, None)
+        elif not word.startswith("-"):
+            rest.append(word)
+        elif flag not in _IGNORED_SWITCHES:
+            raise InvalidInputError(f"the flag {flag} cannot be tried. Leave it out.")
+    return rest, selector
+
+
+def _target(words: list[str], selector: str | None) -> tuple[NodeChange, tuple[str, ...]]:
+    """The nodes, and the taints or labels that follow them."""
+    pool = None
+    if selector is None and words:
+        first = words[0]
+        if first == "pool" and len(words) > 1:
+            pool, words = words[1], words[2:]
+        elif first.startswith(("pool=", "pool/")) and first[5:] and is_label_value(first[5:]):
+            pool, words = first[5:], words[1:]
+        elif "=" in first and ":" not in first:
+            selector, words = first, words[1:]
+    count = next((index for index, word in enumerate(words) if re.search(r"[=:]|-$", word)), len(words))
+    names = tuple(re.sub("^(?:nodes?|no)/", "", name) for word in words[:count] for name in word.split(",") if name)
+    if not names and selector is None and pool is None:
+        raise InvalidInputError("name the nodes first: by name, as pool=NAME, or with -l SELECTOR.")
+    if names and (selector is not None or pool is not None):
+        raise InvalidInputError(f"the nodes are chosen already, and {names[0]!r} is no taint or label.")
+    return NodeChange(node_names=names, selector=selector, pool=pool), tuple(words[count:])
+
+
+def _new_nodes(words: list[str], selector: str | None) -> NewNodes:
+    match = _ADD.fullmatch(" ".join(words))
+    if not match or selector is not None:
+        raise InvalidInputError(f"write '{EXAMPLES[-2]}' or '{EXAMPLES[-1]}'.")
+    return NewNodes(match["like"], match["pool"], int(match["count"] or 1))

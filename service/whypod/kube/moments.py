@@ -1,0 +1,86 @@
+"""Moments and lengths of time, as people type them."""
+
+import re
+from datetime import UTC, datetime, timedelta, tzinfo
+
+import durationpy
+
+from whypod.errors import InvalidInputError
+from whypod.kube.base import Millis, to_datetime, to_millis
+
+_UNITS = {
+    spelling: spellings[0]
+    for spellings in (
+        ("ms",),
+        ("s", "sec", "secs", "second", "seconds"),
+        ("m", "min", "mins", "minute", "minutes"),
+        ("h", "hr", "hrs", "hour", "hours"),
+        ("d", "day", "days"),
+        ("w", "week", "weeks"),
+    )
+    for spelling in spellings
+}
+_PART = re.compile(r"([0-9]{1,12}(?:\.[0-9]{1,9})?) ?([a-z]+) ?")
+_LENGTH = re.compile(f"(?:{_PART.pattern}){{1,6}}")
+_AGO = re.compile(r"(?:now ?- ?|-)?(.+?)(?: ago)?")
+_CLOCK = re.compile(r"([01]?[0-9]|2[0-3]):([0-5][0-9])(?::([0-5][0-9]))?(z| utc)?")
+_DATED = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[t ].+)?")
+# In a URL, an offset's plus sign turns into a space.
+_LOST_PLUS = re.compile(r"(:[0-9]{2}(?:\.[0-9]+)?) ([0-9]{2}:?[0-9]{2})$")
+_DAYS_BACK = {"today": 0, "yesterday": 1}
+
+
+def parse_duration(text: str) -> Millis:
+    """Such as 90s, 1h30m or 7 days."""
+    length = _length(_tidy(text))
+    if length is None:
+        raise InvalidInputError(f"{text[:100]!r} is not a length of time, such as 90s, 15m, 2h or 7d.")
+    return length
+
+
+def parse_moment(text: str, now: Millis, zone: tzinfo = UTC) -> Millis:
+    """A length of time counts back from now. A date or a time that names no zone is read in the given one."""
+    try:
+        moment = _moment(_tidy(text), now, zone)
+        if moment is not None:
+            to_datetime(moment)
+            return moment
+    except (ValueError, OverflowError):
+        pass
+    raise InvalidInputError(
+        f"{text[:100]!r} is not a time. Write how long ago, such as 90m, 2h or 7d, "
+        "a date, such as 2026-03-01, or a time, such as 2026-03-01T09:30:00Z."
+    )
+
+
+def _tidy(text: str) -> str:
+    return " ".join(text.lower().split())
+
+
+def _length(text: str) -> Millis | None:
+    parts = _PART.findall(text) if _LENGTH.fullmatch(text) else []
+    if not parts or any(unit not in _UNITS for _, unit in parts):
+        return None
+    try:
+        length: timedelta = durationpy.from_str("".join(number + _UNITS[unit] for number, unit in parts))
+    except ValueError:
+        return None
+    return length // timedelta(milliseconds=1)
+
+
+def _moment(text: str, now: Millis, zone: tzinfo) -> Millis | None:
+    if text == "now":
+        return now
+    if text in _DAYS_BACK:
+        day = to_datetime(now).astimezone(zone).date() - timedelta(days=_DAYS_BACK[text])
+        return to_millis(datetime(day.year, day.month, day.day, tzinfo=zone))
+    if clock := _CLOCK.fullmatch(text):
+        local = to_datetime(now).astimezone(UTC if clock[4] else zone)
+        today = local.replace(hour=int(clock[1]), minute=int(clock[2]), second=int(clock[3] or 0), microsecond=0)
+        return to_millis(today if today <= local else today - timedelta(days=1))
+    if _DATED.fullmatch(text):
+        written = datetime.fromisoformat(_LOST_PLUS.sub(r"\1+\2", text).replace(" utc", "z").upper())
+        return to_millis(written if written.tzinfo else written.replace(tzinfo=zone))
+    ago = _AGO.fullmatch(text)
+    length = _length(ago[1]) if ago else None
+    return None if length is None else now - length
