@@ -1,12 +1,17 @@
+import secrets
+from contextlib import closing
 from pathlib import Path
 
 import platformdirs
+import psycopg
 import pytest
+from psycopg import sql
 
 from whypod.cli.commands.service import serve
 from whypod.errors import InvalidInputError
 from whypod.settings import Settings, load_settings
 from whypod.settings.clusters import ClusterSettings
+from whypod.store.database import Database
 
 MANUAL = (Path(__file__).parents[1] / "docs" / "settings.md").read_text()
 
@@ -34,6 +39,63 @@ def test_lists_and_aliases_come_from_variables(monkeypatch):
 
     assert settings.contexts == ["eu", "us"]
     assert settings.aliases == {"eu": "prod"}
+
+
+def test_nested_variables_are_merged_into_the_file(config, monkeypatch):
+    config.write_text("clusters: {prod-EU: {context: eu, labels: {env: dev, tier: a}}}\ntaints: [{key: k, meaning: m}]")
+    monkeypatch.setenv("WHYPOD_CLUSTERS", '{"lab": {"context": "kind"}}')
+    monkeypatch.setenv("WHYPOD_CLUSTERS__PROD_EU__LABELS__ENV", '{"not": "json"}')
+    monkeypatch.setenv("WHYPOD_TAINTS__0__REMEDY", "007")
+    monkeypatch.setenv("WHYPOD_SCOPES__TEAM__NAMESPACES", "a, b")
+    settings = load_settings()
+
+    assert settings.aliases == {"eu": "prod-EU", "kind": "lab"}
+    assert settings.cluster("prod-EU").labels == {"env": '{"not": "json"}', "tier": "a"}
+    assert [(each.key, each.remedy) for each in settings.taints] == [("k", "007")]
+    assert settings.scopes["team"].namespaces == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("name", "complaint"),
+    [
+        ("WHYPOD_CLUSTERS__A__CONTXT", "'contxt' is no setting. They are: context"),
+        ("WHYPOD_CLUSTERS__A__LABELS", "not valid JSON"),
+        ("WHYPOD_PORT__A", "has no parts"),
+        ("WHYPOD_TAINTS__1__KEY", "from 0 to 0"),
+        ("WHYPOD_DATABASE_PASSWORD", "but no database_url"),
+    ],
+)
+def test_bad_variable_is_explained_without_its_value(name, complaint, monkeypatch):
+    monkeypatch.setenv(name, "hunter2")
+    with pytest.raises(InvalidInputError, match=complaint) as raised:
+        load_settings()
+
+    assert "hunter2" not in str(raised.value)
+
+
+def test_the_link_to_a_service_named_whypod_is_no_port(monkeypatch):
+    monkeypatch.setenv("WHYPOD_PORT", "tcp://10.0.0.1:80")
+
+    assert load_settings().port == 8000
+
+
+@pytest.mark.parametrize("encoding", [None, "utf-8", "utf-8-sig", "utf-16"])
+def test_database_password_may_hold_any_character(encoding, postgres, tmp_path, monkeypatch):
+    password, user = " p@s:/?#&=+%41'\"\\$é ", f"user_{secrets.token_hex(4)}"
+    url = postgres.create_database()
+    with psycopg.connect(url, autocommit=True) as admin:
+        admin.execute(sql.SQL("CREATE ROLE {} LOGIN SUPERUSER PASSWORD {}").format(sql.Identifier(user), password))
+    monkeypatch.setenv("WHYPOD_DATABASE_URL", url.replace(f"whypod:{postgres.password}", f"{user}:outdated"))
+    if encoding:
+        (tmp_path / "password").write_bytes(f"{password}\r\n".encode(encoding))
+        monkeypatch.setenv("WHYPOD_DATABASE_PASSWORD_FILE", str(tmp_path / "password"))
+    else:
+        monkeypatch.setenv("WHYPOD_DATABASE_PASSWORD", password)
+    database = Database(load_settings().database_url)
+
+    with closing(database), database.read() as connection:
+        assert connection.exec_driver_sql("SELECT current_user").scalar() == user
+    assert "p%40s" not in database.name + repr(load_settings())
 
 
 @pytest.mark.parametrize(

@@ -64,7 +64,7 @@ def _collect(lifeline: Connection, database_url: str, targets: Sequence[Target],
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
     threading.Thread(target=wait_for_parent, daemon=True).start()
-    configure_logging()
+    configure_logging(settings)
     names = [target.name for target in targets]
     with Store.open(database_url) as store, recording_fleet(store, names, pool_labels(settings), settings.interval):
         collect_fleet(store, targets, settings, stop)

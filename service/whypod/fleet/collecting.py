@@ -3,17 +3,27 @@
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import structlog
 
-from whypod.collect.live import Target, collect_cluster
-from whypod.errors import ConflictError, WhypodError
+from whypod.collect.live import Target, collect_cluster, find_targets
+from whypod.errors import ConflictError, InvalidInputError, WhypodError
 from whypod.fleet.pool_templates import pool_labels
 from whypod.settings import Settings
 from whypod.store import Store
 
 _RETRY_SECONDS = 1.0
 _log = structlog.get_logger()
+
+
+def targets_of(settings: Settings) -> list[Target]:
+    targets = find_targets(settings.kubeconfig, settings.contexts, settings.all_contexts, settings.aliases)
+    if settings.cluster_name and len(targets) > 1:
+        raise InvalidInputError(
+            f"--cluster-name names one cluster, but {len(targets)} are chosen. Set `clusters.NAME.context` for each."
+        )
+    return [replace(target, name=settings.cluster_name or target.name) for target in targets]
 
 
 def enrol(store: Store, targets: Sequence[Target], interval: float) -> None:

@@ -19,8 +19,13 @@ class Fleet:
         check_pool_templates(settings)
         self._store = store
         self.settings = settings
+        self.tokens = store.tokens
         self._now = now
         self._states = StateCache(store, settings.cache_megabytes * 2**20)
+
+    def check(self) -> None:
+        """Raises unless questions can be answered."""
+        self._store.check()
 
     def inquiry(self, scope: Scope) -> Inquiry:
         return Inquiry(self._store, self._states, self.settings, self._now(), scope)

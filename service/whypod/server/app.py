@@ -1,17 +1,13 @@
 """The HTTP application."""
 
 from starlette.applications import Starlette
-from starlette.requests import Request
-from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.responses import RedirectResponse
 from starlette.routing import Route
 
 from whypod.fleet import Fleet
 from whypod.graphql import endpoint as graphql
 from whypod.reporting.routes import csv_route
-
-
-async def _health(request: Request) -> Response:
-    return PlainTextResponse("ok\n")
+from whypod.server import probes
 
 
 def create_app(fleet: Fleet) -> Starlette:
@@ -19,7 +15,7 @@ def create_app(fleet: Fleet) -> Starlette:
         routes=[
             Route("/", RedirectResponse("graphql")),
             *graphql.routes(),
-            Route("/healthz", _health),
+            *probes.routes(fleet.check),
             csv_route(fleet),
         ]
     )

@@ -3,17 +3,21 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import platformdirs
 import yaml
-from pydantic import Field, ValidationError, field_validator
+from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from whypod.errors import InvalidInputError
+from whypod.settings.access import AccessSettings
 from whypod.settings.base import Names
 from whypod.settings.clusters import ClusterSettings, TaintSettings
+from whypod.settings.limits import LimitSettings
+from whypod.settings.passwords import url_with_password
 from whypod.settings.scopes import ScopeSettings
+from whypod.settings.variables import merged, with_nested_variables
 
 CONFIG_VARIABLE = "WHYPOD_CONFIG"
 
@@ -22,6 +26,12 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="WHYPOD_", env_ignore_empty=True, extra="forbid", frozen=True)
 
     database_url: str | None = Field(default=None, description="A SQLAlchemy URL for SQLite or PostgreSQL.", repr=False)
+    database_password: SecretStr | None = Field(default=None, description="PostgreSQL's password, without escapes.")
+    database_password_file: str | None = Field(default=None, description="A file that holds that password.")
+    database_wait: float = Field(default=120, ge=0, description="Seconds for which a service waits for PostgreSQL.")
+    log_format: Literal["text", "json"] = Field(default="text", description="The form of the log's lines.")
+    log_level: Literal["debug", "info", "warning", "error"] = Field(default="info", description="The least to log.")
+    log_requests: bool = Field(default=False, description="Log each HTTP request, without its query string.")
     host: str = Field(default="127.0.0.1", description="The address to listen on.")
     port: int = Field(default=8000, ge=0, le=65535, description="The port to listen on.")
     kubeconfig: str | None = Field(
@@ -31,6 +41,7 @@ class Settings(BaseSettings):
         default=[], description="The kubeconfig contexts to collect from, in place of the current one."
     )
     all_contexts: bool = Field(default=False, description="Collect from every context of the kubeconfig.")
+    cluster_name: str | None = Field(default=None, description="The name of the one cluster that is collected.")
     interval: float = Field(default=5, ge=0.1, le=86400, description="Seconds between snapshots.")
     collect: bool = Field(default=True, description="Collect from clusters, and not only serve what is stored.")
     demo: bool = Field(default=False, description="Serve a generated sample fleet from a database of its own.")
@@ -43,6 +54,8 @@ class Settings(BaseSettings):
     taints: list[TaintSettings] = Field(default=[], description="What your own taints mean.")
     clusters: dict[str, ClusterSettings] = Field(default={}, description="Settings for single clusters, by name.")
     scopes: dict[str, ScopeSettings] = Field(default={}, description="What a group of callers may see, by name.")
+    access: AccessSettings = Field(default=AccessSettings(), description="Who may call the service.")
+    limits: LimitSettings = Field(default=LimitSettings(), description="How much a request and a caller may ask for.")
 
     @field_validator("clusters")
     @classmethod
@@ -70,13 +83,18 @@ def load_settings(config_file: str | None = None, flags: Mapping[str, Any] | Non
     written = _read_config(path) if named or path.exists() else {}
     given = {name: value for name, value in (flags or {}).items() if value is not None}
     try:
-        return Settings(**written | EnvSettingsSource(Settings)() | given)
+        plain = merged(written, EnvSettingsSource(Settings)())
+        if str(plain.get("port")).startswith("tcp://"):  # Kubernetes sets this beside a Service named whypod.
+            plain["port"] = written.get("port", Settings.model_fields["port"].default)
+        settings = Settings(**with_nested_variables(Settings, plain, os.environ) | given)
     except ValidationError as error:
         problems = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
         places = f"{path}, " if written else ""
         raise InvalidInputError(f"Bad setting in {places}a WHYPOD_ variable or a flag. {'; '.join(problems)}") from None
     except SettingsError as error:
         raise InvalidInputError(f"A WHYPOD_ variable is not valid JSON: {error}") from None
+    url = url_with_password(settings.database_url, settings.database_password, settings.database_password_file)
+    return settings.model_copy(update={"database_url": url})
 
 
 def _read_config(path: Path) -> dict[str, Any]:

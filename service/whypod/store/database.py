@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 import platformdirs
 import sqlalchemy as sa
+import structlog
 from sqlalchemy.dialects.sqlite.base import SQLiteCompiler
 
 from whypod.errors import InvalidInputError, UnavailableError
@@ -19,6 +20,7 @@ Query = sa.Select[*tuple[Any, ...]]
 Row = sa.Row[*tuple[Any, ...]]
 Condition = sa.ColumnElement[bool]
 
+_log = structlog.get_logger()
 _LOCK_WAIT_SECONDS = 30
 _URL_FORMS = "Write it like sqlite:////var/lib/whypod/whypod.db or postgresql://user:password@host/database."
 # A process that froze inside a transaction would otherwise keep its cluster's row locked against a takeover.
@@ -51,6 +53,24 @@ class Database:
 
     def close(self) -> None:
         self.engine.dispose()
+
+    def await_server(self, seconds: float) -> None:
+        """Until PostgreSQL accepts connections, or the time is up. A wrong password is not waited for."""
+        if self.is_sqlite or not seconds:
+            return
+        from psycopg import ProgrammingError, conninfo, pq
+
+        options = self.engine.dialect.create_connect_args(self.engine.url)[1]
+        try:
+            address = conninfo.make_conninfo(**{key: value for key, value in options.items() if key != "context"})
+        except ProgrammingError:
+            return  # The first connection names the bad option.
+        deadline, is_first = time.monotonic() + seconds, True
+        while pq.PGconn.ping(address.encode()) in (pq.Ping.REJECT, pq.Ping.NO_RESPONSE) and time.monotonic() < deadline:
+            if is_first:
+                _log.warning("waiting for the database", database=self.name, seconds=seconds)
+            is_first = False
+            time.sleep(0.25)
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:

@@ -1,6 +1,7 @@
 """Bringing a database's tables up to date."""
 
 import threading
+from functools import cache
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -16,22 +17,41 @@ _ADVISORY_LOCK = int.from_bytes(b"whypod")
 _alembic_globals = threading.Lock()
 
 
-def migrate(database: Database) -> None:
-    revisions = [script.revision for script in ScriptDirectory.from_config(alembic_config()).walk_revisions()]
+def is_up_to_date(database: Database) -> bool:
+    """Raises `ConflictError` for a database that this release must not touch."""
     with database.read() as connection:
-        current = MigrationContext.configure(connection).get_current_revision()
-    if current == revisions[0]:
-        return
+        return _is_at_head(database, connection)
+
+
+def _is_at_head(database: Database, connection: sa.Connection) -> bool:
+    revisions = _revisions()
+    current = MigrationContext.configure(connection).get_current_revision()
     if current is not None and current not in revisions:
         raise ConflictError(
             f"The database {database.name} was written by a newer whypod, or by another program: it has revision"
             f" {current}, and this release knows up to {revisions[0]}. Upgrade whypod, or use another database."
         )
+    return current == revisions[0]
+
+
+@cache
+def _revisions() -> list[str]:
+    """Newest first."""
+    return [script.revision for script in ScriptDirectory.from_config(alembic_config()).walk_revisions()]
+
+
+def migrate(database: Database) -> None:
+    if is_up_to_date(database):
+        return
     with _alembic_globals, database.write() as connection:
         if not database.is_sqlite:
             connection.exec_driver_sql("SET LOCAL lock_timeout = 0")
             connection.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.literal(_ADVISORY_LOCK, sa.BigInteger))))
-        command.upgrade(alembic_config(connection), "head")
+            # Between two revisions, a busy machine can take longer than a writer may.
+            connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '60s'")
+        # Another replica may have gone first, and it may be of a newer release.
+        if not _is_at_head(database, connection):
+            command.upgrade(alembic_config(connection), "head")
 
 
 def alembic_config(connection: sa.Connection | None = None) -> Config:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Self
 
+from whypod.errors import UnavailableError
 from whypod.kube.base import Fact, Millis
 from whypod.kube.nodes import POOL_LABELS, Node
 from whypod.kube.pods import Pod
@@ -13,12 +14,14 @@ from whypod.store import spans, states, tables, versions, waiting
 from whypod.store.clusters import ClusterRecord, read_head, read_heads, to_record
 from whypod.store.database import Database
 from whypod.store.gaps import ClusterGap, Gap, Window, gap_page, read_gaps
-from whypod.store.migrate import migrate
+from whypod.store.migrate import is_up_to_date, migrate
+from whypod.store.names import Named, NameSearch, find_names
 from whypod.store.paging import Page
 from whypod.store.pruning import horizon
 from whypod.store.recording import Recording
 from whypod.store.reports import Extent, Figures, Question, extents, figures, rollups
 from whypod.store.span_filters import SpanFilter, distinct_keys
+from whypod.store.tokens import Tokens
 from whypod.store.transitions import read_transitions
 from whypod.store.versions import Fate, Version
 from whypod.store.wait_rows import Eviction, Period, Wait
@@ -42,12 +45,14 @@ class Store:
     def __init__(self, database: Database, clock: Callable[[], Millis]) -> None:
         self._database = database
         self._clock = clock
+        self.tokens = Tokens(database)
 
     @classmethod
-    def open(cls, url: str, clock: Callable[[], Millis] = _system_clock) -> Self:
-        """Connect, and create or update the tables. The clock times leases only."""
+    def open(cls, url: str, clock: Callable[[], Millis] = _system_clock, *, patience: float = 0) -> Self:
+        """Connect, waiting that many seconds for a server, and migrate. The clock times leases only."""
         database = Database(url)
         try:
+            database.await_server(patience)
             migrate(database)
         except BaseException:
             database.close()
@@ -56,6 +61,11 @@ class Store:
 
     def close(self) -> None:
         self._database.close()
+
+    def check(self) -> None:
+        """Raises unless the database answers, and still has the tables of this release."""
+        if not is_up_to_date(self._database):
+            raise UnavailableError(f"The database {self._database.name} has lost its tables, or has older ones.")
 
     def __enter__(self) -> Self:
         return self
@@ -145,6 +155,11 @@ class Store:
         """Longest wait first. Only the pods that pass the filter count."""
         with self._database.read() as connection:
             return waiting.waiting_workloads(connection, filter, at, first, after)
+
+    def find_names(self, readings: Sequence[NameSearch], at: Millis | None = None) -> list[Named]:
+        """The workloads, pods, nodes and pools that any of the readings finds, in no order."""
+        with self._database.read() as connection:
+            return find_names(connection, readings, at)
 
     def recorded_until(self) -> dict[str, Millis]:
         """For each cluster, how far its waits and evictions are written down."""

@@ -4,20 +4,19 @@ from typing import Any
 
 import click
 
-from whypod.cli.commands.options import config_option, database_option
+from whypod.cli.commands.options import cluster_options, config_option, database_option
+
+host_option = click.option("--host", metavar="ADDRESS", help="The address to listen on. Default: 127.0.0.1.")
+interval_option = click.option(
+    "--interval", type=float, metavar="SECONDS", help="The time between snapshots. Default: 5."
+)
 
 
 @click.command()
-@click.option("--host", metavar="ADDRESS", help="The address to listen on. Default: 127.0.0.1.")
+@host_option
 @click.option("--port", type=int, help="The port to listen on. Default: 8000.")
-@click.option(
-    "--kubeconfig", metavar="FILE", help="Default: KUBECONFIG, else ~/.kube/config, else the pod's own account."
-)
-@click.option(
-    "--context", "contexts", metavar="NAME", multiple=True, help="Collect from this context. Can be repeated."
-)
-@click.option("--all-contexts", is_flag=True, default=None, help="Collect from every context of the kubeconfig.")
-@click.option("--interval", type=float, metavar="SECONDS", help="The time between snapshots. Default: 5.")
+@cluster_options
+@interval_option
 @click.option("--collect/--no-collect", default=None, help="With --no-collect, only serve what is stored.")
 @click.option("--demo", is_flag=True, default=None, help="Serve a sample fleet from a database of its own.")
 @click.option("--or-demo", is_flag=True, help="Serve the sample fleet if there is no cluster to collect or show.")
@@ -34,4 +33,22 @@ def serve(config: str | None, or_demo: bool, contexts: tuple[str, ...], **flags:
     run_service(load_settings(config, flags | {"contexts": list(contexts) or None}), or_demo=or_demo)
 
 
-COMMANDS = [serve]
+@click.command()
+@host_option
+@click.option("--port", type=int, help="The port of /healthz, /readyz and /metrics. Default: 8001.")
+@cluster_options
+@interval_option
+@database_option
+@config_option
+def collect(config: str | None, contexts: tuple[str, ...], **flags: Any) -> None:
+    """Collect from clusters into a database that `serve --no-collect` reads.
+
+    Collectors on one database share their clusters out, and take over from one that dies.
+    """
+    from whypod.cli.collecting import run_collector
+    from whypod.settings import load_settings
+
+    run_collector(load_settings(config, flags | {"contexts": list(contexts) or None}))
+
+
+COMMANDS = [serve, collect]

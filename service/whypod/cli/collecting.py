@@ -1,0 +1,60 @@
+"""`whypod collect`, and the work that it shares with the collector of `whypod serve`."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+
+from starlette.applications import Starlette
+
+from whypod.advice.wording import listed
+from whypod.cli.logs import announce, configure_logging
+from whypod.cli.running import address_of, listen, run_server, until_stopped
+from whypod.collect.live import Target
+from whypod.errors import InvalidInputError
+from whypod.fleet.collecting import collect_fleet, enrol, targets_of
+from whypod.fleet.pool_templates import pool_labels
+from whypod.fleet.retention import pruning_in_background
+from whypod.record import recording_fleet
+from whypod.server import probes
+from whypod.settings import Settings
+from whypod.store import Store, default_database_url
+
+_DEFAULT_PORT = 8001
+
+
+def run_collector(settings: Settings) -> None:
+    configure_logging(settings)
+    port = settings.port if "port" in settings.model_fields_set else _DEFAULT_PORT
+    with until_stopped(), ExitStack() as stack:
+        targets = targets_of(settings)
+        if not targets:
+            raise InvalidInputError(
+                "There is no cluster to collect from: no kubeconfig was found, and this is not a pod. See --kubeconfig."
+            )
+        listener = stack.enter_context(listen(settings.host, port))
+        url = settings.database_url or default_database_url()
+        store = stack.enter_context(Store.open(url, patience=settings.database_wait))
+        enrol(store, targets, settings.interval)
+        stack.enter_context(collecting(store, targets, settings))
+        announce(
+            settings, f"Collecting from {listed((each.name for each in targets), 10)} every {settings.interval:g} s."
+        )
+        announce(settings, f"Metrics are at {address_of(listener)}/metrics (Ctrl-C stops it).")
+        run_server(Starlette(routes=probes.routes(store.check)), listener)
+
+
+@contextmanager
+def collecting(store: Store, targets: Sequence[Target], settings: Settings) -> Iterator[None]:
+    """Collects, records and prunes until the block ends, and then stores what it has seen."""
+    stop, names = threading.Event(), [target.name for target in targets]
+    thread = threading.Thread(target=collect_fleet, args=(store, targets, settings, stop), name="collectors")
+    with (
+        pruning_in_background(store, settings),
+        recording_fleet(store, names, pool_labels(settings), settings.interval),
+    ):
+        thread.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            thread.join()
