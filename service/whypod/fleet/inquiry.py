@@ -11,19 +11,23 @@ from whypod.errors import InvalidInputError, NotFoundError, OutOfRangeError
 from whypod.fleet import comparisons
 from whypod.fleet.categories import ANY_CATEGORY, Categories
 from whypod.fleet.coverage import GapFilter, GapView, gap_page
+from whypod.fleet.feed import EVENTS_PER_POLL
 from whypod.fleet.known_taints import taint_catalogue
 from whypod.fleet.manifests import ManifestCheck, check_manifest
 from whypod.fleet.paging import checked_size
 from whypod.fleet.reports import Reports, ReportWindow
 from whypod.fleet.scope import Scope
+from whypod.fleet.search import Hit, SearchResult
 from whypod.fleet.states import StateCache
 from whypod.fleet.timelines import Timeline, TimelineFilter, TimelinePage
+from whypod.fleet.typed_names import read_kinds, readings
 from whypod.fleet.views import ClusterView, PodView, Waiting, WorkloadView
 from whypod.fleet.waits import WaitView, not_current, wait_views
 from whypod.kube.base import Millis, format_time
 from whypod.kube.selectors import parse_selector
 from whypod.settings import Settings
 from whypod.store import ClusterGap, ClusterRecord, LabelSpan, Page, SpanFilter, Store, TaintSpan, WaitFilter, Window
+from whypod.store.feed import Events, RecordedWait
 from whypod.store.wait_rows import Eviction
 from whypod.store.waits import Search, WaitSearch
 
@@ -90,6 +94,24 @@ class Inquiry:
         ]
         return FleetPage(page.with_items(views), self._stale(names, at))
 
+    def search(
+        self,
+        text: str,
+        *,
+        clusters: Sequence[str] | None = None,
+        namespace: str | None = None,
+        kinds: Sequence[str] | None = None,
+        at: Millis | None = None,
+        first: int = 20,
+        after: str | None = None,
+    ) -> SearchResult:
+        """It loads no state. Kinds are spelt as for kubectl, and `pool` is one."""
+        names = self._existing(clusters)
+        self._check_moment(at, names)
+        wanted = readings(text, names, namespace, None if kinds is None else read_kinds(kinds))
+        hits = [Hit.of(each, at, self._view) for each in self._store.find_names(wanted, at)]
+        return SearchResult.of(hits, first, after, self._stale(names, at))
+
     def daemon_set_gaps(
         self, wanted: GapFilter, at: Millis | None, first: int, after: str | None
     ) -> FleetPage[GapView]:
@@ -121,6 +143,26 @@ class Inquiry:
         page = self._store.waits(wanted, checked_size(first), after)
         views = wait_views(self._store, self.cluster, page.items)
         return FleetPage(page.with_items(views), self._unrecorded(wanted.window, names))
+
+    def wait_events(self, wanted: WaitSearch, after: str | None, ends: bool | None = None) -> Events[RecordedWait]:
+        """Without a cursor there are none yet. `ends` keeps only the ends, or only the beginnings."""
+        wanted = replace(wanted, clusters=self._existing(wanted.clusters))
+        return self._store.wait_events(wanted, ends, after, EVENTS_PER_POLL)
+
+    def wait_of_event(self, found: RecordedWait) -> WaitView:
+        """For an event that an earlier inquiry found. That one may not know the snapshot in which it happened."""
+        [view] = wait_views(self._store, self.cluster, [found])
+        return view
+
+    def taint_events(
+        self, wanted: SpanFilter, after: str | None, ends: bool | None = None, categories: Categories = ANY_CATEGORY
+    ) -> Events[TaintSpan]:
+        """Like `wait_events`."""
+        wanted = replace(wanted, clusters=self._existing(wanted.clusters))
+        events = self._store.taint_events(wanted, ends, after, EVENTS_PER_POLL)
+        # Narrowing in SQL takes the keys that are known beforehand, and would miss one that has just been committed.
+        known = ((event, self.taints.find(event.subject.taint)) for event in events.items)
+        return replace(events, items=[event for event, entry in known if categories.admit(entry and entry.category)])
 
     def evictions(self, wanted: Search, first: int, after: str | None) -> FleetPage[Eviction]:
         names = self._spanned(wanted.window)

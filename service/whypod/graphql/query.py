@@ -26,6 +26,7 @@ from whypod.graphql.types.history import LabelSpanConnection, TaintSpanConnectio
 from whypod.graphql.types.manifests import ManifestCheck
 from whypod.graphql.types.pasted import MessageExplanation
 from whypod.graphql.types.reports import Reports
+from whypod.graphql.types.search import SearchHitConnection
 from whypod.graphql.types.timeline import Timeline
 from whypod.graphql.types.waits import EvictionFilter, RecordedEvictionConnection, WaitConnection, WaitFilter
 from whypod.graphql.types.workloads import PodConnection, WorkloadConnection
@@ -72,6 +73,26 @@ class Query:
         """The same, with one row for all the replicas of a workload."""
         found = info.context.pending_workloads((filter or PodFilter()).read(info.context), at, size(first), after)
         return WorkloadConnection.of(found.page, found.stale_clusters)
+
+    @resolver
+    def search(
+        self,
+        info: Info,
+        text: Annotated[str, argument("Such as `api`, `payments/api`, `deploy/api` or `prod-eu/payments/api`.")],
+        clusters: Annotated[list[str] | None, argument("Only these clusters. Unset means all.")] = None,
+        cluster_selector: ClusterSelector = None,
+        namespace: Annotated[str | None, argument("Only this namespace, and so no nodes or pools.")] = None,
+        kinds: Annotated[list[str] | None, argument("Only these kinds, spelt as for kubectl, or `pool`.")] = None,
+        at: At = None,
+        first: First = PAGE_SIZE,
+        after: After = None,
+    ) -> SearchHitConnection:
+        """Workloads, pods, nodes and pools by what people type. What is stuck comes first, then the closest names."""
+        names = info.context.select_clusters(clusters, cluster_selector)
+        found = info.context.search(
+            text, clusters=names, namespace=namespace, kinds=kinds, at=at, first=size(first), after=after
+        )
+        return SearchHitConnection.of(found)
 
     @resolver
     def daemon_set_gaps(

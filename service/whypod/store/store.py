@@ -10,12 +10,14 @@ from whypod.kube.nodes import POOL_LABELS, Node
 from whypod.kube.pods import Pod
 from whypod.kube.taints import Taint
 from whypod.kube.transitions import Subject, Transition
-from whypod.store import spans, states, tables, versions, waiting
+from whypod.store import feed, spans, states, tables, versions, waiting
 from whypod.store.clusters import ClusterRecord, read_head, read_heads, to_record
 from whypod.store.database import Database
+from whypod.store.feed.sources import Marks, Stir, read_stirs
 from whypod.store.gaps import ClusterGap, Gap, Window, gap_page, read_gaps
 from whypod.store.migrate import is_up_to_date, migrate
 from whypod.store.names import Named, NameSearch, find_names
+from whypod.store.outbox import Outbox
 from whypod.store.paging import Page
 from whypod.store.pruning import horizon
 from whypod.store.recording import Recording
@@ -97,6 +99,9 @@ class Store:
     def recording(self, cluster: str) -> Recording:
         return Recording(self._database, cluster)
 
+    def outbox(self) -> Outbox:
+        return Outbox(self._database)
+
     def clusters(self) -> list[ClusterRecord]:
         with self._database.read() as connection:
             return [to_record(head) for head in read_heads(connection).values()]
@@ -172,6 +177,25 @@ class Store:
         """Newest first."""
         with self._database.read() as connection:
             return search_waits(connection, wanted, first, after)
+
+    def wait_events(
+        self, wanted: WaitSearch, ends: bool | None, after: str | None, most: int
+    ) -> feed.Events[feed.RecordedWait]:
+        """Raises `OutOfRangeError` if some after the cursor have been pruned."""
+        with self._database.read() as connection:
+            return feed.wait_events(connection, wanted, ends, after, most)
+
+    def taint_events(
+        self, wanted: SpanFilter, ends: bool | None, after: str | None, most: int
+    ) -> feed.Events[spans.TaintSpan]:
+        """Likewise."""
+        with self._database.read() as connection:
+            return feed.taint_events(connection, wanted, ends, after, most)
+
+    def stirs(self, since: Marks | None) -> tuple[Marks, set[Stir]]:
+        """Where events have happened since the call that returned these marks."""
+        with self._database.read() as connection:
+            return read_stirs(connection, since)
 
     def evictions(self, wanted: Search, first: int = _PAGE_SIZE, after: str | None = None) -> Page[Eviction]:
         """Newest first."""

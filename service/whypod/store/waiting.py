@@ -51,7 +51,7 @@ def waiting_pods(
     connection: sa.Connection, wanted: WaitFilter, at: Millis | None, first: int, after: str | None
 ) -> Page[WaitingPod]:
     heads = read_heads(connection, wanted.clusters)
-    query = _waiting(heads, wanted, at)
+    query = waiting_rows(heads, wanted, at)
     c = query.selected_columns
     page = Ordering("pods", (c.created_at, c.cluster_id, c.name, c.uid)).page(connection, query, first, after)
     found = {}
@@ -66,7 +66,7 @@ def waiting_workloads(
     connection: sa.Connection, wanted: WaitFilter, at: Millis | None, first: int, after: str | None
 ) -> Page[WaitingWorkload]:
     heads = read_heads(connection, wanted.clusters)
-    query = _waiting(heads, wanted, at)
+    query = waiting_rows(heads, wanted, at)
     c = query.selected_columns
     columns = c.cluster_id, c.workload_id, sa.func.count().label("pod_count"), sa.func.min(c.created_at).label("since")
     groups = query.with_only_columns(*columns).group_by(c.cluster_id, c.workload_id).subquery()
@@ -82,7 +82,7 @@ def waiting_workloads(
     return page.with_items([found[row] for row in page.items])
 
 
-def _waiting(heads: dict[int, Row], wanted: WaitFilter, at: Millis | None) -> Query:
+def waiting_rows(heads: dict[int, Row], wanted: WaitFilter, at: Millis | None) -> Query:
     conditions = [pods.c.cluster_id.in_(heads), published(pods, heads.values())]
     if wanted.namespaces is not None:
         conditions.append(pods.c.namespace.in_(wanted.namespaces))

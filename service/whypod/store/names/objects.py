@@ -1,0 +1,94 @@
+"""Workloads, nodes and pools by name."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import msgspec
+import sqlalchemy as sa
+
+from whypod.kube.pods import Owner
+from whypod.kube.workloads import WORKLOAD_KINDS
+from whypod.store import encoding, tables
+from whypod.store.database import Row, using
+from whypod.store.intervals import holding
+from whypod.store.names.questions import MOST_ROWS, NODE, POOL, Lookup, Match, Named
+from whypod.store.spans import NodeState
+from whypod.store.tables import contents, facts, node_spans
+
+# Each group is read by itself, so that old ReplicaSets and finished Jobs do not crowd out the rest.
+_MOSTLY_OWNED = ({"ReplicaSet", "ReplicationController"}, {"Job"})
+_KIND_GROUPS = (WORKLOAD_KINDS.difference(*_MOSTLY_OWNED), *_MOSTLY_OWNED)
+
+
+def workloads(lookup: Lookup) -> Iterator[Named]:
+    """One that another owns stands for its owner, unless only its own kind is asked for."""
+    rows = [row for kinds in _KIND_GROUPS for row in _workload_rows(lookup, sorted(kinds))]
+    for row, owner in zip(rows, _owners(lookup.connection, rows), strict=True):
+        match = lookup.match(row.name)
+        if owner is None or owner.kind not in WORKLOAD_KINDS:
+            yield from lookup.named(row, row.kind, row.namespace, row.name, match)
+        elif match is not None and (lookup.wants(row.kind) or lookup.wants(owner.kind)):
+            yield Named(lookup.heads[row.cluster_id].name, owner.kind, row.namespace, owner.name, match)
+
+
+def _workload_rows(lookup: Lookup, kinds: list[str]) -> Sequence[Row]:
+    if not (kinds := list(filter(lookup.wants, kinds))):
+        return []
+    conditions = (*lookup.within(facts), facts.c.kind.in_(kinds), lookup.contains(facts.c.name))
+    now = using(tables.facts_open, sa.select(facts).where(*conditions, facts.c.end_at.is_(None)))
+    rows = (now if lookup.at is None else holding(tables.facts_by_moment, lookup.at, *conditions)).subquery()
+    order = *lookup.closest_first(rows.c.name), rows.c.cluster_id, rows.c.id
+    return lookup.connection.execute(sa.select(rows).order_by(*order).limit(MOST_ROWS)).all()
+
+
+def _owners(connection: sa.Connection, rows: list[Row]) -> list[Owner | None]:
+    """An owner with a long name is in `contents`."""
+    places = [(row.cluster_id, encoding.decode(row.parts).get("owner")) for row in rows]
+    ids = defaultdict(set)
+    for cluster_id, content_id in places:
+        if content_id is not None:
+            ids[cluster_id].add(content_id)
+    c = contents.c
+    wanted = sa.or_(sa.false(), *((c.cluster_id == cluster_id) & c.id.in_(each) for cluster_id, each in ids.items()))
+    found = connection.execute(sa.select(c.cluster_id, c.id, c.body).where(wanted)) if ids else ()
+    bulky = {(row.cluster_id, row.id): encoding.decode(row.body) for row in found}
+    owners = (bulky.get(at) or encoding.decode(row.body).get("owner") for row, at in zip(rows, places, strict=True))
+    return [owner and msgspec.convert(owner, Owner) for owner in owners]
+
+
+def clusters_with_owner(lookup: Lookup, name: str) -> set[int]:
+    """Those that have or had a workload of that name."""
+    c = facts.c
+    query = sa.select(c.cluster_id).where(*lookup.within(facts), c.name == name, c.kind.in_(WORKLOAD_KINDS))
+    return set(lookup.connection.scalars(using(tables.facts_by_name, query).distinct()))
+
+
+def clusters_without_workloads(lookup: Lookup) -> set[int]:
+    """As after the import of nodes and pods alone."""
+    c, ids = facts.c, tables.clusters.c.id
+    some = sa.select(c.uid).where(c.cluster_id == ids, c.kind.in_(WORKLOAD_KINDS), c.end_at.is_(None))
+    query = sa.select(ids).where(ids.in_(lookup.heads), ~using(tables.facts_open, some).exists())
+    return set(lookup.connection.scalars(query))
+
+
+def nodes_and_pools(lookup: Lookup) -> Iterator[Named]:
+    """They are in no namespace."""
+    if lookup.wanted.namespaces is not None:
+        return
+    table = node_spans.table
+    c = table.c
+    present = *lookup.within(table), c.key == NodeState.PRESENT.value
+    index = node_spans.open if lookup.at is None else node_spans.by_end
+    for kind, name in ((NODE, c.node_name), (POOL, c.value)):
+        if lookup.wants(kind):
+            query = sa.select(c.cluster_id, name.label("name")).group_by(c.cluster_id, name)
+            query = query.where(*present, lookup.holds(table), name != "", lookup.contains(name))
+            query = query.order_by(*lookup.closest_first(name), c.cluster_id).limit(MOST_ROWS)
+            for row in lookup.connection.execute(using(index, query)):
+                yield from lookup.named(row, kind, "", row.name, lookup.match(row.name))
+    if lookup.wants(NODE):
+        ended = c.end_at.is_not(None) if lookup.at is None else c.end_at <= lookup.at
+        query = sa.select(c.cluster_id, sa.func.max(c.end_at).label("end_at")).group_by(c.cluster_id)
+        query = query.where(*present, c.node_name == lookup.wanted.text, ended)
+        for row in lookup.connection.execute(using(node_spans.by_node_name, query)):
+            yield from lookup.named(row, NODE, "", lookup.wanted.text, Match.EXACT, last_moment=row.end_at - 1)

@@ -1,0 +1,101 @@
+"""What is looked for, and what is found."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any
+
+import sqlalchemy as sa
+
+from whypod.kube.base import Millis
+from whypod.store.clusters import published
+from whypod.store.database import Condition, Row
+from whypod.store.wait_rows import Wait
+
+NODE, POD, POOL = "Node", "Pod", "Pool"
+MOST_ROWS = 500
+"""That one source gives, the closest names first."""
+
+
+class Match(IntEnum):
+    """The closest first."""
+
+    EXACT = 0
+    PREFIX = 1
+    PART = 2
+    NAMESPACE = 3
+
+
+@dataclass(frozen=True, slots=True)
+class NameSearch:
+    """None is no restriction, and an empty list matches nothing."""
+
+    text: str
+    """In lower case."""
+    clusters: Sequence[str] | None = None
+    namespaces: Sequence[str] | None = None
+    kinds: Collection[str] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Named:
+    cluster: str
+    kind: str
+    namespace: str
+    """Empty for a node or a pool."""
+    name: str
+    match: Match
+    waiting_count: int = 0
+    waiting_since: Millis | None = None
+    last_moment: Millis | None = None
+    """Set for what is gone: a moment at which it existed."""
+    wait: Wait | None = None
+    """The last one of what is gone."""
+
+
+@dataclass(frozen=True, slots=True)
+class Lookup:
+    """One search, within one transaction."""
+
+    connection: sa.Connection
+    heads: dict[int, Row]
+    wanted: NameSearch
+    at: Millis | None
+
+    def wants(self, kind: str) -> bool:
+        return self.wanted.kinds is None or kind in self.wanted.kinds
+
+    def match(self, name: str) -> Match | None:
+        text, name = self.wanted.text, name.lower()
+        if text not in name:
+            return None
+        return Match.EXACT if name == text else Match.PREFIX if name.startswith(text) else Match.PART
+
+    def named(self, row: Row, kind: str, namespace: str, name: str, match: Match | None, **more: Any) -> list[Named]:
+        """Empty unless it is wanted."""
+        if match is None or not self.wants(kind):
+            return []
+        return [Named(self.heads[row.cluster_id].name, kind, namespace, name, match, **more)]
+
+    def within(self, table: sa.Table, cluster_ids: Collection[int] | None = None) -> list[Condition]:
+        ids = self.heads if cluster_ids is None else cluster_ids
+        return [table.c.cluster_id.in_(ids), published(table, self.heads.values()), *self.in_namespaces(table)]
+
+    def in_namespaces(self, table: sa.FromClause) -> list[Condition]:
+        namespaces = self.wanted.namespaces
+        return [] if namespaces is None or "namespace" not in table.c else [table.c.namespace.in_(namespaces)]
+
+    def contains(self, name: sa.ColumnElement[str]) -> Condition:
+        return name.icontains(self.wanted.text, autoescape=True)
+
+    def closest_first(self, name: sa.ColumnElement[str]) -> list[sa.ColumnElement[Any]]:
+        return [~name.istartswith(self.wanted.text, autoescape=True), sa.func.length(name), name]
+
+    def holds(self, table: sa.FromClause) -> Condition:
+        c = table.c
+        if self.at is None:
+            return c.end_at.is_(None)
+        return (c.start_at <= self.at) & (c.end_at.is_(None) | (c.end_at > self.at))
+
+    def begun(self, table: sa.FromClause) -> Condition:
+        return sa.true() if self.at is None else table.c.start_at <= self.at
