@@ -27,6 +27,7 @@ SPOT_TAINT = Taint(key="capacity", value="spot", effect="NoSchedule")
 DATA_TAINT = Taint(key="dedicated", value="data", effect="NoSchedule")
 GPU_TAINT = Taint(key=GPU, value="present", effect="NoSchedule")
 _POOL_TAINTS = {"spot": SPOT_TAINT, "data": DATA_TAINT, "gpu": GPU_TAINT}
+_PLATFORM_NAMESPACES = ("kube-system", "monitoring", "ingress")
 _HELM_NAMESPACES = ("data", "monitoring", "ingress")
 _ARGO_NAMESPACES = ("shop", "search", "accounts")
 
@@ -37,6 +38,9 @@ def app(kind: str, full_name: str, replicas: int | None, cpu: str, memory: str, 
     """It selects the pool, if one is given, and tolerates its taint. `spec` are further fields of its pods."""
     namespace, name = full_name.split("/")
     labels = {"app": name, "team": namespace}
+    if namespace not in _PLATFORM_NAMESPACES:
+        service = f"{namespace}-{name}" if name == "api" else name
+        labels |= {"app.kubernetes.io/name": name, "backstage.io/kubernetes-id": service}
     gpus: Resources = {GPU: "1"} if pool == "gpu" and kind != "DaemonSet" else {}
     resources = ResourceRequirements({"cpu": cpu, "memory": memory, **gpus}, {"memory": memory, **gpus})
     if taint := _POOL_TAINTS.get(pool):

@@ -29,6 +29,8 @@ class Cluster:
         self.name, self.cloud, self.now = name, cloud, now
         self.pools = {pool.name: pool for pool in pools}
         self.watched_since = now - 7 * DAY - HOUR
+        self.unwatched: tuple[Millis, Millis] | None = None
+        """From when to when its collector was down."""
         # The cluster is older than its history.
         self.clock = now - 19 * DAY
         self.random = Random(name)

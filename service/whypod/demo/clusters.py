@@ -101,6 +101,7 @@ def _prod_us(cluster: Cluster, now: Millis) -> _Timetable:
 
 
 def _staging(cluster: Cluster, now: Millis) -> _Timetable:
+    cluster.unwatched = (now - 35 * HOUR, now - 31 * HOUR)
     yield now - 11 * MINUTE, stories.deploy(cluster, app("Deployment", "search/suggest", 2, "250m", "512Mi", "genral"))
     volumes = (Volume("uploads", ClaimSource("uploads")),)
     uploader = app("Deployment", "media/uploader", 1, "250m", "512Mi", "general", volumes=volumes)

@@ -27,23 +27,33 @@ def to_snapshots(cluster: Cluster) -> Iterator[Snapshot]:
     def listing(kind: str, at: Millis) -> Listing:
         return Listing(kind, list(live[kind].values()), at)
 
-    def watched(changes: list[Change], at: Millis) -> Snapshot:
-        return Snapshot(at, changes, continuous=True)
+    def watch(log: list[Change], since: Millis, until: Millis) -> Iterator[Snapshot]:
+        last_write = last_node_write = since
+        changes: list[Change] = []
+        for change in log:
+            if change.kind == "Node":
+                if change.at - last_node_write > _LULL and last_write < change.at:
+                    yield Snapshot(max(last_write, change.at - _LEAD), changes, continuous=True)
+                    changes = []
+                last_node_write = change.at
+            apply(change)
+            changes.append(change)
+            last_write = change.at
+        yield Snapshot(until, changes, continuous=True)
 
-    began = last_write = last_node_write = cluster.watched_since
+    began = cluster.watched_since
     for change in cluster.log:
         if change.at <= began:
             apply(change)
     yield Snapshot(began, [listing(kind, began) for kind in KINDS], version=cluster.cloud.version)
 
-    changes: list[Change] = []
-    for change in (each for each in cluster.log if each.at > began):
-        if change.kind == "Node":
-            if change.at - last_node_write > _LULL and last_write < change.at:
-                yield watched(changes, max(last_write, change.at - _LEAD))
-                changes = []
-            last_node_write = change.at
-        apply(change)
-        changes.append(change)
-        last_write = change.at
-    yield watched(changes, cluster.now)
+    later = [each for each in cluster.log if each.at > began]
+    if cluster.unwatched:
+        down, up = cluster.unwatched
+        yield from watch([each for each in later if each.at <= down], began, down)
+        for change in later:
+            if down < change.at <= up:
+                apply(change)
+        yield Snapshot(up, [listing(kind, up) for kind in KINDS])
+        began = up
+    yield from watch([each for each in later if each.at > began], began, cluster.now)
