@@ -1,4 +1,4 @@
-"""Waits, evictions and the use of pools."""
+"""Waits, evictions, the use of pools, and notifications."""
 
 from typing import Any
 
@@ -15,13 +15,15 @@ Text = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 def upgrade() -> None:
     _create_waits()
     _create_wait_causes()
+    _create_wait_events()
     _create_evictions()
     _create_recorders()
     _create_pool_usage()
+    _create_outbox()
 
 
 def downgrade() -> None:
-    for table in ("pool_usage", "recorders", "evictions", "wait_causes", "waits"):
+    for table in ("outbox", "notifiers", "pool_usage", "recorders", "evictions", "wait_events", "wait_causes", "waits"):
         op.drop_table(table)
 
 
@@ -77,6 +79,16 @@ def _create_wait_causes() -> None:
     op.create_index("wait_causes_by_detail", "wait_causes", ["cluster_id", "detail", "end_at"])
 
 
+def _create_wait_events() -> None:
+    op.create_table(
+        "wait_events",
+        Column("cluster_id", Integer, primary_key=True),
+        Column("at", BigInteger, primary_key=True),
+        Column("serial", BigInteger, primary_key=True),
+        sqlite_with_rowid=False,
+    )
+
+
 def _create_evictions() -> None:
     op.create_table(
         "evictions",
@@ -116,3 +128,24 @@ def _create_pool_usage() -> None:
         Column("allocatable", Double, nullable=False),
         sqlite_with_rowid=False,
     )
+
+
+def _create_outbox() -> None:
+    op.create_table(
+        "notifiers",
+        Column("rule", Text, primary_key=True),
+        Column("written_at", BigInteger, nullable=False),
+        Column("state", LargeBinary, nullable=False),
+    )
+    op.create_table(
+        "outbox",
+        Column("id", Integer, primary_key=True),
+        Column("destination", Text, nullable=False),
+        Column("message_id", Text, nullable=False),
+        Column("queued_at", BigInteger, nullable=False),
+        Column("due_at", BigInteger, nullable=False),
+        Column("attempts", Integer, nullable=False),
+        Column("body", LargeBinary, nullable=False),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("outbox_by_destination", "outbox", ["destination", "id"])

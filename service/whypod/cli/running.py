@@ -2,7 +2,7 @@
 
 import signal
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 import uvicorn
@@ -10,7 +10,6 @@ from starlette.types import ASGIApp
 
 from whypod.errors import UnavailableError
 
-# A subscription never ends by itself.
 _LAST_REQUEST_SECONDS = 5
 
 
@@ -45,6 +44,18 @@ def address_of(listener: socket.socket) -> str:
     return f"http://{f'[{host}]' if ':' in host else host}:{port}"
 
 
-def run_server(app: ASGIApp, listener: socket.socket) -> None:
+class Server(uvicorn.Server):
+    """It waits for open responses before the application hears of a shutdown, so endless ones are told first."""
+
+    def __init__(self, config: uvicorn.Config, end_streams: Callable[[], None]) -> None:
+        super().__init__(config)
+        self._end_streams = end_streams
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._end_streams()
+        await super().shutdown(sockets)
+
+
+def run_server(app: ASGIApp, listener: socket.socket, end_streams: Callable[[], None] = lambda: None) -> None:
     config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=_LAST_REQUEST_SECONDS)
-    uvicorn.Server(config).run([listener])
+    Server(config, end_streams).run([listener])

@@ -12,6 +12,7 @@ from whypod.fleet import Fleet
 from whypod.fleet.collecting import enrol, targets_of
 from whypod.fleet.retention import pruning_in_background
 from whypod.server.app import create_app
+from whypod.server.guard import check_exposure
 from whypod.settings import Settings
 from whypod.store import Store, default_database_url
 
@@ -27,9 +28,12 @@ def run_service(settings: Settings, *, or_demo: bool) -> None:
     configure_logging(settings)
     with until_stopped(), ExitStack() as stack:
         listener = stack.enter_context(listen(settings.host, settings.port))
+        check_exposure(settings.access, listener.getsockname()[0])
         store = sample_store(stack) if settings.demo else _real_store(stack, settings, or_demo)
         announce(settings, f"GraphQL is at {address_of(listener)}/graphql (Ctrl-C stops it).")
-        run_server(create_app(Fleet(store, settings)), listener)
+        fleet = Fleet(store, settings)
+        app = create_app(fleet)
+        run_server(app, listener, app.state.wakeups.stopping.set)
 
 
 def _real_store(stack: ExitStack, settings: Settings, or_demo: bool) -> Store:

@@ -2,6 +2,10 @@
 
 from collections.abc import Callable
 
+from functools import cache, lru_cache, partial
+from whypod.fleet.scope import check_scopes
+from whypod.fleet.sources import Sources
+from whypod.fleet.veil import Veil
 from whypod.fleet import clock
 from whypod.fleet.inquiry import Inquiry
 from whypod.fleet.pool_templates import check_pool_templates
@@ -10,6 +14,9 @@ from whypod.fleet.states import StateCache
 from whypod.kube.base import Millis
 from whypod.settings import Settings
 from whypod.store import Store
+from whypod.store.feed.sources import Marks, Stir
+
+_MOST_SCOPES_KEPT = 1024
 
 
 class Fleet:
@@ -17,15 +24,22 @@ class Fleet:
 
     def __init__(self, store: Store, settings: Settings, now: Callable[[], Millis] = clock.now) -> None:
         check_pool_templates(settings)
+        check_scopes(settings)
         self._store = store
         self.settings = settings
         self.tokens = store.tokens
-        self._now = now
+        self.now = now
         self._states = StateCache(store, settings.cache_megabytes * 2**20)
+        self._veil = cache(partial(Veil, store))
+        self._sources = lru_cache(_MOST_SCOPES_KEPT)(self._sources_for)
 
     def check(self) -> None:
         """Raises unless questions can be answered."""
         self._store.check()
 
+    def stirs(self, since: Marks | None) -> tuple[Marks, set[Stir]]:
+        """For waking subscribers. It knows no scope, so none of it may reach a caller."""
+        return self._store.stirs(since)
+
     def inquiry(self, scope: Scope) -> Inquiry:
-        return Inquiry(self._store, self._states, self.settings, self._now(), scope)
+        return Inquiry(self._store, self._states, self.settings, self.now(), scope)

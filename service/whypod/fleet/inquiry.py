@@ -18,7 +18,7 @@ from whypod.fleet.paging import checked_size
 from whypod.fleet.reports import Reports, ReportWindow
 from whypod.fleet.scope import Scope
 from whypod.fleet.search import Hit, SearchResult
-from whypod.fleet.states import StateCache
+from whypod.fleet.sources import Sources
 from whypod.fleet.timelines import Timeline, TimelineFilter, TimelinePage
 from whypod.fleet.typed_names import read_kinds, readings
 from whypod.fleet.views import ClusterView, PodView, Waiting, WorkloadView
@@ -46,15 +46,18 @@ class FleetPage(Generic[T]):
 class Inquiry:
     """For one thread."""
 
-    def __init__(self, store: Store, states: StateCache, settings: Settings, now: Millis, scope: Scope) -> None:
+    def __init__(self, sources: Sources, settings: Settings, now: Millis) -> None:
         self.taints = taint_catalogue(settings)
-        self._store = store
-        self._states = states
+        self._sources = sources
+        self._store = sources.store
         self._settings = settings
         self._now = now
-        self._scope = scope
         self._known: dict[str, ClusterRecord] | None = None
         self._views: dict[tuple[str, Millis | None], ClusterView] = {}
+
+    @property
+    def now(self) -> Millis:
+        return self._now
 
     def select_clusters(self, names: Sequence[str] | None, selector: str | None) -> list[str] | None:
         """Those of the named clusters whose labels match. None stands for all, in the answer too."""
@@ -144,6 +147,11 @@ class Inquiry:
         views = wait_views(self._store, self.cluster, page.items)
         return FleetPage(page.with_items(views), self._unrecorded(wanted.window, names))
 
+    def wait(self, cluster: str, wait_id: int) -> WaitView:
+        for view in self.waits(WaitSearch(clusters=[cluster], wait_id=wait_id), 1, None).page.items:
+            return view
+        raise NotFoundError(f"{cluster} has no wait {wait_id}. Waits are kept for as long as `detail_days` says.")
+
     def wait_events(self, wanted: WaitSearch, after: str | None, ends: bool | None = None) -> Events[RecordedWait]:
         """Without a cursor there are none yet. `ends` keeps only the ends, or only the beginnings."""
         wanted = replace(wanted, clusters=self._existing(wanted.clusters))
@@ -201,7 +209,8 @@ class Inquiry:
     ) -> ManifestCheck:
         names = self._existing(clusters)
         self._check_moment(at, names)
-        return check_manifest(text, namespace, [self._view(name, at) for name in names], self._stale(names, at))
+        views = [self._view(name, at) for name in names]
+        return check_manifest(text, namespace, views, self._stale(names, at), self._sources.veil)
 
     @property
     def _records(self) -> dict[str, ClusterRecord]:
@@ -211,7 +220,7 @@ class Inquiry:
 
     def _view(self, name: str, at: Millis | None) -> ClusterView:
         if (name, at) not in self._views:
-            view = ClusterView(self._store, self._states, self._settings, self._records[name], self._now, at)
+            view = ClusterView(self._sources, self._settings, self._records[name], self._now, at)
             self._views[name, at] = view
         return self._views[name, at]
 

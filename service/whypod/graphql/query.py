@@ -20,6 +20,7 @@ from whypod.graphql.declare import (
 from whypod.graphql.types.cluster import Cluster
 from whypod.graphql.types.comparisons import DriftConnection
 from whypod.graphql.types.coverage import DaemonSetGapConnection, DaemonSetGapFilter
+from whypod.graphql.types.events import TaintEventFilter, WaitEventFilter
 from whypod.graphql.types.filters import DriftFilter, GapFilter, LabelFilter, PodFilter, TaintFilter, TimelineFilter
 from whypod.graphql.types.gaps import GapConnection
 from whypod.graphql.types.history import LabelSpanConnection, TaintSpanConnection
@@ -144,6 +145,16 @@ class Query:
         wanted = filter.read(info.context)
         found = info.context.taint_history(wanted, size(first), after, filter.read_categories())
         return TaintSpanConnection.of(found, wanted)
+
+    @resolver
+    def wait_event_cursor(self, info: Info) -> str:
+        """The present, as `after` for `waitEvents`. Ask for it before the state that the events are to update."""
+        return WaitEventFilter().poll(info.context, None).cursor
+
+    @resolver
+    def taint_event_cursor(self, info: Info) -> str:
+        """The present, as `after` for `taintEvents`. Ask for it before the state that the events are to update."""
+        return TaintEventFilter().poll(info.context, None).cursor
 
     @resolver
     def label_history(

@@ -15,6 +15,7 @@ from strawberry.types import ExecutionContext, ExecutionResult
 from whypod.errors import WhypodError
 from whypod.graphql.declare import DATE_TIME, DateTime
 from whypod.graphql.query import Query
+from whypod.graphql.subscription import Subscription
 from whypod.graphql.types.blockers import BLOCKER_TYPES
 
 CACHED_QUERIES = 256
@@ -45,6 +46,7 @@ class Schema(strawberry.Schema):
 
 schema = Schema(
     Query,
+    subscription=Subscription,
     types=BLOCKER_TYPES,
     extensions=[partial(ParserCache, maxsize=CACHED_QUERIES), partial(ValidationCache, maxsize=CACHED_QUERIES)],
     config=StrawberryConfig(scalar_map={DateTime: DATE_TIME}),

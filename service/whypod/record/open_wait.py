@@ -61,6 +61,10 @@ class OpenWait:
             self.wait = wait = replace(wait, cause=cause, stuck_at=self._held_at.get(main, self._first_moment))
         if self._stored is None or self._stored[0] != wait:
             entries.waits.append(wait)
+        if self._stored is None:
+            entries.events.append((self._first_moment, wait.id, False))
+        if wait.end is not None:
+            entries.events.append((max(wait.end, self._first_moment), wait.id, True))
         entries.periods += ((wait.id, *each) for each in self._unwritten)
         if self._stored is None or self._stored[1] != period or wait.end is not None:
             entries.periods.append((wait.id, period, wait.end))

@@ -13,7 +13,7 @@ from whypod.store import replay, tables
 from whypod.store.clusters import read_head
 from whypod.store.database import Database, using
 from whypod.store.intervals import OPEN, duration_class
-from whypod.store.tables import evictions, pool_usage, recorders, wait_causes, waits
+from whypod.store.tables import evictions, pool_usage, recorders, wait_causes, wait_events, waits
 from whypod.store.wait_rows import CauseCode, Eviction, Period, Usage, Wait, to_wait
 from whypod.store.waits import read_periods
 
@@ -33,6 +33,8 @@ class Entries:
     waits: list[Wait] = field(default_factory=list)
     periods: list[tuple[int, Period, Millis | None]] = field(default_factory=list)
     """With the id of the wait, and the end of the period."""
+    events: list[tuple[Millis, int, bool]] = field(default_factory=list)
+    """When a wait was noticed or ended, its id, and whether that is its end. Each is written once."""
     evictions: list[Eviction] = field(default_factory=list)
     usage: list[Usage] = field(default_factory=list)
 
@@ -68,7 +70,8 @@ class Recording:
             pool_usage: list(map(_usage_columns, entries.usage)),
         }
         with self._database.write() as connection:
-            cluster_id = read_head(connection, self._cluster).id
+            head = read_head(connection, self._cluster)
+            cluster_id = head.id
             move: sa.Insert | sa.Update
             if old is None:
                 move = self._insert(recorders).values(cluster_id=cluster_id).on_conflict_do_nothing()
@@ -78,6 +81,14 @@ class Recording:
                 raise ConflictError(f"Another recorder has moved on in cluster {self._cluster}.")
             for table, values in rows.items():
                 self._upsert(connection, table, [each | {"cluster_id": cluster_id} for each in values])
+            # What waited at the first sight of the cluster did not begin to. The feed relies on the bounds.
+            earliest = (old.until if old else head.first_at) + 1
+            if events := [
+                {"cluster_id": cluster_id, "at": min(max(at, earliest), new.until), "serial": 2 * wait_id + is_end}
+                for at, wait_id, is_end in entries.events
+                if is_end or at > head.first_at
+            ]:
+                connection.execute(wait_events.insert(), events)
 
     def _insert(self, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
         return sqlite.insert(table) if self._database.is_sqlite else postgresql.insert(table)

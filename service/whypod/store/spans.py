@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
+from whypod.store.confines import permitted
+from whypod.store.clusters import ids_by_name
 from whypod.kube.base import Millis
 from whypod.kube.taints import Taint
 from whypod.store import tables
@@ -73,7 +75,7 @@ _MOST_ENDED = 1000
 
 
 def taint_spans(connection: sa.Connection, wanted: SpanFilter, first: int, after: str | None) -> Page[TaintSpan]:
-    return _page(connection, tables.taint_spans, _taint_span, wanted, first, after)
+    return _page(connection, tables.taint_spans, to_taint_span, wanted, first, after)
 
 
 def label_spans(connection: sa.Connection, wanted: SpanFilter, first: int, after: str | None) -> Page[LabelSpan]:
@@ -104,7 +106,7 @@ def standing_taint_spans(connection: sa.Connection, head: Row, taint: Taint, at:
     is_that_taint = sa.and_(c.key == taint.key, c.value == taint.value, c.effect == taint.effect)
     query = holding(tables.taint_spans_by_moment, at, c.cluster_id == head.id, is_that_taint, published(table, [head]))
     rows = sorted(connection.execute(query), key=lambda row: (row.start_at, row.id), reverse=True)
-    return [_taint_span(row, head) for row in rows]
+    return [to_taint_span(row, head) for row in rows]
 
 
 def _page(
@@ -120,7 +122,7 @@ def _page(
     # Unlisted clusters count here: an import may be staging its first rows.
     staging = connection.execute(sa.select(tables.clusters).where(tables.clusters.c.staging))
     query = sa.select(table).where(
-        published(table, staging), *span_conditions(connection, table, wanted, heads.values())
+        published(table, staging), permitted(connection, table, ids_by_name(heads)), *span_conditions(connection, table, wanted, heads.values())
     )
     if wanted.clusters is not None:
         query = query.where(table.c.cluster_id.in_([h.id for h in heads.values() if h.name in wanted.clusters]))
@@ -145,7 +147,7 @@ def _best_index(spans: tables.SpanTable, wanted: SpanFilter) -> sa.Index:
     return next((index for applies, index in narrowest_first if applies), spans.by_start)
 
 
-def _taint_span(row: Row, head: Row) -> TaintSpan:
+def to_taint_span(row: Row, head: Row) -> TaintSpan:
     return TaintSpan(taint=Taint(key=row.key, value=row.value, effect=row.effect), **_span_fields(row, head))
 
 

@@ -4,6 +4,8 @@ import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Self
 
+from whypod.store import stand_ins
+from whypod.store.database import Confines
 from whypod.errors import UnavailableError
 from whypod.kube.base import Fact, Millis
 from whypod.kube.nodes import POOL_LABELS, Node
@@ -68,6 +70,18 @@ class Store:
         """Raises unless the database answers, and still has the tables of this release."""
         if not is_up_to_date(self._database):
             raise UnavailableError(f"The database {self._database.name} has lost its tables, or has older ones.")
+
+    def confined(self, confines: Confines) -> "Store":
+        """For reading. Other clusters do not exist in it, and its lists and sums leave out other namespaces."""
+        return Store(self._database.confined(confines), self._clock)
+
+    def salt(self) -> bytes:
+        return stand_ins.salt(self._database)
+
+    def node_names(self) -> list[str]:
+        """Every name that a node in the history has."""
+        with self._database.read() as connection:
+            return stand_ins.node_names(connection)
 
     def __enter__(self) -> Self:
         return self

@@ -51,6 +51,13 @@ clusters = Table(
     sqlite_autoincrement=True,
 )
 
+salts = Table(
+    "salts",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("salt", LargeBinary, nullable=False),  # For the stand-ins of node names.
+)
+
 gaps = Table(
     "gaps",
     metadata,
@@ -239,6 +246,15 @@ wait_causes = Table(
 )
 wait_causes_by_detail = Index("wait_causes_by_detail", *wait_causes.c["cluster_id", "detail", "end_at"])
 
+wait_events = Table(
+    "wait_events",
+    metadata,
+    Column("cluster_id", Integer, primary_key=True),
+    Column("at", BigInteger, primary_key=True),  # Within the stretch whose recording wrote it.
+    Column("serial", BigInteger, primary_key=True),  # Twice the wait's id, plus one for its end.
+    sqlite_with_rowid=False,
+)
+
 evictions = Table(
     "evictions",
     metadata,
@@ -264,6 +280,28 @@ recorders = Table(
     Column("next_id", BigInteger, nullable=False),  # For waits and evictions.
 )
 
+notifiers = Table(
+    "notifiers",
+    metadata,
+    Column("rule", Text, primary_key=True),
+    Column("written_at", BigInteger, nullable=False),
+    Column("state", LargeBinary, nullable=False),
+)
+
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("destination", Text, nullable=False),  # Its name. The URL is a credential, and stays in the settings.
+    Column("message_id", Text, nullable=False),
+    Column("queued_at", BigInteger, nullable=False),
+    Column("due_at", BigInteger, nullable=False),  # Of the next attempt. A claim moves it on too.
+    Column("attempts", Integer, nullable=False),
+    Column("body", LargeBinary, nullable=False),
+    Index("outbox_by_destination", "destination", "id"),
+    sqlite_autoincrement=True,
+)
+
 pool_usage = Table(
     "pool_usage",
     metadata,
@@ -276,4 +314,14 @@ pool_usage = Table(
     Column("requested", Double, nullable=False),
     Column("allocatable", Double, nullable=False),
     sqlite_with_rowid=False,
+)
+
+api_tokens = Table(
+    "api_tokens",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("digest", LargeBinary, nullable=False),  # SHA-256.
+    Column("scopes", Text, nullable=False),  # A JSON list of names.
+    Column("created_at", BigInteger, nullable=False),
+    Column("expires_at", BigInteger),
 )

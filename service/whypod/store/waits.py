@@ -7,6 +7,8 @@ from itertools import groupby
 
 import sqlalchemy as sa
 
+from whypod.store.confines import permitted
+from whypod.store.clusters import ids_by_name
 from whypod.kube.base import Millis
 from whypod.store import tables
 from whypod.store.clusters import read_heads
@@ -44,13 +46,14 @@ class WaitSearch(Search):
     least_duration: Millis | None = None
     outcome: WaitOutcome | None = None
     open: bool | None = None
+    wait_id: int | None = None
 
 
 def search_waits(
     connection: sa.Connection, wanted: WaitSearch, first: int, after: str | None
 ) -> Page[tuple[Wait, list[Period]]]:
     heads, c = read_heads(connection, wanted.clusters), waits.c
-    query = sa.select(waits).where(*_whose(waits, wanted, heads), *_wait_conditions(wanted, heads))
+    query = sa.select(waits).where(permitted(connection, waits, ids_by_name(heads)), *wait_conditions(wanted, heads))
     if index := _best_index(wanted):
         query = using(index, query)
     page = Ordering("waits", (c.start_at, c.cluster_id, c.id), descending=True).page(connection, query, first, after)
@@ -65,7 +68,8 @@ def search_waits(
 
 def search_evictions(connection: sa.Connection, wanted: Search, first: int, after: str | None) -> Page[Eviction]:
     heads, c = read_heads(connection, wanted.clusters), evictions.c
-    query = sa.select(evictions).where(*_whose(evictions, wanted, heads))
+    query = sa.select(evictions).where(permitted(connection, evictions, ids_by_name(heads)))
+    query = query.where(*_whose(evictions, wanted, heads))
     if wanted.since is not None:
         query = query.where(c.at >= wanted.since)
     if wanted.until is not None:
@@ -105,12 +109,15 @@ def _whose(table: sa.Table, wanted: Search, heads: dict[int, Row]) -> Iterable[C
         yield c.workload_name == wanted.workload_name
 
 
-def _wait_conditions(wanted: WaitSearch, heads: dict[int, Row]) -> Iterable[Condition]:
+def wait_conditions(wanted: WaitSearch, heads: dict[int, Row]) -> Iterable[Condition]:
     c, part = waits.c, wait_causes.c
+    yield from _whose(waits, wanted, heads)
     if wanted.since is not None:
         yield c.end_at.is_(None) | (c.end_at >= wanted.since)
     if wanted.until is not None:
         yield c.start_at <= wanted.until
+    if wanted.wait_id is not None:
+        yield c.id == wanted.wait_id
     if wanted.cause is not None:
         yield c.cause == wanted.cause.value
     if wanted.any_cause is not None:
@@ -135,7 +142,7 @@ def _wait_conditions(wanted: WaitSearch, heads: dict[int, Row]) -> Iterable[Cond
 
 
 def _best_index(wanted: WaitSearch) -> sa.Index | None:
-    if wanted.span:
+    if wanted.span or wanted.wait_id is not None:
         return None
     if wanted.workload_name is not None:
         return tables.waits_by_workload

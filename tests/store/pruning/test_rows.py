@@ -11,6 +11,8 @@ from whypod.store.reports.measures import MEASURES
 KEPT_OTHERWISE = {
     "clusters": "A cluster keeps its newest state.",
     "contents": "Freed when nothing refers to them.",
+    "notifiers": "One row for each rule, dropped a day after it last ran.",
+    "outbox": "Emptied by delivery, and after a day.",
     "pod_labels": "Freed with their label set.",
     "recorders": "One row for each cluster.",
     "rollup_ranges": "One row for each cluster.",

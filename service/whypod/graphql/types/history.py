@@ -85,6 +85,10 @@ class TaintSpan(Span):
     source: strawberry.Private[store.TaintSpan]
     taint: Taint = attribute("The taint that stood there.")
 
+    @classmethod
+    def of(cls, span: store.TaintSpan) -> "TaintSpan":
+        return cls(**_span(span), source=span, taint=Taint.of(span.taint))
+
     @resolver
     def blocked_waits(self, info: Info, first: First = PAGE_SIZE, after: After = None) -> WaitConnection:
         """The waits that had this taint among their causes while it stood, in this node's pool or across pools."""
@@ -116,7 +120,7 @@ class TaintSpanConnection(FleetConnection, Windowed):
 
     @classmethod
     def of(cls, found: FleetPage[store.TaintSpan], wanted: store.SpanFilter) -> "TaintSpanConnection":
-        items = [TaintSpan(**_span(span), source=span, taint=Taint.of(span.taint)) for span in found.page.items]
+        items = [TaintSpan.of(span) for span in found.page.items]
         return cls(**paging(found.page), items=items, stale_clusters=found.stale_clusters, window=wanted.window)
 
 

@@ -51,6 +51,7 @@ EXPIRIES: dict[sa.Table, Expiry] = {
     facts: _ended,
     **{spans.table: _ended for spans in tables.SPAN_TABLES},
     tables.gaps: _ended,
+    tables.wait_events: _happened,
     tables.wait_causes: _wait_ended,
     waits: _ended,
     tables.evictions: _happened,

@@ -1,0 +1,57 @@
+"""The graphql-transport-ws protocol. On shutdown the server closes each socket with 1012, Service Restart."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Any, cast
+
+from starlette.requests import HTTPConnection, Request
+from starlette.websockets import WebSocket
+from strawberry.asgi import GraphQL
+from strawberry.schema import BaseSchema
+from strawberry.subscriptions import GRAPHQL_TRANSPORT_WS_PROTOCOL
+from strawberry.types import ExecutionResult
+
+from whypod.graphql.streams.operations import Operation
+
+_INIT_WAIT = timedelta(seconds=10)
+
+
+@dataclass(slots=True)
+class Peer:
+    connection: HTTPConnection
+    connection_params: dict[str, Any] = field(default_factory=dict)
+    """Strawberry puts the payload of `connection_init` here."""
+
+
+class _Operations:
+    """It stands in for the schema, whose own streaming would run resolvers on the event loop."""
+
+    async def stream(
+        self, query: str, variable_values: Any, context_value: Peer, operation_name: str | None, **_: object
+    ) -> AsyncGenerator[ExecutionResult, None]:
+        return _answers(Operation(context_value.connection, query, variable_values, operation_name))
+
+
+async def _answers(operation: Operation) -> AsyncGenerator[ExecutionResult, None]:
+    async with aclosing(operation.results()) as results:
+        async for result in results:
+            if result.answer:
+                yield result.answer
+
+
+class SocketEndpoint(GraphQL[Peer, None]):
+    def __init__(self) -> None:
+        super().__init__(
+            cast(BaseSchema, _Operations()),
+            subscription_protocols=[GRAPHQL_TRANSPORT_WS_PROTOCOL],
+            connection_init_wait_timeout=_INIT_WAIT,
+        )
+
+    async def get_context(self, request: Request | WebSocket, response: Any) -> Peer:
+        return Peer(request)
+
+    async def on_ws_connect(self, context: Peer) -> dict[str, object]:
+        """The place to admit the connection by its `connection_params`, or to raise `ConnectionRejectionError`."""
+        return {}

@@ -1,0 +1,159 @@
+"""Reading the events after a cursor."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Generic, NamedTuple, TypeVar
+
+import sqlalchemy as sa
+
+from whypod.errors import OutOfRangeError
+from whypod.kube.base import Millis, format_time
+from whypod.store.clusters import read_heads
+from whypod.store.confines import permitted
+from whypod.store.database import Condition, Row
+from whypod.store.feed.cursors import Position, read_cursor, write_cursor
+from whypod.store.feed.sources import SOURCES, Reach, Topic, read_reaches
+from whypod.store.span_filters import SpanFilter, span_conditions
+from whypod.store.spans import TaintSpan, to_taint_span
+from whypod.store.tables import taint_spans, waits
+from whypod.store.wait_rows import Period, Wait, to_wait
+from whypod.store.waits import WaitSearch, read_periods, wait_conditions
+
+T = TypeVar("T")
+RecordedWait = tuple[Wait, list[Period]]
+
+_START_ANEW = "Ask for the present state, and subscribe again without the cursor."
+
+
+@dataclass(frozen=True, slots=True)
+class Event(Generic[T]):
+    at: Millis
+    is_end: bool
+    subject: T
+    """As it is now, and not as it was then."""
+    cursor: str
+
+
+@dataclass(frozen=True, slots=True)
+class Events(Generic[T]):
+    items: list[Event[T]]
+    cursor: str
+    """It is also past whatever the filter left out."""
+    has_more: bool
+
+
+class _Found(NamedTuple):
+    position: Position
+    reach: Reach
+    row: Row
+
+
+def wait_events(
+    connection: sa.Connection, wanted: WaitSearch, ends: bool | None, after: str | None, most: int
+) -> Events[RecordedWait]:
+    """`ends` keeps only the ends, or only the beginnings. Without a cursor there is nothing yet to read."""
+
+    def conditions(reach: Reach) -> Iterable[Condition]:
+        yield permitted(connection, waits, {reach.name: reach.cluster_id})
+        yield from wait_conditions(replace(wanted, clusters=None), {})
+
+    def subjects(reach: Reach, rows: list[Row]) -> list[RecordedWait]:
+        periods = read_periods(connection, reach.cluster_id, {row.id for row in rows})
+        return [(to_wait(row, reach.name), periods[row.id]) for row in rows]
+
+    return _Reading(connection, Topic.WAIT, wanted.clusters, after).events(conditions, ends, most, subjects)
+
+
+def taint_events(
+    connection: sa.Connection, wanted: SpanFilter, ends: bool | None, after: str | None, most: int
+) -> Events[TaintSpan]:
+    """Like `wait_events`."""
+
+    def conditions(reach: Reach) -> Iterable[Condition]:
+        return span_conditions(connection, taint_spans.table, wanted, [])
+
+    def subjects(reach: Reach, rows: list[Row]) -> list[TaintSpan]:
+        [head] = read_heads(connection, [reach.name]).values()
+        return [to_taint_span(row, head) for row in rows]
+
+    return _Reading(connection, Topic.TAINT, wanted.clusters, after).events(conditions, ends, most, subjects)
+
+
+class _Reading:
+    def __init__(self, connection: sa.Connection, topic: Topic, names: Sequence[str] | None, after: str | None) -> None:
+        self._connection = connection
+        self._topic = topic
+        self._reaches = [each for each in read_reaches(connection, topic) if names is None or each.name in names]
+        given = None if after is None else read_cursor(topic, after)
+        self._positions = {
+            reach.cluster_id: _end(reach) if given is None else _checked(reach, given.get(reach.cluster_id))
+            for reach in self._reaches
+        }
+
+    def events(
+        self,
+        conditions: Callable[[Reach], Iterable[Condition]],
+        ends: bool | None,
+        most: int,
+        subjects: Callable[[Reach, list[Row]], list[T]],
+    ) -> Events[T]:
+        found: list[_Found] = []
+        last: dict[Reach, Position] = {}
+        for reach in self._reaches:
+            if its_own := self._find(reach, conditions, ends, most + 1):
+                found += its_own
+                last[reach] = its_own[-1].position
+            else:
+                self._positions[reach.cluster_id] = _end(reach)
+        chosen = sorted(found, key=lambda each: each[:2])[:most]
+        built = {
+            reach: iter(subjects(reach, [each.row for each in chosen if each.reach == reach]))
+            for reach in {each.reach for each in chosen}
+        }
+        items = []
+        for position, reach, _ in chosen:
+            # One more than fits was fetched, so a cluster whose last one is chosen has no others.
+            following = _end(reach) if position == last[reach] else Position(position.at, position.serial + 1)
+            self._positions[reach.cluster_id] = following
+            items.append(Event(position.at, position.serial % 2 == 1, next(built[reach]), self._cursor()))
+        return Events(items, self._cursor(), len(found) > most)
+
+    def _find(
+        self, reach: Reach, conditions: Callable[[Reach], Iterable[Condition]], ends: bool | None, most: int
+    ) -> list[_Found]:
+        start = self._positions[reach.cluster_id]
+        found: list[_Found] = []
+        for source in SOURCES[self._topic] if reach.newest >= start.at else ():
+            at, serial = source.at, sa.type_coerce(source.serial, sa.BigInteger)
+            query = source.between(reach.cluster_id, start.at, reach.until)
+            query = query.where((at > start.at) | (serial >= start.serial), *conditions(reach))
+            if ends is not None:
+                query = query.where(serial % 2 == int(ends))
+            query = query.add_columns(at.label("event_at"), serial.label("event_serial")).order_by(at, serial)
+            rows = self._connection.execute(query.limit(most))
+            found += (_Found(Position(row.event_at, row.event_serial), reach, row) for row in rows)
+        return sorted(found, key=lambda each: each.position)[:most]
+
+    def _cursor(self) -> str:
+        return write_cursor(self._topic, self._positions)
+
+
+def _end(reach: Reach) -> Position:
+    return Position(reach.until + 1)
+
+
+def _checked(reach: Reach, position: Position | None) -> Position:
+    """A cluster that the cursor does not know has appeared since, so all of it is news."""
+    if position is None:
+        return Position(reach.horizon)
+    if position.at < reach.horizon:
+        raise OutOfRangeError(
+            f"The cursor is too old: the events of {reach.name} before {format_time(reach.horizon)} are no longer"
+            f" kept, as the setting detail_days decides. {_START_ANEW}"
+        )
+    if position > _end(reach):
+        raise OutOfRangeError(
+            f"The cursor is ahead of the history of {reach.name}. It is from another database, or from before this"
+            f" one was restored. {_START_ANEW}"
+        )
+    return position

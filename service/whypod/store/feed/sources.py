@@ -1,0 +1,133 @@
+"""Where each topic's events are kept, and how far each cluster has published them.
+
+A commit's events lie after the moment that its cluster had reached before, and not after the one that it reaches. So
+within a cluster the order of time is the order of commits. An event's serial is twice its row's id, plus one for an end.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cache
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from whypod.kube.base import Millis
+from whypod.store.database import Condition, Query, using
+from whypod.store.spans import EndReason
+from whypod.store.tables import clusters, recorders, taint_spans, wait_events, waits
+
+
+class Topic(StrEnum):
+    WAIT = "wait"
+    TAINT = "taint"
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """The rows of one kind of event."""
+
+    rows: Query
+    cluster_id: sa.ColumnElement[Any]
+    at: sa.ColumnElement[Any]
+    serial: sa.ColumnElement[Any]
+    subject: sa.ColumnElement[Any]
+    """What subscribers mostly narrow by: the namespace, or the taint's key."""
+    index: sa.Index | None = None
+    is_news: Condition = sa.true()
+
+    def between(self, cluster_id: int, since: Millis, until: Millis) -> Query:
+        query = self.rows.where(self.cluster_id == cluster_id, self.at.between(since, until), self.is_news)
+        return self.indexed(query)
+
+    def indexed(self, query: Query) -> Query:
+        return query if self.index is None else using(self.index, query)
+
+
+class Reach(NamedTuple):
+    cluster_id: int
+    name: str
+    horizon: Millis
+    until: Millis
+    """Every event up to this moment is published."""
+    newest: Millis
+    """No published event is later."""
+
+
+_event, _span = wait_events.c, taint_spans.table.c
+_of_its_wait = (waits.c.cluster_id == _event.cluster_id) & (waits.c.id == _event.serial // 2)
+_spans = sa.select(taint_spans.table)
+WAITS = Source(
+    # An outer join makes SQLite begin with the events.
+    sa.select(waits).select_from(wait_events.outerjoin(waits, _of_its_wait)),
+    _event.cluster_id,
+    _event.at,
+    _event.serial,
+    waits.c.namespace,
+    is_news=sa.func.coalesce(waits.c.id, 0) > 0,
+)
+TAINTS_ADDED = Source(
+    _spans,
+    _span.cluster_id,
+    _span.start_at,
+    _span.id * 2,
+    _span.key,
+    taint_spans.by_cluster,
+    _span.last_seen_absent_at.is_not(None),
+)
+TAINTS_REMOVED = Source(
+    _spans,
+    _span.cluster_id,
+    _span.end_at,
+    _span.id * 2 + 1,
+    _span.key,
+    taint_spans.by_end,
+    _span.end_reason != EndReason.NODE_DELETED.value,
+)
+SOURCES = {Topic.WAIT: [WAITS], Topic.TAINT: [TAINTS_ADDED, TAINTS_REMOVED]}
+
+
+def read_reaches(connection: sa.Connection, topic: Topic) -> list[Reach]:
+    return [
+        Reach(cluster_id, name, horizon or 0, until or 0, max(each or 0 for each in newest))
+        for cluster_id, name, horizon, until, *newest in connection.execute(_reaches(topic))
+    ]
+
+
+@cache
+def _reaches(topic: Topic) -> Query:
+    """One statement, with one index lookup for each cluster and source."""
+    c = clusters.c
+    until = recorders.c.until if topic is Topic.WAIT else c.as_of
+    newest = (
+        source.indexed(sa.select(sa.func.max(source.at)).where(source.cluster_id == c.id, source.at <= until))
+        for source in SOURCES[topic]
+    )
+    query = sa.select(c.id, c.name, c.horizon, until, *(each.scalar_subquery() for each in newest))
+    return query.select_from(clusters.outerjoin(recorders, recorders.c.cluster_id == c.id)).order_by(c.id)
+
+
+Marks = Mapping[tuple[Topic, str], Millis]
+
+
+class Stir(NamedTuple):
+    """Something happened to that subject."""
+
+    topic: Topic
+    cluster: str
+    subject: str
+
+
+def read_stirs(connection: sa.Connection, since: Marks | None) -> tuple[Marks, set[Stir]]:
+    """The marks to pass next time, and what has happened since the last."""
+    marks: dict[tuple[Topic, str], Millis] = {}
+    stirs: set[Stir] = set()
+    for topic, sources in SOURCES.items():
+        for reach in read_reaches(connection, topic):
+            marks[topic, reach.name] = reach.newest
+            if since is None or (seen := since.get((topic, reach.name), 0)) >= reach.newest:
+                continue
+            for source in sources:
+                query = source.between(reach.cluster_id, seen + 1, reach.newest).with_only_columns(source.subject)
+                stirs.update(Stir(topic, reach.name, subject) for subject in connection.scalars(query.distinct()))
+    return marks, stirs

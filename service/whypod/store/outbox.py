@@ -1,0 +1,91 @@
+"""Where each notification rule stands, and the messages that have yet to be delivered."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
+
+from whypod.errors import ConflictError
+from whypod.kube.base import Millis
+from whypod.store.database import Database
+from whypod.store.tables import notifiers, outbox
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    written_at: Millis
+    """Each write raises it."""
+    state: bytes
+
+
+@dataclass(frozen=True, slots=True)
+class Letter:
+    id: int
+    message_id: str
+    queued_at: Millis
+    attempts: int
+    """With the one that it is claimed for."""
+    body: bytes
+
+
+class Outbox:
+    """It needs no lease: of two processes that start from the same row, only the first can write."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def progress(self, rule: str) -> Progress | None:
+        with self._database.read() as connection:
+            row = connection.execute(sa.select(notifiers).where(notifiers.c.rule == rule)).first()
+        return Progress(row.written_at, row.state) if row else None
+
+    def advance(
+        self, rule: str, old: Progress | None, state: bytes, letters: Sequence[tuple[str, str, bytes]], now: Millis
+    ) -> None:
+        """Each letter is a destination, a message id and a body.
+
+        Raises `ConflictError`, and queues nothing, if the progress is no longer the old one.
+        """
+        c = notifiers.c
+        move: sa.Insert | sa.Update
+        if old is None:
+            insert = sqlite.insert(notifiers) if self._database.is_sqlite else postgresql.insert(notifiers)
+            move = insert.values(rule=rule, written_at=now, state=state).on_conflict_do_nothing()
+        else:
+            move = notifiers.update().where(c.rule == rule, c.written_at == old.written_at)
+            move = move.values(written_at=max(now, old.written_at + 1), state=state)
+        with self._database.write() as connection:
+            if connection.execute(move.returning(c.rule)).first() is None:
+                raise ConflictError("Another process has moved the rule on.")
+            for destination, message_id, body in letters:
+                values = {"destination": destination, "message_id": message_id, "body": body}
+                connection.execute(outbox.insert().values(**values, queued_at=now, due_at=0, attempts=0))
+
+    def claim(self, destination: str, now: Millis, until: Millis) -> Letter | None:
+        """The destination's oldest, if it is due. No later one overtakes it, and nobody else gets it until then."""
+        oldest = sa.select(outbox).where(outbox.c.destination == destination).order_by(outbox.c.id).limit(1)
+        with self._database.read() as connection:
+            row = connection.execute(oldest).first()
+        if row is None or row.due_at > now:
+            return None
+        take = outbox.update().where(outbox.c.id == row.id, outbox.c.attempts == row.attempts)
+        with self._database.write() as connection:
+            taken = connection.execute(take.values(attempts=row.attempts + 1, due_at=until)).rowcount
+        return Letter(row.id, row.message_id, row.queued_at, row.attempts + 1, row.body) if taken else None
+
+    def postpone(self, letter: Letter, until: Millis) -> None:
+        still_claimed = (outbox.c.id == letter.id) & (outbox.c.attempts == letter.attempts)
+        with self._database.write() as connection:
+            connection.execute(outbox.update().where(still_claimed).values(due_at=until))
+
+    def remove(self, letter: Letter) -> None:
+        with self._database.write() as connection:
+            connection.execute(outbox.delete().where(outbox.c.id == letter.id))
+
+    def prune(self, before: Millis) -> list[str]:
+        """Drop the rules that have not run since, and the letters queued before. Returns the destination of each."""
+        with self._database.write() as connection:
+            connection.execute(notifiers.delete().where(notifiers.c.written_at < before))
+            expired = outbox.delete().where(outbox.c.queued_at < before)
+            return list(connection.scalars(expired.returning(outbox.c.destination)))
