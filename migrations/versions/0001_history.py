@@ -1,4 +1,4 @@
-"""Clusters, their facts and pods, the spans of taints and labels, and gaps."""
+"""Clusters, their facts and pods, the spans of taints and labels, gaps, and API tokens."""
 
 from typing import Any
 
@@ -14,6 +14,12 @@ Text = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 
 def upgrade() -> None:
     _create_clusters()
+    _create_api_tokens()
+    op.create_table(
+        "salts",
+        Column("id", Integer, primary_key=True, autoincrement=False),
+        Column("salt", LargeBinary, nullable=False),
+    )
     _create_facts()
     _create_pods()
     _create_spans("taint_spans")
@@ -31,6 +37,9 @@ def downgrade() -> None:
     for table in ("label_spans", "taint_spans", "pod_labels", "pod_statuses", "pods", "facts", "contents", "gaps"):
         op.drop_table(table)
     op.drop_table("node_spans")
+    op.drop_table("api_tokens")
+    op.drop_table("salts")
+    op.drop_table("collectors")
     op.drop_table("clusters")
 
 
@@ -70,9 +79,17 @@ def _create_clusters() -> None:
         Column("cleared_to", BigInteger),
         Column("pruned_sequence", BigInteger),
         Column("spared_until", BigInteger),
+        Column("terms", Text),
         sqlite_autoincrement=True,
     )
     op.create_index("clusters_by_name", "clusters", ["name"], unique=True)
+    op.create_table(
+        "collectors",
+        Column("identity", Text, primary_key=True),
+        Column("cluster", Text, primary_key=True),
+        Column("expires_at", BigInteger, nullable=False),
+        Column("failed_at", BigInteger),
+    )
     op.create_table(
         "gaps",
         Column("cluster_id", Integer, primary_key=True),
@@ -186,3 +203,14 @@ def _create_spans(name: str) -> None:
     op.create_index(f"{name}_by_node_name", name, ["node_name"])
     op.create_index(f"{name}_by_node_uid", name, ["node_uid", "end_at"])
     _create_partial_index(f"{name}_open", name, ["start_at", "cluster_id", "id"], "end_at IS NULL")
+
+
+def _create_api_tokens() -> None:
+    op.create_table(
+        "api_tokens",
+        Column("name", Text, primary_key=True),
+        Column("digest", LargeBinary, nullable=False),
+        Column("scopes", Text, nullable=False),
+        Column("created_at", BigInteger, nullable=False),
+        Column("expires_at", BigInteger),
+    )

@@ -51,6 +51,26 @@ class LimitExceededError(WhypodError):
     code = "LIMIT_EXCEEDED"
 
 
+class BodyTooLargeError(LimitExceededError):
+    """HTTP has a status of its own for this limit."""
+
+
+class RateLimitedError(WhypodError):
+    """The caller asks too often, or too much at once. The same request can succeed later."""
+
+    code = "RATE_LIMITED"
+
+    def __init__(self, message: str, retry_seconds: float) -> None:
+        super().__init__(message)
+        self.retry_seconds = retry_seconds
+
+
+class TimedOutError(WhypodError):
+    """The request took longer than it may, and its work was stopped."""
+
+    code = "TIMED_OUT"
+
+
 class UnavailableError(WhypodError):
     """A database or a cluster cannot be used at present."""
 

@@ -160,7 +160,7 @@ def test_cluster_is_stale_in_a_gap_and_when_its_collector_falls_behind(store, cl
         ('cluster(name: "eu", at: "2020-01-01T00:00:00Z")', "OUT_OF_RANGE", "begins at 2026-03-01T11:00:00"),
         ('pendingPods(at: "2999-01-01T00:00:00Z")', "OUT_OF_RANGE", "in the future"),
         ('pendingPods(at: "yesterday")', "INVALID_INPUT", "not a time"),
-        ("pendingPods(first: 501)", "INVALID_INPUT", "0 to 500"),
+        ("pendingPods(first: 501)", "LIMIT_EXCEEDED", "0 to 500"),
         ("taintHistory(first: -1)", "INVALID_INPUT", "0 to 500"),
         ('pendingPods(after: "nonsense")', "INVALID_INPUT", "cursor"),
         ('clusters { nodes(after: "é") { totalCount } } other: clusters', "INVALID_INPUT", "cursor"),

@@ -3,13 +3,11 @@ import pkgutil
 from pathlib import Path
 
 import graphql
-from strawberry.extensions.parser_cache import _get_parse_cache
-from strawberry.extensions.validation_cache import _get_validate_cache
 
 from tests.support.objects import node
 from tests.support.service import NOW, put
 from whypod import placement
-from whypod.graphql.schema import CACHED_QUERIES, schema
+from whypod.graphql.schema import schema
 from whypod.store import Store
 
 PUBLISHED = (Path(__file__).parents[2] / "schema.graphql").read_text()
@@ -38,16 +36,6 @@ def test_every_blocker_of_the_engine_has_a_type():
     published = graphql.build_schema(PUBLISHED)
 
     assert {each.name for each in published.get_possible_types(published.type_map["Blocker"])} == in_engine
-
-
-def test_repeated_query_is_parsed_and_validated_once(client):
-    caches = _get_parse_cache(CACHED_QUERIES), _get_validate_cache(CACHED_QUERIES)
-    for cache in caches:
-        cache.cache_clear()
-    for _ in range(3):
-        client.query("{ clusters { name } }")
-
-    assert [(cache.cache_info().misses, cache.cache_info().hits) for cache in caches] == [(1, 2), (1, 2)]
 
 
 def test_unexpected_error_is_masked_and_spoils_only_its_field(store, client, monkeypatch, capsys, caplog):

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from whypod.cli.commands import history, service
+from whypod.cli.commands import history, service, tokens
 from whypod.errors import WhypodError
 
 
@@ -18,7 +18,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[*service.COMMANDS, *history.COMMANDS],
+    commands=[*service.COMMANDS, *history.COMMANDS, *tokens.COMMANDS],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="whypod")

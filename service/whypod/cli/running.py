@@ -56,6 +56,14 @@ class Server(uvicorn.Server):
         await super().shutdown(sockets)
 
 
-def run_server(app: ASGIApp, listener: socket.socket, end_streams: Callable[[], None] = lambda: None) -> None:
-    config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=_LAST_REQUEST_SECONDS)
+def run_server(
+    app: ASGIApp, listener: socket.socket, end_streams: Callable[[], None] = lambda: None, largest_message: int = 2**16
+) -> None:
+    config = uvicorn.Config(
+        app,
+        log_config=None,
+        access_log=False,
+        timeout_graceful_shutdown=_LAST_REQUEST_SECONDS,
+        ws_max_size=largest_message,
+    )
     Server(config, end_streams).run([listener])

@@ -33,7 +33,7 @@ def run_service(settings: Settings, *, or_demo: bool) -> None:
         announce(settings, f"GraphQL is at {address_of(listener)}/graphql (Ctrl-C stops it).")
         fleet = Fleet(store, settings)
         app = create_app(fleet)
-        run_server(app, listener, app.state.wakeups.stopping.set)
+        run_server(app, listener, app.state.wakeups.stopping.set, largest_message=settings.limits.body_bytes)
 
 
 def _real_store(stack: ExitStack, settings: Settings, or_demo: bool) -> Store:
@@ -61,5 +61,6 @@ def _real_store(stack: ExitStack, settings: Settings, or_demo: bool) -> Store:
         return sample_store(stack)
     else:
         raise InvalidInputError(_NOTHING_TO_COLLECT)
-    stack.enter_context(pruning_in_background(store, settings))
+    if not targets:  # Otherwise the collector prunes.
+        stack.enter_context(pruning_in_background(store, settings))
     return store

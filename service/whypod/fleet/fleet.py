@@ -1,16 +1,15 @@
 """What lives as long as the service does."""
 
 from collections.abc import Callable
-
 from functools import cache, lru_cache, partial
-from whypod.fleet.scope import check_scopes
-from whypod.fleet.sources import Sources
-from whypod.fleet.veil import Veil
+
 from whypod.fleet import clock
 from whypod.fleet.inquiry import Inquiry
 from whypod.fleet.pool_templates import check_pool_templates
-from whypod.fleet.scope import Scope
+from whypod.fleet.scope import Scope, check_scopes
+from whypod.fleet.sources import Sources
 from whypod.fleet.states import StateCache
+from whypod.fleet.veil import Veil
 from whypod.kube.base import Millis
 from whypod.settings import Settings
 from whypod.store import Store
@@ -42,4 +41,8 @@ class Fleet:
         return self._store.stirs(since)
 
     def inquiry(self, scope: Scope) -> Inquiry:
-        return Inquiry(self._store, self._states, self.settings, self.now(), scope)
+        return Inquiry(self._sources(scope), self.settings, self.now())
+
+    def _sources_for(self, scope: Scope) -> Sources:
+        hidden = scope.hidden(self.settings)
+        return Sources(self._store, self._states, self.settings, scope, self._veil(hidden) if any(hidden) else None)

@@ -1,8 +1,9 @@
 """The questions of one request. They see one present, and one state of each cluster."""
 
 import difflib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Generic, TypeVar
 
 from whypod.advice.history.diff import PoolDiff
@@ -15,18 +16,19 @@ from whypod.fleet.feed import EVENTS_PER_POLL
 from whypod.fleet.known_taints import taint_catalogue
 from whypod.fleet.manifests import ManifestCheck, check_manifest
 from whypod.fleet.paging import checked_size
+from whypod.fleet.partial import UnreadableClusterError, from_readable
+from whypod.fleet.workloads import WorkloadFilter, workload_page
 from whypod.fleet.reports import Reports, ReportWindow
-from whypod.fleet.scope import Scope
 from whypod.fleet.search import Hit, SearchResult
 from whypod.fleet.sources import Sources
 from whypod.fleet.timelines import Timeline, TimelineFilter, TimelinePage
 from whypod.fleet.typed_names import read_kinds, readings
 from whypod.fleet.views import ClusterView, PodView, Waiting, WorkloadView
-from whypod.fleet.waits import WaitView, not_current, wait_views
+from whypod.fleet.waits import ListedWaits, WaitView, not_current, wait_views
 from whypod.kube.base import Millis, format_time
 from whypod.kube.selectors import parse_selector
 from whypod.settings import Settings
-from whypod.store import ClusterGap, ClusterRecord, LabelSpan, Page, SpanFilter, Store, TaintSpan, WaitFilter, Window
+from whypod.store import ClusterGap, ClusterRecord, LabelSpan, Page, SpanFilter, TaintSpan, WaitFilter, Window
 from whypod.store.feed import Events, RecordedWait
 from whypod.store.wait_rows import Eviction
 from whypod.store.waits import Search, WaitSearch
@@ -51,9 +53,11 @@ class Inquiry:
         self._sources = sources
         self._store = sources.store
         self._settings = settings
+        self.limits = settings.limits
         self._now = now
         self._known: dict[str, ClusterRecord] | None = None
         self._views: dict[tuple[str, Millis | None], ClusterView] = {}
+        self._listed_waits: dict[tuple[Millis | None, Millis | None, int], ListedWaits] = {}
 
     @property
     def now(self) -> Millis:
@@ -81,7 +85,10 @@ class Inquiry:
     def pending_pods(self, wanted: WaitFilter, at: Millis | None, first: int, after: str | None) -> FleetPage[PodView]:
         names = self._existing(wanted.clusters)
         self._check_moment(at, names)
-        page = self._store.waiting_pods(replace(wanted, clusters=names), at, checked_size(first), after)
+        size = checked_size(first)
+        page = self._readable(
+            names, at, lambda some: self._store.waiting_pods(replace(wanted, clusters=some), at, size, after)
+        )
         views = [PodView(self._view(each.cluster, at), each.pod, each.workload) for each in page.items]
         return FleetPage(page.with_items(views), self._stale(names, at))
 
@@ -90,12 +97,25 @@ class Inquiry:
     ) -> FleetPage[WorkloadView]:
         names = self._existing(wanted.clusters)
         self._check_moment(at, names)
-        page = self._store.waiting_workloads(replace(wanted, clusters=names), at, checked_size(first), after)
+        size = checked_size(first)
+        page = self._readable(
+            names, at, lambda some: self._store.waiting_workloads(replace(wanted, clusters=some), at, size, after)
+        )
         views = [
             WorkloadView(self._view(each.cluster, at), each.key, Waiting(each.pod_count, each.since), wanted.placed)
             for each in page.items
         ]
         return FleetPage(page.with_items(views), self._stale(names, at))
+
+    def workloads(
+        self, wanted: WorkloadFilter, at: Millis | None, first: int, after: str | None
+    ) -> FleetPage[WorkloadView]:
+        """It loads the states of the clusters in which the labels occur."""
+        names = self._existing(wanted.clusters)
+        self._check_moment(at, names)
+        likely = self._begun(self._store.clusters_that_may_match(names, wanted.selector, at), at)
+        page = from_readable(likely, lambda some: workload_page(some, wanted, first, after))
+        return FleetPage(page, self._stale(names, at))
 
     def search(
         self,
@@ -111,8 +131,9 @@ class Inquiry:
         """It loads no state. Kinds are spelt as for kubectl, and `pool` is one."""
         names = self._existing(clusters)
         self._check_moment(at, names)
-        wanted = readings(text, names, namespace, None if kinds is None else read_kinds(kinds))
-        hits = [Hit.of(each, at, self._view) for each in self._store.find_names(wanted, at)]
+        chosen = None if kinds is None else read_kinds(kinds)
+        found = self._readable(names, at, lambda some: self._store.find_names(readings(text, some, namespace, chosen), at))
+        hits = [Hit.of(each, at, self._view) for each in found]
         return SearchResult.of(hits, first, after, self._stale(names, at))
 
     def daemon_set_gaps(
@@ -120,7 +141,7 @@ class Inquiry:
     ) -> FleetPage[GapView]:
         names = self._existing(wanted.clusters)
         self._check_moment(at, names)
-        page = gap_page([self._view(name, at) for name in names if self._has_begun(name, at)], wanted, first, after)
+        page = from_readable(self._begun(names, at), lambda some: gap_page(some, wanted, first, after))
         return FleetPage(page, self._stale(names, at))
 
     def taint_history(
@@ -146,6 +167,19 @@ class Inquiry:
         page = self._store.waits(wanted, checked_size(first), after)
         views = wait_views(self._store, self.cluster, page.items)
         return FleetPage(page.with_items(views), self._unrecorded(wanted.window, names))
+
+    def waits_of(
+        self, workload: WorkloadView, since: Millis | None, first: int, after: str | None
+    ) -> FleetPage[WaitView]:
+        """First pages cost the same few statements for any number of workloads."""
+        (kind, namespace, name), cluster = workload.key, workload.cluster
+        whose = WaitSearch(clusters=[cluster.name], namespaces=[namespace], workload_kind=kind, workload_name=name)
+        wanted = replace(whose, since=since, until=cluster.at)
+        if after is not None:
+            return self.waits(wanted, first, after)
+        names, key = self._spanned(wanted.window), (since, cluster.at, checked_size(first))
+        listed = self._listed_waits.setdefault(key, ListedWaits(self._store, self.cluster, *key))
+        return FleetPage(listed.page(workload, self._views.values()), self._unrecorded(wanted.window, names))
 
     def wait(self, cluster: str, wait_id: int) -> WaitView:
         for view in self.waits(WaitSearch(clusters=[cluster], wait_id=wait_id), 1, None).page.items:
@@ -197,7 +231,8 @@ class Inquiry:
         names = self._existing(wanted.clusters)
         self._check_moment(at, names)
         begun = [name for name in names if at is None or (self._records[name].history_since or at + 1) <= at]
-        page = comparisons.drift_page([self._view(name, at) for name in begun], self.taints, wanted, first, after)
+        views = [self._view(name, at) for name in begun]
+        page = from_readable(views, lambda some: comparisons.drift_page(some, self.taints, wanted, first, after))
         return FleetPage(page, self._stale(names, at))
 
     def reports(self, window: ReportWindow, clusters: Sequence[str] | None) -> Reports:
@@ -210,7 +245,22 @@ class Inquiry:
         names = self._existing(clusters)
         self._check_moment(at, names)
         views = [self._view(name, at) for name in names]
-        return check_manifest(text, namespace, views, self._stale(names, at), self._sources.veil)
+        return check_manifest(text, namespace, views, self._stale(names, at), self._sources.veil, self.limits)
+
+    def failures(self) -> list[UnreadableClusterError]:
+        """Of the clusters that answers have left out so far."""
+        return list({view.name: view.failure for view in self._views.values() if view.failure}.values())
+
+    def _readable(self, names: list[str], at: Millis | None, read: Callable[[list[str]], T]) -> T:
+        views = [self._view(name, at) for name in names]
+        return from_readable(views, lambda some: read([view.name for view in some]))
+
+    def _begun(self, names: list[str], at: Millis | None) -> list[ClusterView]:
+        return [self._view(name, at) for name in names if self._has_begun(name, at)]
+
+    @cached_property
+    def _recorded_until(self) -> dict[str, Millis]:
+        return self._store.recorded_until()
 
     @property
     def _records(self) -> dict[str, ClusterRecord]:
@@ -285,7 +335,7 @@ class Inquiry:
         return [name for name in names if name in stale or not self._has_begun(name, window.until)]
 
     def _unrecorded(self, window: Window, names: list[str]) -> list[str]:
-        behind = {*not_current(self._store, self.clusters(names)), *self._stale_in(window, names)}
+        behind = {*not_current(self._recorded_until, self.clusters(names)), *self._stale_in(window, names)}
         return [name for name in names if name in behind]
 
     def _has_begun(self, name: str, at: Millis | None) -> bool:

@@ -1,12 +1,16 @@
 """Checking a manifest against some of the fleet's clusters."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from whypod.advice.findings import Finding
+from whypod.advice.findings import Finding, Severity
 from whypod.advice.manifests import Destination, Placement, findings_of
+from whypod.advice.wording import counted
+from whypod.errors import ForbiddenError, LimitExceededError
+from whypod.fleet.veil import Veil
 from whypod.fleet.views import ClusterView
-from whypod.kube.manifests import read_manifest
+from whypod.kube.manifests import Manifest, read_manifest
+from whypod.settings.limits import LimitSettings
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,15 +19,51 @@ class ManifestCheck:
     placements: list[Placement]
     stale_clusters: list[str]
 
+    @property
+    def passes(self) -> bool:
+        """Nothing in it is an error, and every replica finds a node in every cluster, as far as they were counted."""
+        if any(finding.severity is Severity.ERROR for finding in self.findings):
+            return False
+        return bool(self.placements) and all(map(_fits, self.placements))
+
+
+def _fits(placement: Placement) -> bool:
+    wanted, fitting, is_exact = placement.fit
+    return not placement.refusal and (fitting >= wanted or (fitting > 0 and not is_exact))
+
 
 def check_manifest(
-    text: str, namespace: str | None, clusters: Sequence[ClusterView], stale_clusters: list[str]
+    text: str,
+    namespace: str | None,
+    clusters: Sequence[ClusterView],
+    stale_clusters: list[str],
+    veil: Veil | None,
+    limits: LimitSettings,
 ) -> ManifestCheck:
     manifest = read_manifest(text, namespace or "default")
-    destinations = [Destination.of(manifest, each.state, each.context) for each in clusters if _is_known(each)]
+    if veil:
+        manifest = replace(manifest, objects=[replace(each, fact=veil.drawn(each.fact)) for each in manifest.objects])
+    known = list(filter(_is_known, _open_to(manifest, clusters)))
+    workloads = sum(each.makes_pods for each in manifest.objects)
+    if workloads * len(known) > limits.manifest_placements:
+        what = f"{counted(workloads, 'workload')} in {counted(len(known), 'cluster')} are too many placements."
+        raise LimitExceededError(f"{limits.exceeded('manifest_placements', what)} Name fewer clusters.")
+    destinations = [Destination.of(manifest, each.state, each.context) for each in known]
     by_workload = zip(*(destination.placements for destination in destinations), strict=True)
     placements = [placement for placements in by_workload for placement in placements]
     return ManifestCheck(findings_of(manifest, destinations), placements, stale_clusters)
+
+
+def _open_to(manifest: Manifest, clusters: Sequence[ClusterView]) -> list[ClusterView]:
+    """The answer tells of a namespace's defaults, claims and pods, so the scope must have them all."""
+    namespaces = sorted({each.namespace for each in manifest.objects if each.makes_pods})
+    found = [cluster for cluster in clusters if all(map(cluster.sees, namespaces))]
+    if clusters and not found:
+        outside = next(namespace for namespace in namespaces if not clusters[0].sees(namespace))
+        raise ForbiddenError(
+            f"The namespace {outside[:63]} is outside your scope. Name one of yours for the objects that name none."
+        )
+    return found
 
 
 def _is_known(cluster: ClusterView) -> bool:

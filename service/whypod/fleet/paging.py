@@ -6,7 +6,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from whypod.errors import InvalidInputError
+from whypod.errors import InvalidInputError, LimitExceededError
 from whypod.store import Page
 
 LARGEST_PAGE = 500
@@ -17,7 +17,8 @@ _MARK = "after:"
 
 def checked_size(first: int) -> int:
     if not 0 <= first <= LARGEST_PAGE:
-        raise InvalidInputError(f"A page holds 0 to {LARGEST_PAGE} items, not {first}. Use its end cursor for more.")
+        error = InvalidInputError if first < 0 else LimitExceededError
+        raise error(f"A page holds 0 to {LARGEST_PAGE} items, not {first}. Use its end cursor for more.")
     return first
 
 

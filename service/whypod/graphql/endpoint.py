@@ -7,14 +7,12 @@ from starlette.routing import BaseRoute, Route
 from starlette.websockets import WebSocket
 from strawberry.asgi import GraphQL
 
-from whypod.fleet import Inquiry
 from whypod.graphql.schema import schema
-from whypod.http.callers import caller_of, fleet_of
 
 
-class _Endpoint(GraphQL[Inquiry, None]):
-    async def get_context(self, request: Request | WebSocket, response: Any) -> Inquiry:
-        return fleet_of(request).inquiry(caller_of(request).scope)
+class _Endpoint(GraphQL[Request | WebSocket, None]):
+    async def get_context(self, request: Request | WebSocket, response: Any) -> Request | WebSocket:
+        return request
 
 
 def routes() -> list[BaseRoute]:

@@ -1,31 +1,33 @@
 """The schema, and how a request runs."""
 
 import secrets
-from functools import partial
 from typing import Any
 
 import strawberry
 import structlog
 from graphql import GraphQLError
-from starlette.concurrency import run_in_threadpool
-from strawberry.extensions import ParserCache, ValidationCache
 from strawberry.schema.config import StrawberryConfig
 from strawberry.types import ExecutionContext, ExecutionResult
 
 from whypod.errors import WhypodError
 from whypod.graphql.declare import DATE_TIME, DateTime
+from whypod.graphql.limits import QueryLimits, check_deadline_in_resolvers
 from whypod.graphql.query import Query
 from whypod.graphql.subscription import Subscription
 from whypod.graphql.types.blockers import BLOCKER_TYPES
+from whypod.http.callers import inquire
 
-CACHED_QUERIES = 256
 _log = structlog.get_logger()
 
 
 class Schema(strawberry.Schema):
     async def execute(self, *args: Any, **kwargs: Any) -> ExecutionResult:
-        """Resolvers are synchronous, which is four times as fast, so the whole request moves off the event loop."""
-        return await run_in_threadpool(self.execute_sync, *args, **kwargs)
+        """Resolvers are synchronous, which is four times as fast, so the whole request moves off the event loop.
+
+        It takes the request as its context. Resolvers get the caller's inquiry as theirs.
+        """
+        request = kwargs.pop("context_value")
+        return await inquire(request, lambda inquiry: self.execute_sync(*args, context_value=inquiry, **kwargs))
 
     def process_errors(self, errors: list[GraphQLError], execution_context: ExecutionContext | None = None) -> None:
         """Give each error a code. The text of an unexpected one goes to the log and not to the caller."""
@@ -48,6 +50,7 @@ schema = Schema(
     Query,
     subscription=Subscription,
     types=BLOCKER_TYPES,
-    extensions=[partial(ParserCache, maxsize=CACHED_QUERIES), partial(ValidationCache, maxsize=CACHED_QUERIES)],
+    extensions=[QueryLimits],
     config=StrawberryConfig(scalar_map={DateTime: DATE_TIME}),
 )
+check_deadline_in_resolvers(schema._schema)

@@ -1,26 +1,33 @@
 """Who is asking, and the one way from a request to the fleet."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TypeVar
+import asyncio
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from dataclasses import dataclass, field
+from time import monotonic
+from typing import Any, TypeVar
 
-from starlette.concurrency import run_in_threadpool
 from starlette.requests import HTTPConnection
 
-from whypod.fleet import EVERYTHING, Fleet, Inquiry, Scope
+from whypod.access.gate import Caller as Caller
+from whypod.access.gate import Gate
+from whypod.access.workers import Workers
+from whypod.errors import UnauthenticatedError, UnavailableError
+from whypod.fleet import Fleet, Inquiry
 
 T = TypeVar("T")
 
+CONFIRM_SECONDS = 1.0
+"""How often the credential of an open connection is checked again."""
+
+_ADMISSION = "whypod.admission"
+
 
 @dataclass(frozen=True, slots=True)
-class Caller:
-    name: str
-    """For logs and rate limits. It is never a credential."""
-    scope: Scope
-
-
-def caller_of(connection: HTTPConnection) -> Caller:
-    return Caller("local", EVERYTHING)
+class _Admission:
+    caller: Caller
+    credential: str | None = field(repr=False)
+    at: float = field(default_factory=monotonic)
 
 
 def fleet_of(connection: HTTPConnection) -> Fleet:
@@ -28,10 +35,68 @@ def fleet_of(connection: HTTPConnection) -> Fleet:
     return fleet
 
 
+def gate_of(connection: HTTPConnection) -> Gate:
+    gate: Gate = connection.app.state.gate
+    return gate
+
+
+async def admit(connection: HTTPConnection, credential: str | None) -> Caller:
+    caller = await gate_of(connection).identify(credential, _address(connection))
+    is_needed = fleet_of(connection).settings.access.authenticates
+    connection.scope[_ADMISSION] = _Admission(caller, credential if is_needed else None)
+    return caller
+
+
+def is_admitted(connection: HTTPConnection) -> bool:
+    return _ADMISSION in connection.scope
+
+
+def caller_of(connection: HTTPConnection) -> Caller:
+    return _admission(connection).caller
+
+
+async def confirm(connection: HTTPConnection) -> Caller:
+    """Raises if the credential has expired, or been revoked, since the connection was opened."""
+    admission = _admission(connection)
+    if admission.credential is None or monotonic() - admission.at < CONFIRM_SECONDS:
+        return admission.caller
+    caller = await gate_of(connection).identify_again(admission.credential, _address(connection))
+    connection.scope[_ADMISSION] = _Admission(caller, admission.credential)
+    return caller
+
+
+async def while_admitted(connection: HTTPConnection, waiting: Coroutine[Any, Any, None]) -> None:
+    """Waits for that, and meanwhile raises like `confirm`."""
+    task = asyncio.create_task(waiting)
+    try:
+        while not (await asyncio.wait([task], timeout=CONFIRM_SECONDS))[0]:
+            # Nothing is told to the caller before a check has succeeded.
+            with suppress(UnavailableError):
+                await confirm(connection)
+        task.result()
+    finally:
+        task.cancel()
+
+
 async def inquire(connection: HTTPConnection, work: Callable[[Inquiry], T], caller: Caller | None = None) -> T:
-    """Runs the work in a worker thread. Views load lazily, so it should render its answer too.
+    """Runs the work in a worker thread, within the limits. Views load lazily, so it should render its answer too.
 
     A route that authenticates its requests by itself passes the caller.
     """
-    scope = (caller or caller_of(connection)).scope
-    return await run_in_threadpool(lambda: work(fleet_of(connection).inquiry(scope)))
+    if caller is None:
+        caller = await confirm(connection)
+    else:
+        gate_of(connection).count_request(caller)
+    workers: Workers = connection.app.state.workers
+    return await workers.run(caller.name, lambda: work(fleet_of(connection).inquiry(caller.scope)))
+
+
+def _address(connection: HTTPConnection) -> str:
+    return connection.client.host if connection.client else ""
+
+
+def _admission(connection: HTTPConnection) -> _Admission:
+    admission: _Admission | None = connection.scope.get(_ADMISSION)
+    if admission is None:
+        raise UnauthenticatedError("This needs a credential. Send the header `Authorization: Bearer TOKEN`.")
+    return admission

@@ -1,14 +1,23 @@
 """What a caller is told when its request fails."""
 
+import math
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import structlog
 from starlette.responses import JSONResponse
 
-from whypod.errors import WhypodError
+from whypod.errors import BodyTooLargeError, RateLimitedError, WhypodError
 
-_STATUSES = {"UNAUTHENTICATED": 401, "FORBIDDEN": 403, "NOT_FOUND": 404, "CONFLICT": 409, "UNAVAILABLE": 503}
+_STATUSES = {
+    "UNAUTHENTICATED": 401,
+    "FORBIDDEN": 403,
+    "NOT_FOUND": 404,
+    "CONFLICT": 409,
+    "RATE_LIMITED": 429,
+    "UNAVAILABLE": 503,
+    "TIMED_OUT": 503,
+}
 _log = structlog.get_logger()
 
 
@@ -17,15 +26,28 @@ class Failure:
     code: str
     message: str
     status: int
+    headers: dict[str, str] = field(default_factory=dict)
+    """For the response, whatever its form."""
 
     @classmethod
-    def of(cls, error: BaseException) -> "Failure":
-        """The text of an unexpected error goes to the log, and not to the caller."""
+    def of(cls, error: BaseException, **context: object) -> "Failure":
+        """The text of an unexpected error goes to the log, with the context, and not to the caller."""
         if isinstance(error, WhypodError):
-            return cls(error.code, str(error), _STATUSES.get(error.code, 400))
+            status = 413 if isinstance(error, BodyTooLargeError) else _STATUSES.get(error.code, 400)
+            return cls(error.code, str(error).encode(errors="backslashreplace").decode(), status, _headers(error))
         reference = secrets.token_hex(4)
-        _log.error("unexpected error", reference=reference, exc_info=error)
+        _log.error("unexpected error", reference=reference, exc_info=error, **context)
         return cls("INTERNAL", f"whypod failed unexpectedly. Its log has the details under {reference}.", 500)
 
     def as_json(self) -> JSONResponse:
-        return JSONResponse({"error": {"code": self.code, "message": self.message}}, self.status)
+        return JSONResponse({"error": {"code": self.code, "message": self.message}}, self.status, self.headers)
+
+    def as_graphql(self) -> JSONResponse:
+        errors = [{"message": self.message, "extensions": {"code": self.code}}]
+        return JSONResponse({"errors": errors}, self.status, self.headers)
+
+
+def _headers(error: WhypodError) -> dict[str, str]:
+    if isinstance(error, RateLimitedError):
+        return {"Retry-After": str(math.ceil(error.retry_seconds))}
+    return {"WWW-Authenticate": 'Bearer realm="whypod"'} if error.code == "UNAUTHENTICATED" else {}

@@ -7,6 +7,7 @@ from functools import cached_property
 import msgspec
 import numpy as np
 
+from whypod.deadlines import check_deadline
 from whypod.kube.pods import Pod
 from whypod.placement.absent_nodes import absent_node_blocks
 from whypod.placement.columns import Mask
@@ -136,6 +137,7 @@ def run_with_nominated(scene: Scene, rivals: list[Pod]) -> Evaluation:
 
 
 def run_checks(scene: Scene, checks: Mapping[Rule, Check]) -> Evaluation:
+    check_deadline()
     outcomes = [outcome for check in checks.values() for outcome in check(scene)]
     narrowings = tuple(each for each in outcomes if isinstance(each, Narrowing))
     outcomes += absent_node_blocks(scene, narrowings)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import IO
 
+from whypod.deadlines import check_deadline
 from whypod.fleet.report_rows import FIGURES
 from whypod.fleet.reports import Reports
 from whypod.store.reports import Dimension, Report
@@ -30,6 +31,7 @@ def write_csv(reports: Reports, report: Report, group_by: Sequence[Dimension], o
     writer = csv.writer(out)
     writer.writerow([*(["day"] if has_days else []), *keys, *FIGURES[report]])
     for row in reports.rows(question):
+        check_deadline()
         names = (text_cell(getattr(row.group, key) or "") for key in keys)
         writer.writerow([*([row.day] if has_days else []), *names, *map(_number_cell, row.values.values())])
 

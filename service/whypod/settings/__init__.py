@@ -16,7 +16,7 @@ from whypod.settings.base import Names
 from whypod.settings.clusters import ClusterSettings, TaintSettings
 from whypod.settings.limits import LimitSettings
 from whypod.settings.passwords import url_with_password
-from whypod.settings.scopes import ScopeSettings
+from whypod.settings.scopes import WHOLE_FLEET, ScopeSettings
 from whypod.settings.variables import merged, with_nested_variables
 
 CONFIG_VARIABLE = "WHYPOD_CONFIG"
@@ -45,6 +45,9 @@ class Settings(BaseSettings):
     interval: float = Field(default=5, ge=0.1, le=86400, description="Seconds between snapshots.")
     collect: bool = Field(default=True, description="Collect from clusters, and not only serve what is stored.")
     demo: bool = Field(default=False, description="Serve a generated sample fleet from a database of its own.")
+    server: str | None = Field(default=None, description="The whypod server that the commands ask.")
+    token: SecretStr | None = Field(default=None, description="The bearer token for that server.")
+    token_file: str | None = Field(default=None, description="A file that holds that token.")
     cache_megabytes: int = Field(
         default=512, ge=1, description="Roughly the most memory that cached cluster states take."
     )
@@ -56,6 +59,13 @@ class Settings(BaseSettings):
     scopes: dict[str, ScopeSettings] = Field(default={}, description="What a group of callers may see, by name.")
     access: AccessSettings = Field(default=AccessSettings(), description="Who may call the service.")
     limits: LimitSettings = Field(default=LimitSettings(), description="How much a request and a caller may ask for.")
+
+    @field_validator("scopes")
+    @classmethod
+    def _built_in_scope_stays(cls, scopes: dict[str, ScopeSettings]) -> dict[str, ScopeSettings]:
+        if WHOLE_FLEET in scopes:
+            raise ValueError(f"the scope {WHOLE_FLEET} is built in, so choose another name")
+        return scopes
 
     @field_validator("clusters")
     @classmethod
@@ -86,7 +96,7 @@ def load_settings(config_file: str | None = None, flags: Mapping[str, Any] | Non
         plain = merged(written, EnvSettingsSource(Settings)())
         if str(plain.get("port")).startswith("tcp://"):  # Kubernetes sets this beside a Service named whypod.
             plain["port"] = written.get("port", Settings.model_fields["port"].default)
-        settings = Settings(**with_nested_variables(Settings, plain, os.environ) | given)
+        settings = Settings(**merged(with_nested_variables(Settings, plain, os.environ), given))
     except ValidationError as error:
         problems = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
         places = f"{path}, " if written else ""

@@ -6,11 +6,11 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict
 from pydantic_settings import NoDecode
 
 
-def _split_on_commas(value: object) -> object:
+def split_on_commas(value: object) -> object:
     return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
 
 
-Names = Annotated[list[str], NoDecode, BeforeValidator(_split_on_commas)]
+Names = Annotated[list[str], NoDecode, BeforeValidator(split_on_commas)]
 
 
 class Section(BaseModel):

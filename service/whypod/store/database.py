@@ -1,9 +1,12 @@
 """Connections and transactions. What differs between SQLite and PostgreSQL at run time is here."""
 
+import copy
+import secrets
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,12 +16,16 @@ import sqlalchemy as sa
 import structlog
 from sqlalchemy.dialects.sqlite.base import SQLiteCompiler
 
+from whypod.deadlines import interruptible
 from whypod.errors import InvalidInputError, UnavailableError
+from whypod.kube.sight import Sight
 
 T = TypeVar("T")
 Query = sa.Select[*tuple[Any, ...]]
 Row = sa.Row[*tuple[Any, ...]]
 Condition = sa.ColumnElement[bool]
+Confines = Callable[[str], Sight | None]
+"""What may be read of a cluster, by its name."""
 
 _log = structlog.get_logger()
 _LOCK_WAIT_SECONDS = 30
@@ -28,6 +35,15 @@ _POSTGRESQL_TIMEOUTS = (
     "SELECT set_config('idle_in_transaction_session_timeout', '10s', true),"
     f" set_config('lock_timeout', '{_LOCK_WAIT_SECONDS}s', true)"
 )
+# Without these, a server that vanishes from the network holds a thread for a quarter of an hour.
+_POSTGRESQL_OPTIONS = {
+    "connect_timeout": "10",
+    "keepalives_idle": "10",
+    "keepalives_interval": "5",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "30000",
+    "client_encoding": "utf8",
+}
 
 
 def default_database_url(name: str = "whypod") -> str:
@@ -43,13 +59,24 @@ class Database:
         parsed = _parse(url)
         # The query may hold a password too.
         self.name = parsed.set(query={}).render_as_string(hide_password=True)
+        self._confines: Confines | None = None
         self.is_sqlite = parsed.get_backend_name() == "sqlite"
+        self.identity = secrets.token_hex(6)
+        """Tells its leases and write transactions from those of other processes."""
+        labelled = f"{_POSTGRESQL_TIMEOUTS}, set_config('application_name', 'whypod {self.identity}', true)"
+        self._begin_writing = "BEGIN IMMEDIATE" if self.is_sqlite else labelled
         try:
             self.engine = _sqlite_engine(parsed) if self.is_sqlite else _postgresql_engine(parsed)
         except (sa.exc.ArgumentError, ValueError):
             raise InvalidInputError(f"The database URL {self.name} has an invalid option. {_URL_FORMS}") from None
         except OSError as error:
             raise UnavailableError(f"Cannot use the database {self.name}: {error}") from error
+
+    def confined(self, confines: Confines) -> "Database":
+        """It shares the connections."""
+        narrower = copy.copy(self)
+        narrower._confines = confines
+        return narrower
 
     def close(self) -> None:
         self.engine.dispose()
@@ -75,7 +102,9 @@ class Database:
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
         """All its queries see the database as it was at one moment."""
-        with self._connect() as connection:
+        with self._connect() as connection, interruptible(partial(self._interrupt, connection)):
+            if self._confines:
+                connection.execution_options(confines=self._confines)
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN")
             else:
@@ -85,15 +114,34 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
         with self._connect() as connection:
-            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else _POSTGRESQL_TIMEOUTS)
+            connection.exec_driver_sql(self._begin_writing)
             yield connection
             connection.commit()
+
+    def end_transactions_of(self, identity: str) -> None:
+        """PostgreSQL's idle timeout misses a client that froze in the middle of sending a batch of rows."""
+        if not self.is_sqlite:
+            ending = sa.text("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = :name")
+            try:
+                with self.read() as connection:
+                    connection.execute(ending, {"name": f"whypod {identity}"})
+            except UnavailableError as error:
+                _log.warning("cannot end a silent collector's transactions", reason=str(error))
 
     def analyze(self, tables: Iterable[sa.Table]) -> None:
         """Call it after a bulk load. Until PostgreSQL has seen a cluster's size, it scans the cluster per lookup."""
         if not self.is_sqlite:
             with suppress(UnavailableError), self.write() as connection:
                 connection.exec_driver_sql(f"ANALYZE (SKIP_LOCKED) {', '.join(table.name for table in tables)}")
+
+    def _interrupt(self, connection: sa.Connection) -> None:
+        """Ends the statement that is running. It is called from another thread."""
+        with suppress(sa.exc.SQLAlchemyError, self.engine.dialect.loaded_dbapi.Error):
+            driver: Any = connection.connection.driver_connection
+            if self.is_sqlite:
+                driver.interrupt()
+            else:
+                driver.cancel_safe(timeout=5)
 
     @contextmanager
     def _connect(self) -> Iterator[sa.Connection]:
@@ -107,10 +155,25 @@ class Database:
             raise UnavailableError(f"Cannot use the database {self.name}: all connections are busy") from error
 
 
+def confines_of(connection: sa.Connection) -> Confines | None:
+    confines: Confines | None = connection.get_execution_options().get("confines")
+    return confines
+
+
 def using(index: sa.Index, query: Query) -> Query:
     """Hold SQLite to an index. It has no statistics, and takes a whole cluster's rows for about ten."""
     assert index.table is not None
     return query.with_hint(index.table, f"INDEXED BY {index.name}", "sqlite")
+
+
+def among(
+    cluster_id: sa.ColumnElement[int], row_id: sa.ColumnElement[int], keys: Iterable[tuple[int, int]]
+) -> Condition:
+    """SQLite would answer a list of pairs by reading the whole table."""
+    by_cluster: dict[int, list[int]] = {}
+    for cluster, each in keys:
+        by_cluster.setdefault(cluster, []).append(each)
+    return sa.or_(sa.false(), *((cluster_id == cluster) & row_id.in_(ids) for cluster, ids in by_cluster.items()))
 
 
 def chunks(items: Iterable[T], size: int = 500) -> Iterator[list[T]]:
@@ -137,7 +200,7 @@ def _parse(url: str) -> sa.URL:
 
 
 def _postgresql_engine(url: sa.URL) -> sa.Engine:
-    url = url.set(query={"connect_timeout": "10", "client_encoding": "utf8", **url.query})
+    url = url.set(query={**_POSTGRESQL_OPTIONS, **url.query})
     return sa.create_engine(url, pool_size=10, max_overflow=20, pool_pre_ping=True, hide_parameters=True)
 
 

@@ -5,6 +5,7 @@ from typing import cast
 
 import sqlalchemy as sa
 
+from whypod.deadlines import check_deadline
 from whypod.errors import OutOfRangeError
 from whypod.kube.base import Fact, FactKey, Millis
 from whypod.kube.nodes import Node
@@ -100,6 +101,7 @@ def _read_facts(
     for rows in connection.execute(fact_query).partitions(_ROWS_AT_ONCE):
         found += fact_decoder.decode(connection, [row for row in rows if is_readable(row.kind)])
     for rows in connection.execute(pod_query).partitions(_ROWS_AT_ONCE):
+        check_deadline()
         found += pod_decoder.decode(connection, rows)
     return found
 

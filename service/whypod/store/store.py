@@ -4,19 +4,21 @@ import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Self
 
-from whypod.store import stand_ins
-from whypod.store.database import Confines
 from whypod.errors import UnavailableError
 from whypod.kube.base import Fact, Millis
 from whypod.kube.nodes import POOL_LABELS, Node
 from whypod.kube.pods import Pod
+from whypod.kube.selectors import LabelSelector
 from whypod.kube.taints import Taint
 from whypod.kube.transitions import Subject, Transition
-from whypod.store import feed, spans, states, tables, versions, waiting
+from whypod.store import feed, spans, stand_ins, states, tables, versions, waiting
 from whypod.store.clusters import ClusterRecord, read_head, read_heads, to_record
-from whypod.store.database import Database
+from whypod.store.collectors import Collectors
+from whypod.store.database import Confines, Database
 from whypod.store.feed.sources import Marks, Stir, read_stirs
 from whypod.store.gaps import ClusterGap, Gap, Window, gap_page, read_gaps
+from whypod.store.label_hints import clusters_that_may_match
+from whypod.store.latest_waits import Located, latest_waits
 from whypod.store.migrate import is_up_to_date, migrate
 from whypod.store.names import Named, NameSearch, find_names
 from whypod.store.outbox import Outbox
@@ -49,6 +51,7 @@ class Store:
     def __init__(self, database: Database, clock: Callable[[], Millis]) -> None:
         self._database = database
         self._clock = clock
+        self.collectors = Collectors(database, clock)
         self.tokens = Tokens(database)
 
     @classmethod
@@ -175,6 +178,11 @@ class Store:
         with self._database.read() as connection:
             return waiting.waiting_workloads(connection, filter, at, first, after)
 
+    def clusters_that_may_match(self, names: Sequence[str], selector: LabelSelector, at: Millis | None) -> list[str]:
+        """In the others, no workload or pod has such labels."""
+        with self._database.read() as connection:
+            return clusters_that_may_match(connection, names, selector, at)
+
     def find_names(self, readings: Sequence[NameSearch], at: Millis | None = None) -> list[Named]:
         """The workloads, pods, nodes and pools that any of the readings finds, in no order."""
         with self._database.read() as connection:
@@ -210,6 +218,13 @@ class Store:
         """Where events have happened since the call that returned these marks."""
         with self._database.read() as connection:
             return read_stirs(connection, since)
+
+    def latest_waits(
+        self, workloads: Collection[Located], since: Millis | None, until: Millis | None, first: int
+    ) -> dict[Located, Page[tuple[Wait, list[Period]]]]:
+        """The first page of `waits` for each."""
+        with self._database.read() as connection:
+            return latest_waits(connection, workloads, since, until, first)
 
     def evictions(self, wanted: Search, first: int = _PAGE_SIZE, after: str | None = None) -> Page[Eviction]:
         """Newest first."""
@@ -269,6 +284,13 @@ class Store:
         """Those that began in (since, until], newest first, of the object with this kind, namespace and name."""
         with self._database.read() as connection:
             return versions.versions(connection, read_head(connection, cluster), key, since, until, most)
+
+    def latest_versions(
+        self, cluster: str, keys: Collection[tuple[str, str, str]], until: Millis, most: int
+    ) -> dict[tuple[str, str, str], list[Version]]:
+        """`versions_of` for several objects."""
+        with self._database.read() as connection:
+            return versions.latest_versions(connection, read_head(connection, cluster), keys, until, most)
 
     def fate(self, cluster: str, pod: Pod) -> Fate | None:
         """None while it has no node and is not being deleted."""

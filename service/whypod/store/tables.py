@@ -47,6 +47,7 @@ clusters = Table(
     Column("cleared_to", BigInteger),  # The last horizon whose deletions were finished.
     Column("pruned_sequence", BigInteger),  # The newest of any fact or pod that was deleted.
     Column("spared_until", BigInteger),
+    Column("terms", Text),  # Its last few leases, each with the sequence at which it began.
     Index("clusters_by_name", "name", unique=True),
     sqlite_autoincrement=True,
 )
@@ -56,6 +57,15 @@ salts = Table(
     metadata,
     Column("id", Integer, primary_key=True, autoincrement=False),
     Column("salt", LargeBinary, nullable=False),  # For the stand-ins of node names.
+)
+
+collectors = Table(
+    "collectors",
+    metadata,
+    Column("identity", Text, primary_key=True),
+    Column("cluster", Text, primary_key=True),  # The name of one that it could collect.
+    Column("expires_at", BigInteger, nullable=False),
+    Column("failed_at", BigInteger),  # When it gave up on reaching that cluster.
 )
 
 gaps = Table(

@@ -12,6 +12,7 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from whypod.deadlines import check_deadline
 from whypod.kube.pods import Pod
 from whypod.kube.podspec import PodSpec, Volume
 from whypod.kube.quantity import amount
@@ -19,7 +20,7 @@ from whypod.placement.affinity_terms import Force, terms_selecting
 from whypod.placement.columns import Mask, Numbers
 from whypod.placement.evaluation import evaluate, run_checks
 from whypod.placement.pod_batch import PodBatch
-from whypod.placement.pod_table import Layer, PodTable
+from whypod.placement.pod_table import Layer
 from whypod.placement.requests import ASSUMED_REQUESTS, host_ports, pod_requests
 from whypod.placement.rules import CHECKS
 from whypod.placement.scene import Rule, Scene
@@ -98,7 +99,7 @@ class Seating:
                 new = [*self._layers.pop().batch.pods, *new]
             self._layers.append(Layer.of(PodBatch(new, base.release), base.nodes.row_of))
         self._layered = turn
-        return State(base.nodes, PodTable([*base.pods.layers, *self._layers], base.nodes.row_of), base.catalog)
+        return State(base.nodes, base.pods.with_layers([*base.pods.layers, *self._layers]), base.catalog)
 
     def allowed(self, pod: Pod) -> Mask:
         """By taints, cordons and selectors."""
@@ -113,6 +114,7 @@ class Seating:
 
     def _advance(self, end: int) -> None:
         for pod in self._queue[len(self._seats) : end]:
+            check_deadline()
             needs = self._needs_of(pod)
             row = self._choose(pod, needs)
             if row is None:

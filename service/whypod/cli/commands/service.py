@@ -19,6 +19,8 @@ interval_option = click.option(
 @interval_option
 @click.option("--collect/--no-collect", default=None, help="With --no-collect, only serve what is stored.")
 @click.option("--demo", is_flag=True, default=None, help="Serve a sample fleet from a database of its own.")
+@click.option("--require-tokens", is_flag=True, help="Answer only callers with a token from `whypod token create`.")
+@click.option("--allow-anonymous", is_flag=True, help="Serve any address without authentication.")
 @click.option("--or-demo", is_flag=True, help="Serve the sample fleet if there is no cluster to collect or show.")
 @database_option
 @config_option
@@ -30,6 +32,8 @@ def serve(config: str | None, or_demo: bool, contexts: tuple[str, ...], **flags:
     from whypod.cli.serving import run_service
     from whypod.settings import load_settings
 
+    chosen = {"tokens": flags.pop("require_tokens"), "anonymous": flags.pop("allow_anonymous")}
+    flags["access"] = {name: True for name, is_given in chosen.items() if is_given} or None
     run_service(load_settings(config, flags | {"contexts": list(contexts) or None}), or_demo=or_demo)
 
 

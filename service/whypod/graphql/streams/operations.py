@@ -16,7 +16,7 @@ from whypod.errors import InvalidInputError, RateLimitedError, UnavailableError
 from whypod.fleet import Inquiry
 from whypod.graphql.schema import schema
 from whypod.graphql.subscription import Following, Turn
-from whypod.http.callers import inquire
+from whypod.http.callers import caller_of, gate_of, inquire, while_admitted
 from whypod.http.failures import Failure
 from whypod.http.wakeups import wakeups_of
 from whypod.store.feed import Events
@@ -44,13 +44,16 @@ class Operation:
     async def results(self) -> AsyncGenerator[Result, None]:
         """A query has one. A subscription has them until it is closed, or has failed."""
         try:
+            gate, caller = gate_of(self.connection), caller_of(self.connection)
+            if self.connection.scope["type"] == "websocket":
+                gate.count_request(caller)
             opening = Turn()
             answer = await self._execute(opening)
             if opening.following is None:
                 is_refused = answer.data is None and answer.errors and answer.errors[0].path is None
                 yield Result(PreExecutionError(None, answer.errors) if is_refused else answer)
                 return
-            with wakeups_of(self.connection).sleeper(opening.following.interest) as sleeper:
+            with gate.subscription(caller), wakeups_of(self.connection).sleeper(opening.following.interest) as sleeper:
                 following, cursor = opening.following, self.resume_after or opening.following.after
                 events = await self._poll(following, cursor)
                 yield Result(None, cursor or events.cursor)
@@ -58,7 +61,7 @@ class Operation:
                     for event in events.items:
                         yield Result(await _patiently(self._resolve, Turn(event)), event.cursor)
                     if not events.has_more:
-                        await sleeper.sleep()
+                        await while_admitted(self.connection, sleeper.sleep())
                     events = await _patiently(self._poll, following, events.cursor)
         except Exception as error:
             failure = Failure.of(error)

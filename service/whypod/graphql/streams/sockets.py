@@ -9,11 +9,15 @@ from typing import Any, cast
 from starlette.requests import HTTPConnection, Request
 from starlette.websockets import WebSocket
 from strawberry.asgi import GraphQL
+from strawberry.exceptions import ConnectionRejectionError
 from strawberry.schema import BaseSchema
 from strawberry.subscriptions import GRAPHQL_TRANSPORT_WS_PROTOCOL
 from strawberry.types import ExecutionResult
 
+from whypod.errors import WhypodError
 from whypod.graphql.streams.operations import Operation
+from whypod.http.callers import admit, gate_of, is_admitted
+from whypod.http.credentials import credential_in
 
 _INIT_WAIT = timedelta(seconds=10)
 
@@ -47,11 +51,20 @@ class SocketEndpoint(GraphQL[Peer, None]):
             cast(BaseSchema, _Operations()),
             subscription_protocols=[GRAPHQL_TRANSPORT_WS_PROTOCOL],
             connection_init_wait_timeout=_INIT_WAIT,
+            # The server's guard has checked the origin, and the gate counts subscriptions by caller.
+            allowed_origins=["*"],
+            max_subscriptions_per_connection=None,
         )
 
     async def get_context(self, request: Request | WebSocket, response: Any) -> Peer:
         return Peer(request)
 
     async def on_ws_connect(self, context: Peer) -> dict[str, object]:
-        """The place to admit the connection by its `connection_params`, or to raise `ConnectionRejectionError`."""
+        """A credential in the payload wins over one that came with the handshake."""
+        connection, credential = context.connection, credential_in(context.connection_params)
+        if credential or not is_admitted(connection):
+            try:
+                gate_of(connection).count_request(await admit(connection, credential))
+            except WhypodError as error:
+                raise ConnectionRejectionError({"code": error.code, "message": str(error)}) from None
         return {}

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
+from whypod.deadlines import check_deadline
 from whypod.errors import InvalidInputError
 from whypod.kube.manifests.problems import LAST_RELEASE, Path, Problem, Tree, shortened
 from whypod.kube.text import Block, fenced_blocks, has_fence, line_of, read_yaml, refuse_other_formats
@@ -31,6 +32,7 @@ def find_objects(text: str) -> Iterator[Found | Problem]:
     every = (piece for block in _blocks(text) for document in _documents(block) for piece in _json_values(document))
     pieces = list(islice(every, MOST_DOCUMENTS + 1))
     for piece in pieces[:MOST_DOCUMENTS]:
+        check_deadline()
         try:
             refuse_other_formats(piece.text, piece.first_line)
             yield from _objects(piece, len(pieces))

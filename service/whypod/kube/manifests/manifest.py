@@ -144,10 +144,7 @@ def _as_new(kind: Kind, tree: Tree, namespace: str, name: str) -> Fact | None:
     """Without what a cluster has added, if it is a copy from one."""
     metadata = {key: value for key, value in tree.get("metadata", {}).items() if key in _KEPT_METADATA}
     metadata |= {"name": name, "namespace": namespace, "uid": f"written {kind.name} {namespace}/{name}"}
-    try:
-        fact = FactReader().convert(kind.name, tree | {"metadata": metadata, "status": None})
-    except OverflowError:
-        raise InvalidInputError("it holds a number that is too large") from None
+    fact = FactReader().convert(kind.name, tree | {"metadata": metadata, "status": None})
     if isinstance(fact, Pod):
         return replace(fact, spec=replace(fact.spec, node_name=fact.node_name), node_name="")
     if isinstance(fact, Workload) and kind.name in ("Job", "CronJob"):

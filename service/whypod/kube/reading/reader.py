@@ -36,6 +36,11 @@ _SHAPES: dict[str, type[ApiObject]] = {
     "MachineSet": pools.MachineSetObject,
     "Event": EventObject,
 }
+_UNREADABLE = (msgspec.DecodeError, UnicodeError, OverflowError, RecursionError)
+_CAUSES: dict[type[Exception], str] = {
+    OverflowError: "it holds a number that is too large",
+    RecursionError: "it is nested too deeply",
+}
 
 
 class FactReader:
@@ -54,14 +59,20 @@ class FactReader:
         except msgspec.ValidationError:
             # Most often a null where a list or map belongs, which Kubernetes reads as absent.
             return self.convert(kind, _decode_untyped(json))
-        except (msgspec.DecodeError, UnicodeDecodeError) as error:
-            raise InvalidInputError(str(error)) from None
+        except _UNREADABLE as error:
+            raise _unreadable(error) from None
 
     def convert(self, kind: str, document: object) -> Fact | None:
         try:
             return msgspec.convert(without_nulls(document), _SHAPES[kind]).to_fact(self._share)
         except msgspec.ValidationError as error:
             raise InvalidInputError(_reworded(error)) from None
+        except _UNREADABLE as error:
+            raise _unreadable(error) from None
+
+
+def _unreadable(error: Exception) -> InvalidInputError:
+    return InvalidInputError(_CAUSES.get(type(error), str(error)))
 
 
 @cache
