@@ -1,9 +1,13 @@
 """Naming nodes and workloads the way people know them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from whypod.advice.case import Case
 from whypod.advice.wording import counted, listed
+from whypod.kube.pods import Pod
+from whypod.kube.sight import ELSEWHERE, Sight
 from whypod.kube.workloads import WorkloadKey
 from whypod.placement.columns import Mask, first_rows
 
@@ -21,6 +25,14 @@ def name_nodes(case: Case, mask: Mask) -> str:
         return f"{counted(count, 'node')} ({', '.join(nodes[row].name for row in first_rows(mask, 2))}, …)"
     others = ", and some in none" if None in pools else ""
     return f"{counted(count, 'node')} ({'pool' if len(named) == 1 else 'pools'} {listed(named)}{others})"
+
+
+def name_pods(sight: Sight, pods: Sequence[Pod]) -> str:
+    names = [pod.full_name for pod in sight.seen(pods)]
+    if others := len(pods) - len(names):
+        unnamed = f"a pod in {ELSEWHERE}" if others == 1 else f"{others:,} pods in other namespaces"
+        return f"{listed(names)}, and {unnamed}" if names else unnamed
+    return listed(names)
 
 
 def name_workload(key: WorkloadKey) -> str:

@@ -1,17 +1,19 @@
 """The recorded past of one cluster, as advice asks for it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from whypod.advice.context import Departure, History, LabelChange, PastNode, TaintAddition, Version
+from whypod.fleet.paging import LARGEST_PAGE
 from whypod.fleet.past_nodes import PastNodes
-from whypod.fleet.states import StateCache
+from whypod.fleet.sources import Sources
 from whypod.kube.base import Fact, Millis
 from whypod.kube.pods import Pod
 from whypod.kube.selectors import Requirement
 from whypod.kube.taints import Taint
 from whypod.placement.state import State
-from whypod.store import ClusterRecord, LabelSpan, NodeState, Page, SpanFilter, Store
+from whypod.store import ClusterRecord, Gap, LabelSpan, NodeState, Page, SpanFilter, Store
 
 _MOST_SPANS, _MOST_VERSIONS = 5000, 20
 
@@ -19,17 +21,24 @@ _MOST_SPANS, _MOST_VERSIONS = 5000, 20
 @dataclass(frozen=True)
 class StoredHistory(History):
     store: Store
-    states: StateCache
+    sources: Sources
     record: ClusterRecord
     at: Millis | None
     state: State
+    listed: Collection[tuple[str, str, str]] = ()
+    """The workloads that the request may go on to ask about."""
 
     @property
     def since(self) -> Millis | None:
         return self.record.history_since
 
     def gaps(self, since: Millis, until: Millis) -> Sequence[tuple[Millis, Millis]]:
-        return [(gap.start, gap.end) for gap in self.store.gaps(self.record.name, since, until)]
+        # A snapshot that changes nothing may still end a gap, so what is remembered holds for one sequence.
+        known: dict[int, list[Gap]] = self.state.remember("gaps", dict)
+        if (gaps := known.get(self.record.sequence)) is None:
+            known.clear()
+            gaps = known[self.record.sequence] = self.store.gaps(self.record.name)
+        return [(gap.start, gap.end) for gap in gaps if gap.end > since and gap.start < until]
 
     def additions(self, taint: Taint) -> Sequence[TaintAddition]:
         def read() -> list[TaintAddition]:
@@ -95,7 +104,16 @@ class StoredHistory(History):
         return self.state.remember(("standing", read.__name__, key), work_out)
 
     def earlier(self, kind: str, namespace: str, name: str, until: Millis) -> Sequence[Version]:
-        return self.store.versions_of(self.record.name, (kind, namespace, name), None, until, _MOST_VERSIONS)
+        key, cluster = (kind, namespace, name), self.record.name
+        # No version began between the last change and the newest snapshot.
+        moment = "newest" if until == self.record.as_of else until
+        known: dict[tuple[str, str, str], Sequence[Version]]
+        known = self.state.remember(("versions", self.record.revision, moment), dict)
+        if key not in known:
+            others = (each for each in self.listed if each not in known) if key in self.listed else ()
+            keys = {key, *islice(others, LARGEST_PAGE)}
+            known.update(self.store.latest_versions(cluster, keys, until, _MOST_VERSIONS))
+        return known[key]
 
     def later(self, kind: str, namespace: str, name: str, until: Millis) -> Sequence[Version]:
         return self.store.versions_of(self.record.name, (kind, namespace, name), self.at, until, _MOST_VERSIONS)[::-1]
@@ -124,4 +142,4 @@ class StoredHistory(History):
         bound_at = self.store.bound_at(self.record.name, pod)
         if bound_at is None or self.since is None or bound_at <= self.since:
             return None
-        return self.states.state(self.record, bound_at - 1)
+        return self.sources.state(self.record, bound_at - 1)

@@ -4,8 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from whypod.errors import InvalidInputError
+from whypod.fleet.veil import Hidden
+from whypod.kube.selectors import parse_selector
+from whypod.kube.sight import Sight, wildcard_pattern
 from whypod.settings import Settings
-from whypod.settings.scopes import WHOLE_FLEET
+from whypod.settings.scopes import WHOLE_FLEET, ScopeSettings
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,5 +30,45 @@ class Scope:
         held = set(groups)
         return cls(frozenset(name for name, scope in settings.scopes.items() if held.intersection(scope.groups)))
 
+    def sight_of(self, settings: Settings, cluster: str) -> Sight | None:
+        """None for a cluster that the caller may not know of."""
+        labels = settings.cluster(cluster).labels
+        namespaces = frozenset(
+            namespace
+            for each in self._parts(settings)
+            if wildcard_pattern(each.clusters).fullmatch(cluster)
+            and parse_selector(each.cluster_selector).matches(labels)
+            for namespace in each.namespaces
+        )
+        if not namespaces:
+            return None
+        return Sight(frozenset("*") if "*" in namespaces else namespaces, any(self.hidden(settings)))
+
+    def hidden(self, settings: Settings) -> Hidden:
+        """What one of the scopes hides is hidden everywhere, unless a scope over the whole fleet shows it."""
+        parts = self._parts(settings)
+        widest = [each for each in parts if each.is_whole_fleet]
+
+        def hides(setting: str) -> bool:
+            return not (all(getattr(each, setting) for each in parts) or any(getattr(each, setting) for each in widest))
+
+        return Hidden(*map(hides, Hidden._fields))
+
+    def is_whole_fleet(self, settings: Settings) -> bool:
+        """Whether it has every namespace of every cluster."""
+        return any(each.is_whole_fleet for each in self._parts(settings))
+
+    def _parts(self, settings: Settings) -> list[ScopeSettings]:
+        known = settings.scopes | {WHOLE_FLEET: ScopeSettings(namespaces=["*"])}
+        return [known[name] for name in self.names if name in known]
+
 
 EVERYTHING = Scope(frozenset([WHOLE_FLEET]))
+
+
+def check_scopes(settings: Settings) -> None:
+    for name, scope in settings.scopes.items():
+        try:
+            parse_selector(scope.cluster_selector)
+        except InvalidInputError as error:
+            raise InvalidInputError(f"Bad setting scopes.{name}.cluster_selector: {error}") from None

@@ -9,12 +9,14 @@ from whypod.advice.context import Context
 from whypod.advice.explanation import Explanation, waiting_pods
 from whypod.advice.findings import Finding, pools
 from whypod.advice.what_if.aftermath import Aftermath
+from whypod.errors import WhypodError
 from whypod.fleet.admission import opt_in
 from whypod.fleet.history import StoredHistory
 from whypod.fleet.known_taints import taint_catalogue
 from whypod.fleet.paging import page_of
+from whypod.fleet.partial import UnreadableClusterError
 from whypod.fleet.pool_templates import pool_labels, pool_templates
-from whypod.fleet.states import StateCache
+from whypod.fleet.sources import Sources
 from whypod.kube.base import Millis
 from whypod.kube.nodes import Node
 from whypod.kube.pods import Pod
@@ -23,7 +25,7 @@ from whypod.kube.workloads import WORKLOAD_KINDS, Workload, WorkloadKey
 from whypod.placement.columns import rows
 from whypod.placement.state import State
 from whypod.settings import Settings
-from whypod.store import ClusterRecord, Gap, Page, Store
+from whypod.store import ClusterRecord, Gap, Page
 
 _KINDS_BY_SPELLING = {kind.lower(): kind for kind in (*WORKLOAD_KINDS, "Pod")}
 
@@ -33,8 +35,7 @@ class ClusterView:
 
     def __init__(
         self,
-        store: Store,
-        states: StateCache,
+        sources: Sources,
         settings: Settings,
         record: ClusterRecord,
         now: Millis,
@@ -45,17 +46,28 @@ class ClusterView:
         self.at = at if at is not None and record.as_of is not None and at < record.as_of else None
         self.labels = settings.cluster(record.name).labels
         self.pool_labels = pool_labels(settings)
-        self._store = store
-        self._states = states
+        self._sources = sources
+        self._store = sources.store
         self._settings = settings
         self._asked_about = now if at is None else min(at, now)
+        self.failure: UnreadableClusterError | None = None
+        self.listed: dict[WorkloadKey, None] = {}
+        """The workloads that this request has come across. What is read for one of them is read for all."""
         self._state: State | None = None
         self._gaps: list[Gap] | None = None
 
     @property
     def state(self) -> State:
         if self._state is None:
-            self._state = self._states.state(self.record, self.at)
+            if self.failure:
+                raise self.failure
+            try:
+                self._state = self._sources.state(self.record, self.at)
+            except WhypodError:
+                raise
+            except Exception as error:
+                self.failure = UnreadableClusterError(self.name, error)
+                raise self.failure from error
         return self._state
 
     @property
@@ -73,6 +85,8 @@ class ClusterView:
 
     @property
     def stale_reason(self) -> str | None:
+        if self.failure:
+            return str(self.failure)
         if self.at is None:
             return self.record.stale_reason(self._asked_about)
         return self.gap.reason if self.gap else None
@@ -88,12 +102,16 @@ class ClusterView:
             pool_templates=pool_templates(self._settings, self.name),
             opt_in=opt_in(self._settings.cluster(self.name), self.state),
             taints=taint_catalogue(self._settings),
-            history=StoredHistory(self._store, self._states, self.record, self.at, self.state),
+            history=StoredHistory(self._store, self._sources, self.record, self.at, self.state, self.listed),
         )
 
     @cached_property
     def standing_evictions(self) -> Aftermath:
         return Aftermath.of_standing_taints(self.state, self.context)
+
+    def sees(self, namespace: str) -> bool:
+        sight = self._sources.sight_of(self.name)
+        return sight is not None and sight.sees(namespace)
 
     def node(self, name: str) -> Node | None:
         return self.state.nodes.find(name)
@@ -112,7 +130,7 @@ class ClusterView:
         return page_of(chosen, lambda node: node.name, first, after)
 
     def pod(self, namespace: str, name: str) -> "PodView | None":
-        pod = self.state.pods.find(namespace, name)
+        pod = self.state.pods.find(namespace, name) if self.sees(namespace) else None
         return self.view_of(pod) if pod else None
 
     def pods(self, namespace: str | None, selector: LabelSelector, first: int, after: str | None) -> Page["PodView"]:
@@ -124,11 +142,16 @@ class ClusterView:
 
     def workload(self, kind: str, namespace: str, name: str) -> "WorkloadView | None":
         key = WorkloadKey(kind_named(kind), namespace, name)
-        return WorkloadView(self, key) if self.state.catalog.workload(key) or self.state.pods_of(key) else None
+        exists = self.sees(namespace) and (self.state.catalog.workload(key) or self.state.pods_of(key))
+        return WorkloadView(self, key) if exists else None
 
     def workloads(
         self, namespace: str | None, selector: LabelSelector, first: int, after: str | None
     ) -> Page["WorkloadView"]:
+        page = page_of(sorted(self.workload_keys(namespace, selector), key=_workload_order), _workload_order, first, after)
+        return page.with_items([WorkloadView(self, key) for key in page.items])
+
+    def workload_keys(self, namespace: str | None, selector: LabelSelector) -> list[WorkloadKey]:
         """Those whose own labels or whose pods' labels match."""
         state = self.state
         keys = {
@@ -140,14 +163,13 @@ class ClusterView:
         }
         pods = state.pods.listed(lambda batch: batch.matching(selector, None if namespace is None else [namespace]))
         keys.update(map(state.workload_of, {(pod.namespace, pod.owner or pod.name): pod for pod in pods}.values()))
-        page = page_of(sorted(keys, key=_workload_order), _workload_order, first, after)
-        return page.with_items([WorkloadView(self, key) for key in page.items])
+        return [key for key in keys if self.sees(key.namespace)]
 
     def view_of(self, pod: Pod) -> "PodView":
         return PodView(self, pod, self.state.workload_of(pod))
 
     def pod_page(self, pods: list[Pod], first: int, after: str | None) -> Page["PodView"]:
-        page = page_of(sorted(pods, key=_pod_order), _pod_order, first, after)
+        page = page_of(sorted(self.state.sight.seen(pods), key=_pod_order), _pod_order, first, after)
         return page.with_items([self.view_of(pod) for pod in page.items])
 
 
@@ -156,6 +178,9 @@ class PodView:
     cluster: ClusterView
     pod: Pod
     workload_key: WorkloadKey
+
+    def __post_init__(self) -> None:
+        self.cluster.listed[self.workload_key] = None
 
     @property
     def waiting_since(self) -> Millis | None:
@@ -186,6 +211,9 @@ class WorkloadView:
     counted: Waiting | None = None
     """What the fleet-wide list that found it has counted already, under its filter."""
     placed: bool | None = None
+
+    def __post_init__(self) -> None:
+        self.cluster.listed[self.key] = None
 
     @property
     def fact(self) -> Workload | None:

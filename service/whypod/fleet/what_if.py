@@ -45,8 +45,8 @@ def standing_eviction(view: PodView) -> EvictionView | None:
 
 
 def standing_evictions_on(cluster: ClusterView, node: Node, first: int, after: str | None) -> Page[EvictionView]:
-    aftermath = cluster.standing_evictions
-    found = (aftermath.by_pod_uid.get(pod.uid) for pod in cluster.state.pods.on_nodes([node.name]))
+    aftermath, state = cluster.standing_evictions, cluster.state
+    found = (aftermath.by_pod_uid.get(pod.uid) for pod in state.sight.seen(state.pods.on_nodes([node.name])))
 
     def order(eviction: Eviction) -> str:
         # The seconds that are left shrink between two pages, and the deadline stays.

@@ -15,6 +15,13 @@ class Taint(Part, frozen=True, kw_only=True, order=True):
     key: str
     value: str = ""
     effect: Effect
+    withheld: str = ""
+    """The value, where `value` is a stand-in for a reader who may not see it. It is never stored."""
+
+    @property
+    def true_value(self) -> str:
+        """For matching, and never for wording."""
+        return self.withheld or self.value
 
     @property
     def is_hard(self) -> bool:
@@ -36,9 +43,10 @@ class Toleration(Part, frozen=True, kw_only=True):
     toleration_seconds: int | None = None
 
     def tolerates(self, taint: Taint) -> bool:
-        return self.effect in ("", taint.effect) and self.key in ("", taint.key) and self.accepts_value(taint.value)
+        return self.effect in ("", taint.effect) and self.key in ("", taint.key) and self.accepts_value_of(taint)
 
-    def accepts_value(self, value: str) -> bool:
+    def accepts_value_of(self, taint: Taint) -> bool:
+        value = taint.true_value
         if self.operator == "Exists":
             return True
         if self.operator in ("", "Equal"):

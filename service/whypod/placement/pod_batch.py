@@ -9,6 +9,7 @@ import numpy as np
 from whypod.kube.cluster import Release
 from whypod.kube.pods import Owner, Pod
 from whypod.kube.selectors import LabelSelector
+from whypod.kube.sight import Sight
 from whypod.placement.columns import Column, Indexes, LabelColumns, Mask, Numbers
 from whypod.placement.requests import assumed_requests, pod_requests
 
@@ -96,6 +97,10 @@ class PodBatch:
         if resource not in by_resource:
             return np.zeros(len(slots), np.int64)
         return by_resource[resource][self.specs.codes[slots]]
+
+    def seen_with(self, sight: Sight) -> Mask:
+        label_sets, namespaces, _ = self._label_sets
+        return namespaces.where(sight.sees)[label_sets.codes]
 
     def matching(self, selector: LabelSelector, namespaces: Collection[str] | None) -> Indexes:
         """The slots of the pods with these labels, in these namespaces or in all."""

@@ -14,6 +14,7 @@ from whypod.kube.base import FactKey
 from whypod.kube.cluster import Release
 from whypod.kube.pods import Pod
 from whypod.kube.selectors import LabelSelector
+from whypod.kube.sight import FULL_SIGHT, Sight
 from whypod.placement.columns import NO_ROWS, Indexes, Mask, Numbers, totals
 from whypod.placement.pod_batch import PodBatch
 
@@ -85,6 +86,11 @@ class Selection:
     def where(self, keep: Callable[[PodBatch], Mask]) -> "Selection":
         return Selection(self.table, [slots[keep(layer.batch)[slots]] for layer, slots in self._parts()])
 
+    def seen(self) -> "Selection":
+        """Those that the reader may be told about."""
+        sight = self.table.sight
+        return self if sight.has_all_namespaces else self.where(lambda batch: batch.seen_with(sight))
+
     def on(self, nodes: Mask) -> "Selection":
         return Selection(self.table, [slots[nodes[layer.node_rows[slots]]] for layer, slots in self._parts()])
 
@@ -99,15 +105,16 @@ class Selection:
 class PodTable:
     """Immutable."""
 
-    def __init__(self, layers: Sequence[Layer], row_of: dict[str, int]) -> None:
+    def __init__(self, layers: Sequence[Layer], row_of: dict[str, int], sight: Sight) -> None:
         self.layers = layers
+        self.sight = sight
         self.row_of = row_of
         self.node_count = len(row_of)
         self.release = layers[0].batch.release
 
     @classmethod
-    def of(cls, pods: Sequence[Pod], row_of: dict[str, int], release: Release) -> "PodTable":
-        return cls([Layer.of(PodBatch(pods, release), row_of)], row_of)
+    def of(cls, pods: Sequence[Pod], row_of: dict[str, int], release: Release, sight: Sight = FULL_SIGHT) -> "PodTable":
+        return cls([Layer.of(PodBatch(pods, release), row_of)], row_of, sight)
 
     def __len__(self) -> int:
         return sum(int(np.count_nonzero(layer.alive)) for layer in self.layers)
@@ -142,9 +149,12 @@ class PodTable:
         first, *rest = (layer.used(resource, for_scoring) for layer in self.layers)
         return sum(rest, first)
 
+    def with_layers(self, layers: Sequence[Layer]) -> "PodTable":
+        return PodTable(layers, self.row_of, self.sight)
+
     def without(self, selection: Selection) -> "PodTable":
         layers = [layer.without(slots) for layer, slots in zip(self.layers, selection.slots, strict=True)]
-        return PodTable(layers, self.row_of)
+        return self.with_layers(layers)
 
     def changed(self, upserts: Sequence[Pod] = (), removals: Sequence[FactKey] = ()) -> "PodTable":
         if not upserts and not removals:
@@ -157,16 +167,16 @@ class PodTable:
                 leaving[place[0]].add(place[1])
         layers = [layer.without(np.fromiter(slots, np.intp)) for layer, slots in zip(self.layers, leaving, strict=True)]
         if len(layers) >= _MOST_LAYERS:
-            layers, upserts = layers[:1], [*PodTable(layers[1:], self.row_of), *upserts]
+            layers, upserts = layers[:1], [*self.with_layers(layers[1:]), *upserts]
         if upserts:
             layers.append(Layer.of(PodBatch(upserts, self.release), self.row_of))
-        return PodTable(layers, self.row_of)
+        return self.with_layers(layers)
 
     def for_nodes(self, row_of: dict[str, int]) -> "PodTable":
         """The same pods, after nodes have come or gone."""
         if row_of is self.row_of:
             return self
-        return PodTable([Layer.of(layer.batch, row_of, layer.alive) for layer in self.layers], row_of)
+        return PodTable([Layer.of(layer.batch, row_of, layer.alive) for layer in self.layers], row_of, self.sight)
 
     def compacted(self) -> "PodTable":
         """Rebuilt as one batch, if enough has changed for that to pay."""
@@ -174,7 +184,7 @@ class PodTable:
         changes = np.count_nonzero(~first.alive) + sum(len(layer.alive) for layer in self.layers[1:])
         if changes <= max(_REBUILD_FLOOR, _REBUILD_SHARE * len(first.alive)):
             return self
-        return PodTable.of(list(self), self.row_of, self.release)
+        return PodTable.of(list(self), self.row_of, self.release, self.sight)
 
     def _locate(self, namespace: str, name: str) -> tuple[int, int] | None:
         for index, layer in enumerate(self.layers):

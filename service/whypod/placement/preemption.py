@@ -9,6 +9,7 @@ from whypod.kube.cluster import Release
 from whypod.kube.pods import Pod
 from whypod.kube.policies import PodDisruptionBudget
 from whypod.kube.selectors import LabelSelector
+from whypod.kube.sight import Sight
 from whypod.placement.columns import Mask, rows
 from whypod.placement.evaluation import Evaluation, nominated_rivals, run_with_nominated
 from whypod.placement.message import reported
@@ -42,6 +43,11 @@ class Candidate:
     node_name: str
     victims: tuple[Victim, ...]
     """The most important first. Old releases put those that break a budget before them, and judge by the first."""
+    sight: Sight
+
+    @property
+    def named_victims(self) -> list[Victim]:
+        return [victim for victim in self.victims if self.sight.sees(victim.pod.namespace)]
 
     @property
     def cost(self) -> tuple[int, int, int, int, int]:
@@ -121,7 +127,7 @@ def _under_way(scene: Scene, pod: Pod, hopeful: Mask) -> Candidate | None:
     leaving = [
         other for other in scene.state.pods.on_nodes([name]) if other.preempted and other.priority < pod.priority
     ]
-    return Candidate(name, tuple(map(Victim, sorted(leaving, key=_importance)))) if leaving else None
+    return Candidate(name, tuple(map(Victim, sorted(leaving, key=_importance))), scene.state.sight) if leaving else None
 
 
 def _fits(scene: Scene, residents: PodTable, rivals: list[Pod]) -> Mask:
@@ -143,7 +149,7 @@ def _choose_victims(scene: Scene, rivals: list[Pod], queues: dict[str, list[Vict
     if has_fix(scene.release, *_VICTIMS_SORTED_IN):
         for chosen in victims.values():
             chosen.sort(key=lambda victim: _importance(victim.pod))
-    return [Candidate(name, tuple(chosen)) for name, chosen in victims.items() if chosen]
+    return [Candidate(name, tuple(chosen), scene.state.sight) for name, chosen in victims.items() if chosen]
 
 
 def _in_reprieve_order(scene: Scene, pods: list[Pod]) -> list[Victim]:

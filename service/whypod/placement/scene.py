@@ -12,6 +12,7 @@ from whypod.kube.catalog import Catalog
 from whypod.kube.cluster import Release
 from whypod.kube.pods import Pod
 from whypod.kube.podspec import PodSpec
+from whypod.kube.sight import ELSEWHERE
 from whypod.placement.columns import Mask, Numbers
 from whypod.placement.node_table import NodeTable
 from whypod.placement.pod_table import PodTable, Selection
@@ -49,15 +50,22 @@ class PodsInTheWay:
     """The first few of them, and how many there are."""
 
     pods: tuple[Pod, ...]
+    """Only those that the reader may be told about."""
     count: int
+    unnamed: tuple[Pod, ...] = ()
+    """The others among the first few."""
 
     _MOST_IN_TEXT: ClassVar[int] = 3
 
     @classmethod
     def of(cls, selection: Selection) -> "PodsInTheWay":
-        return cls(tuple(selection.pods(MOST_PODS_NAMED)), len(selection))
+        named, sight = selection.seen().pods(MOST_PODS_NAMED), selection.table.sight
+        others = () if sight.has_all_namespaces else selection.pods(MOST_PODS_NAMED)
+        return cls(tuple(named), len(selection), tuple(pod for pod in others if not sight.sees(pod.namespace)))
 
     def __str__(self) -> str:
+        if self.unnamed and not self.pods:
+            return f"a pod in {ELSEWHERE}" if self.count == 1 else f"{self.count} pods in other namespaces"
         names = [pod.full_name for pod in self.pods[: self._MOST_IN_TEXT]]
         more = f" and {self.count - len(names)} more" if self.count > len(names) else ""
         return f"{'pod' if self.count == 1 else 'pods'} {', '.join(names)}{more}"
@@ -176,7 +184,8 @@ class Census:
         if self.supposed is self.actual:
             return PodsInTheWay.of(self.actual.on(domains))
         own, others = PodsInTheWay.of(self.supposed.on(nodes)), PodsInTheWay.of(self.actual.on(domains & ~nodes))
-        return PodsInTheWay((own.pods + others.pods)[:MOST_PODS_NAMED], own.count + others.count)
+        named = (own.pods + others.pods)[:MOST_PODS_NAMED]
+        return PodsInTheWay(named, own.count + others.count, own.unnamed + others.unnamed)
 
 
 Check = Callable[[Scene], Iterable[Outcome]]

@@ -10,6 +10,7 @@ from whypod.kube.cluster import NEWEST_RELEASE, ClusterInfo, Release, parse_rele
 from whypod.kube.nodes import Node
 from whypod.kube.pods import Pod
 from whypod.kube.policies import NAMESPACE_NAME_LABEL, Namespace
+from whypod.kube.sight import Sight
 from whypod.kube.workloads import WorkloadKey, top_owner
 from whypod.placement.node_table import NodeTable
 from whypod.placement.pod_batch import PodBatch
@@ -40,6 +41,18 @@ class State:
     def release(self) -> Release:
         return self.pods.release
 
+    @property
+    def sight(self) -> Sight:
+        """Whatever names an object of a namespace other than the pod's own must ask this first."""
+        return self.pods.sight
+
+    def seen_with(self, sight: Sight) -> "State":
+        """It shares the facts and indexes, but not what is remembered, which may hold names."""
+        if sight == self.sight:
+            return self
+        pods = PodTable(self.pods.layers, self.pods.row_of, sight)
+        return self.remember(sight, lambda: State(self.nodes, pods, self.catalog))
+
     def changed(self, upserts: Iterable[Fact] = (), removals: Sequence[FactKey] = ()) -> "State":
         new_nodes, new_pods, others = _split(upserts)
         nodes = self.nodes.changed(new_nodes, [key for key in removals if key.kind == "Node"])
@@ -54,7 +67,7 @@ class State:
         release = _release(state.catalog, state.nodes)
         if release == state.release:
             return State(state.nodes, state.pods.compacted(), state.catalog)
-        return State(state.nodes, PodTable.of(list(state.pods), state.nodes.row_of, release), state.catalog)
+        return State(state.nodes, PodTable.of(list(state.pods), state.nodes.row_of, release, self.sight), state.catalog)
 
     def remember(self, key: Hashable, work_out: Callable[[], T]) -> T:
         """A result that depends only on this state and the key."""

@@ -1,6 +1,8 @@
 """What a group of callers may see."""
 
-from pydantic import Field
+import re
+
+from pydantic import Field, field_validator
 
 from whypod.settings.base import Names, Section
 
@@ -15,3 +17,15 @@ class ScopeSettings(Section):
     namespaces: Names = Field(description="Namespace names, which may hold `*`.")
     node_names: bool = Field(default=True, description="Show the names of nodes, and not stand-ins.")
     taint_values: bool = Field(default=True, description="Show the values of taints, and not stand-ins.")
+
+    @field_validator("namespaces")
+    @classmethod
+    def _namespace_names(cls, names: list[str]) -> list[str]:
+        for name in names:
+            if not re.fullmatch(r"[a-z0-9*-]+", name):
+                raise ValueError(f"{name!r} is not the name of a namespace: use a to z, digits, - and *")
+        return names
+
+    @property
+    def is_whole_fleet(self) -> bool:
+        return "*" in self.clusters and "*" in self.namespaces and not self.cluster_selector.strip()

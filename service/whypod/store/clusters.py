@@ -1,14 +1,15 @@
 """The clusters, and how far the history of each reaches."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import sqlalchemy as sa
 
 from whypod.errors import NotFoundError, OutOfRangeError
 from whypod.kube.base import Millis, format_time
-from whypod.store.database import Condition, Row
+from whypod.store.database import Condition, Row, confines_of
 from whypod.store.tables import clusters
+from whypod.store.terms import Term, last_sequence_of, read_terms
 
 _STALE_AFTER_INTERVALS = 3
 _SHORTEST_STALE_AGE = 3000  # With a very short interval, one slow commit is no outage.
@@ -31,6 +32,17 @@ class ClusterRecord:
     horizon: Millis | None = None
     """The detail before it has been pruned."""
     spared_until: Millis | None = None
+    terms: tuple[Term, ...] = field(default=(), compare=False, repr=False)
+
+    @property
+    def term(self) -> str:
+        """The name of its newest lease, held or not."""
+        return self.terms[-1].name if self.terms else ""
+
+    def descends_from(self, term: str, sequence: int) -> bool:
+        """Whether that snapshot is known to be part of this history."""
+        last = last_sequence_of(term, self.terms, self.sequence)
+        return last is not None and sequence <= last
 
     @property
     def history_since(self) -> Millis | None:
@@ -74,6 +86,7 @@ def to_record(head: Row) -> ClusterRecord:
         failure=head.failure,
         horizon=head.horizon,
         spared_until=head.spared_until,
+        terms=read_terms(head.terms),
     )
 
 
@@ -82,7 +95,12 @@ def read_heads(connection: sa.Connection, names: Sequence[str] | None = None) ->
     query = sa.select(clusters).where(_is_listed).order_by(clusters.c.name)
     if names is not None:
         query = query.where(clusters.c.name.in_(names))
-    return {head.id: head for head in connection.execute(query)}
+    confines = confines_of(connection)
+    return {head.id: head for head in connection.execute(query) if confines is None or confines(head.name)}
+
+
+def ids_by_name(heads: Mapping[int, Row]) -> dict[str, int]:
+    return {head.name: cluster_id for cluster_id, head in heads.items()}
 
 
 def read_head(connection: sa.Connection, name: str) -> Row:

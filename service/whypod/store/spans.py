@@ -7,12 +7,11 @@ from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
-from whypod.store.confines import permitted
-from whypod.store.clusters import ids_by_name
 from whypod.kube.base import Millis
 from whypod.kube.taints import Taint
 from whypod.store import tables
-from whypod.store.clusters import published, read_heads
+from whypod.store.clusters import ids_by_name, published, read_heads
+from whypod.store.confines import permitted
 from whypod.store.database import Row, using
 from whypod.store.intervals import holding
 from whypod.store.paging import Ordering, Page
@@ -122,7 +121,9 @@ def _page(
     # Unlisted clusters count here: an import may be staging its first rows.
     staging = connection.execute(sa.select(tables.clusters).where(tables.clusters.c.staging))
     query = sa.select(table).where(
-        published(table, staging), permitted(connection, table, ids_by_name(heads)), *span_conditions(connection, table, wanted, heads.values())
+        published(table, staging),
+        permitted(connection, table, ids_by_name(heads)),
+        *span_conditions(connection, table, wanted, heads.values()),
     )
     if wanted.clusters is not None:
         query = query.where(table.c.cluster_id.in_([h.id for h in heads.values() if h.name in wanted.clusters]))

@@ -11,7 +11,8 @@ from whypod.kube.pods import Pod
 from whypod.kube.selectors import LabelSelector
 from whypod.kube.workloads import WorkloadKey
 from whypod.store import tables
-from whypod.store.clusters import published, read_heads, to_record
+from whypod.store.clusters import ids_by_name, published, read_heads, to_record
+from whypod.store.confines import permitted
 from whypod.store.contents import Contents
 from whypod.store.database import Condition, Query, Row, using
 from whypod.store.intervals import holding
@@ -51,7 +52,7 @@ def waiting_pods(
     connection: sa.Connection, wanted: WaitFilter, at: Millis | None, first: int, after: str | None
 ) -> Page[WaitingPod]:
     heads = read_heads(connection, wanted.clusters)
-    query = waiting_rows(heads, wanted, at)
+    query = waiting_rows(connection, heads, wanted, at)
     c = query.selected_columns
     page = Ordering("pods", (c.created_at, c.cluster_id, c.name, c.uid)).page(connection, query, first, after)
     found = {}
@@ -66,7 +67,7 @@ def waiting_workloads(
     connection: sa.Connection, wanted: WaitFilter, at: Millis | None, first: int, after: str | None
 ) -> Page[WaitingWorkload]:
     heads = read_heads(connection, wanted.clusters)
-    query = waiting_rows(heads, wanted, at)
+    query = waiting_rows(connection, heads, wanted, at)
     c = query.selected_columns
     columns = c.cluster_id, c.workload_id, sa.func.count().label("pod_count"), sa.func.min(c.created_at).label("since")
     groups = query.with_only_columns(*columns).group_by(c.cluster_id, c.workload_id).subquery()
@@ -82,8 +83,9 @@ def waiting_workloads(
     return page.with_items([found[row] for row in page.items])
 
 
-def waiting_rows(heads: dict[int, Row], wanted: WaitFilter, at: Millis | None) -> Query:
+def waiting_rows(connection: sa.Connection, heads: dict[int, Row], wanted: WaitFilter, at: Millis | None) -> Query:
     conditions = [pods.c.cluster_id.in_(heads), published(pods, heads.values())]
+    conditions.append(permitted(connection, pods, ids_by_name(heads)))
     if wanted.namespaces is not None:
         conditions.append(pods.c.namespace.in_(wanted.namespaces))
     is_placed: Condition

@@ -7,12 +7,11 @@ from itertools import groupby
 
 import sqlalchemy as sa
 
-from whypod.store.confines import permitted
-from whypod.store.clusters import ids_by_name
 from whypod.kube.base import Millis
 from whypod.store import tables
-from whypod.store.clusters import read_heads
-from whypod.store.database import Condition, Row, chunks, using
+from whypod.store.clusters import ids_by_name, read_heads
+from whypod.store.confines import permitted
+from whypod.store.database import Condition, Row, among, chunks, using
 from whypod.store.gaps import Window
 from whypod.store.paging import Ordering, Page
 from whypod.store.spans import TaintSpan
@@ -49,21 +48,24 @@ class WaitSearch(Search):
     wait_id: int | None = None
 
 
+NEWEST_FIRST = Ordering("waits", (waits.c.start_at, waits.c.cluster_id, waits.c.id), descending=True)
+_WAITS_AT_ONCE = 5000
+
+
 def search_waits(
     connection: sa.Connection, wanted: WaitSearch, first: int, after: str | None
 ) -> Page[tuple[Wait, list[Period]]]:
-    heads, c = read_heads(connection, wanted.clusters), waits.c
+    heads = read_heads(connection, wanted.clusters)
     query = sa.select(waits).where(permitted(connection, waits, ids_by_name(heads)), *wait_conditions(wanted, heads))
     if index := _best_index(wanted):
         query = using(index, query)
-    page = Ordering("waits", (c.start_at, c.cluster_id, c.id), descending=True).page(connection, query, first, after)
-    periods = {
-        cluster_id: read_periods(connection, cluster_id, [row.id for row in page.items if row.cluster_id == cluster_id])
-        for cluster_id in {row.cluster_id for row in page.items}
-    }
-    return page.with_items(
-        [(to_wait(row, heads[row.cluster_id].name), periods[row.cluster_id][row.id]) for row in page.items]
-    )
+    page = NEWEST_FIRST.page(connection, query, first, after)
+    return page.with_items(with_periods(connection, heads, page.items))
+
+
+def with_periods(connection: sa.Connection, heads: dict[int, Row], rows: Sequence[Row]) -> list[tuple[Wait, list[Period]]]:
+    periods = _read_periods(connection, [(row.cluster_id, row.id) for row in rows])
+    return [(to_wait(row, heads[row.cluster_id].name), periods[row.cluster_id, row.id]) for row in rows]
 
 
 def search_evictions(connection: sa.Connection, wanted: Search, first: int, after: str | None) -> Page[Eviction]:
@@ -88,12 +90,18 @@ def recorded_until(connection: sa.Connection) -> dict[str, Millis]:
 
 def read_periods(connection: sa.Connection, cluster_id: int, wait_ids: Iterable[int]) -> dict[int, list[Period]]:
     """Each wait's, oldest first."""
+    found = _read_periods(connection, [(cluster_id, wait_id) for wait_id in wait_ids])
+    return defaultdict(list, {wait_id: periods for (_, wait_id), periods in found.items()})
+
+
+def _read_periods(connection: sa.Connection, keys: list[tuple[int, int]]) -> dict[tuple[int, int], list[Period]]:
     c = wait_causes.c
-    query = sa.select(wait_causes).where(c.cluster_id == cluster_id).order_by(c.wait_id, c.start_at, c.rank)
-    rows = (row for chunk in chunks(wait_ids) for row in connection.execute(query.where(c.wait_id.in_(chunk))))
+    query = sa.select(wait_causes).order_by(c.cluster_id, c.wait_id, c.start_at, c.rank)
     periods = defaultdict(list)
-    for (wait_id, start), causes in groupby(rows, lambda row: (row.wait_id, row.start_at)):
-        periods[wait_id].append(Period(start, tuple(Cause(CauseCode(r.cause), r.detail, r.pool) for r in causes)))
+    for chunk in chunks(keys, _WAITS_AT_ONCE):
+        rows = connection.execute(query.where(among(c.cluster_id, c.wait_id, chunk)))
+        for (key, start), causes in groupby(rows, lambda row: ((row.cluster_id, row.wait_id), row.start_at)):
+            periods[key].append(Period(start, tuple(Cause(CauseCode(r.cause), r.detail, r.pool) for r in causes)))
     return periods
 
 

@@ -87,7 +87,8 @@ class Coverage:
 
 def cluster_gaps(state: State) -> list[Gap]:
     def gather() -> list[Gap]:
-        keys = (WorkloadKey("DaemonSet", each.namespace, each.name) for each in state.catalog.workloads("DaemonSet"))
+        daemon_sets = state.sight.seen(state.catalog.workloads("DaemonSet"))
+        keys = (WorkloadKey("DaemonSet", each.namespace, each.name) for each in daemon_sets)
         return [gap for key in keys if (coverage := Coverage.of(state, key)) for gap in coverage.gaps]
 
     return state.remember("daemon set gaps", gather)

@@ -75,12 +75,22 @@ class Fix:
         return count_placed(state, successors)
 
     @cached_property
-    def patches(self) -> list[Patch]:
+    def _all_patches(self) -> list[Patch]:
         return patches_of(self.trial)
+
+    @cached_property
+    def _needs_hidden_names(self) -> bool:
+        """A patch with a stand-in in it would not apply, and the others alone would not help."""
+        sight = self.trial.state.sight
+        return sight.has_stand_ins and sight.is_stand_in_within(repr(self._all_patches))
+
+    @property
+    def patches(self) -> list[Patch]:
+        return [] if self._needs_hidden_names else self._all_patches
 
     @property
     def commands(self) -> list[str]:
-        if not self.patches and self.trial.needs_new_pod:
+        if not self._all_patches and self.trial.needs_new_pod:
             return replacement_commands(self.trial)
         return [patch.script for patch in self.patches if patch.script]
 
@@ -99,6 +109,8 @@ class Fix:
         return " ".join([sentence(self.action), *self.cautions])
 
     def _what_remains(self) -> Iterator[str]:
+        if self._needs_hidden_names:
+            yield "It needs names that your scope hides, so ask whoever runs the cluster."
         if self.was_tried and self.trial.pod.spec.scheduling_gates:
             yield "It then fits, but still waits for its scheduling gates."
         if (partition := self.trial.lowered_partition) is not None:

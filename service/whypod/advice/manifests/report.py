@@ -57,7 +57,8 @@ def _missing_namespaces(destinations: Sequence[Destination]) -> Iterator[Finding
                 lacking.setdefault(name, (used[name], []))[1].append(destination)
     for name, (line, where) in lacking.items():
         names = listed((each.context.cluster_name for each in where), _MOST_CLUSTERS_NAMED)
-        alike = lookalike(name, where[0].state.namespaces)
+        state = where[0].state
+        alike = lookalike(name, (each for each in state.namespaces if state.sight.sees(each)))
         message = (
             f"{names} {agree(len(where), 'has', 'have')} no namespace {name[:63]}, which was taken to be a new one. "
             f"Create it first{f', or write {alike[0]}' if alike else ''}."

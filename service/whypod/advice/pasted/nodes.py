@@ -44,11 +44,11 @@ def pods_meant(state: State, paste: Paste) -> list[Pod]:
     namespace, name = paste.pod.namespace, paste.pod.name
     if name:
         namespaces = [namespace] if namespace else sorted(state.namespaces)
-        return [pod for each in namespaces if (pod := state.pods.find(each, name))]
+        return state.sight.seen(pod for each in namespaces if (pod := state.pods.find(each, name)))
     if paste.message is None:
         return []
     by_message: dict[str, list[Pod]] = {}
-    for pod in waiting_pods(state.pods.listed(lambda batch: batch.unbound), placed=False):
+    for pod in waiting_pods(state.sight.seen(state.pods.listed(lambda batch: batch.unbound)), placed=False):
         if pod.status and pod.status.message:
             by_message.setdefault(pod.status.message, []).append(pod)
     gist = paste.message.gist

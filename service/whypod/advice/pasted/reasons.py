@@ -84,10 +84,10 @@ class Reason:
             if toleration.key == taint.key:
                 flaw = (
                     f"covers only the effect {toleration.effect}"
-                    if toleration.accepts_value(taint.value)
+                    if toleration.accepts_value_of(taint)
                     else f"has the value {quoted(toleration.value)}, not {quoted(taint.value)}"
                 )
-                if toleration.effect or not toleration.accepts_value(taint.value):
+                if toleration.effect or not toleration.accepts_value_of(taint):
                     return f"Its toleration for {taint.key} {flaw}. {condition}, correct that."
         match = f"value: {quoted(taint.value)}" if taint.value else "operator: Exists"
         return f"{condition}, add the toleration {{key: {taint.key}, {match}}}."

@@ -122,9 +122,9 @@ def _device_plugin(trial: Trial, resource: str) -> Edit:
         return replace(workload, template=workload.template and redraft(Draft({}, workload.template)).spec)
 
     return Edit(
-        action=f"in DaemonSet {daemon_set.namespace}/{daemon_set.name}, {action}",
+        action=f"in {plugin.name}, {action}",
         risk=Risk.LOW,
-        rewrites=(Rewrite(daemon_set.key, tolerant),),
+        rewrites=(Rewrite(daemon_set.key, tolerant),) if plugin.is_seen else (),
         by_hand=True,
         caution=f"The plugin then runs there and should advertise {resource}.",
     )

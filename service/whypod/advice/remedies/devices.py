@@ -7,6 +7,7 @@ from whypod.advice.remedies.tolerations import NearMiss, near_miss
 from whypod.kube.podspec import PodSpec
 from whypod.kube.quantity import is_extended
 from whypod.kube.replicas import with_daemon_tolerations
+from whypod.kube.sight import ELSEWHERE
 from whypod.kube.taints import Taint
 from whypod.kube.workloads import Workload
 from whypod.placement.state import State
@@ -21,6 +22,12 @@ class KeptOut:
     daemon_set: Workload
     taint: Taint
     miss: NearMiss | None
+    is_seen: bool
+
+    @property
+    def name(self) -> str:
+        full_name = f"{self.daemon_set.namespace}/{self.daemon_set.name}"
+        return f"DaemonSet {full_name}" if self.is_seen else f"its DaemonSet in {ELSEWHERE}"
 
 
 def similar_resource(state: State, resource: str) -> tuple[str, str] | None:
@@ -50,7 +57,7 @@ def plugin_kept_out(state: State, resource: str) -> KeptOut | None:
             miss = near_miss(template.tolerations, taint, state.nodes.taints)
             # Otherwise it may just be a taint on nodes that have no such device.
             if miss or picks_nodes or any(hint in str(taint) for hint in hints):
-                found.append(KeptOut(daemon_set, taint, miss))
+                found.append(KeptOut(daemon_set, taint, miss, state.sight.sees(daemon_set.namespace)))
     return min(found, key=lambda each: (each.miss is None, each.daemon_set.name, each.taint), default=None)
 
 

@@ -63,7 +63,8 @@ def _requirements(term: PodAffinityTerm) -> tuple[Requirement, ...]:
 
 
 def _are_siblings(obstacle: Obstacle, blocker: PodAffinityBlocker) -> bool:
-    return all(obstacle.state.workload_of(pod) == obstacle.case.workload_key for pod in blocker.pods.pods)
+    pods = blocker.pods.pods + blocker.pods.unnamed
+    return all(obstacle.state.workload_of(pod) == obstacle.case.workload_key for pod in pods)
 
 
 def _near_misses(obstacle: Obstacle, blocker: PodAffinityBlocker) -> Iterator[tuple[str, str, str, _TermChange]]:
@@ -77,7 +78,7 @@ def _near_misses(obstacle: Obstacle, blocker: PodAffinityBlocker) -> Iterator[tu
     if blocker.pods.count or selector is None:
         return
     covered = term.namespaces or (namespace,)
-    elsewhere = [pod for pod in state.pods.matching(selector, None).pods(50) if pod.namespace not in covered]
+    elsewhere = [pod for pod in state.pods.matching(selector, None).seen().pods(50) if pod.namespace not in covered]
     if elsewhere and term.namespace_selector is None:
         other = elsewhere[0].namespace
         message = f"{elsewhere[0].full_name} would match, but the term looks only in namespace {listed(covered)}"
@@ -85,7 +86,7 @@ def _near_misses(obstacle: Obstacle, blocker: PodAffinityBlocker) -> Iterator[tu
         yield "AFFINITY_OTHER_NAMESPACE", message, action, partial(_with, namespaces=(*covered, other))
         return
     neighbours = state.pods.matching(replace(selector, match_labels={}, match_expressions=()), covered)
-    label_sets = [pod.labels for pod in neighbours.pods(_MOST_PODS_COMPARED)]
+    label_sets = [pod.labels for pod in neighbours.seen().pods(_MOST_PODS_COMPARED)]
     for key, value in selector.match_labels.items():
         values = {labels[key] for labels in label_sets if key in labels}
         if value not in values and (alike := lookalike(value, values)):

@@ -45,10 +45,11 @@ def notes(obstacle: Obstacle, blocker: ResourceBlocker) -> Iterator[Finding]:
             "A pod must fit on one node, so neither freeing room nor more nodes of this size will help",
         )
     elif blocker.requested <= _allocatable(obstacle, resource):
+        name = partial(obstacle.state.sight.name, noun="pod")
         users = [
-            pod.full_name
+            name(pod)
             if resource == "pods"
-            else f"{pod.full_name} ({text(size)}{', terminating' if pod.deletion_time else ''})"
+            else f"{name(pod)} ({text(size)}{', terminating' if pod.deletion_time else ''})"
             for pod, size in _users(obstacle, resource)
         ]
         lack = "a pod slot" if resource == "pods" else f"{text(_shortfall(obstacle, blocker))} {resource}"
@@ -102,9 +103,8 @@ def _never_advertised(obstacle: Obstacle, resource: str) -> Iterator[Finding]:
         return
     yield note("RESOURCE_NOT_ADVERTISED", f"{message}{', so check its device plugin' if is_extended(resource) else ''}")
     if is_extended(resource) and (plugin := plugin_kept_out(obstacle.state, resource)):
-        name = f"{plugin.daemon_set.namespace}/{plugin.daemon_set.name}"
-        why = f". Its {plugin.miss.message}" if plugin.miss else ""
-        yield note("DEVICE_PLUGIN_KEPT_OUT", f"DaemonSet {name} is kept off its nodes by taint {plugin.taint}{why}")
+        why = f". Its {plugin.miss.message}" if plugin.miss and plugin.is_seen else ""
+        yield note("DEVICE_PLUGIN_KEPT_OUT", f"{plugin.name} is kept off its nodes by taint {plugin.taint}{why}")
 
 
 def _origin(obstacle: Obstacle, part: RequestPart) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from whypod.advice.fixes.edit import Edit, Rewrite, Risk
+from whypod.advice.naming import name_pods
 from whypod.advice.remedies.obstacle import Obstacle
 from whypod.advice.rollouts import rollout_of
 from whypod.advice.wording import listed
@@ -25,7 +26,7 @@ def is_movable(obstacle: Obstacle, pod: Pod) -> bool:
 def moving(obstacle: Obstacle, pods: Sequence[Pod], purpose: str = "") -> Iterator[Edit]:
     if not 0 < len(pods) <= _MOST_MOVED or not all(is_movable(obstacle, pod) for pod in pods):
         return
-    names, nodes = listed(pod.full_name for pod in pods), listed(sorted({pod.node_name for pod in pods}))
+    names, nodes = name_pods(obstacle.state.sight, pods), listed(sorted({pod.node_name for pod in pods}))
     if all(pod.deletion_time is not None for pod in pods):
         action, risk = f"wait for {names} to finish terminating on {nodes}", Risk.LOW
     else:
@@ -45,8 +46,8 @@ def moving_holders(obstacle: Obstacle) -> Iterator[Edit]:
     """For a blocker that names the pods in the way: those that matter on the nearest node."""
     evidence = obstacle.block.evidence(obstacle.state.nodes.named([obstacle.node.name]))
     holders = getattr(evidence, "holders", None) or getattr(evidence, "pods", None)
-    if isinstance(holders, PodsInTheWay) and holders.count == len(holders.pods):
-        yield from moving(obstacle, holders.pods)
+    if isinstance(holders, PodsInTheWay) and holders.count == len(pods := holders.pods + holders.unnamed):
+        yield from moving(obstacle, pods)
 
 
 def rollout_edits(obstacle: Obstacle) -> Iterator[Edit]:

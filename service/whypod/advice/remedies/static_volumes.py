@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from whypod.advice.wording import listed
-from whypod.kube.catalog import Catalog
 from whypod.kube.quantity import thousandths
+from whypod.kube.sight import ELSEWHERE, Sight
 from whypod.kube.storage import PersistentVolume, PersistentVolumeClaim
+from whypod.placement.state import State
 
 _MOST_DIFFERENCES = 2
 
@@ -25,18 +26,20 @@ class VolumeNearMiss:
         return f"create claim {claim_name} or volume {self.volume.name} again so that the two agree"
 
 
-def nearest_volume(catalog: Catalog, claim: PersistentVolumeClaim) -> VolumeNearMiss | None:
+def nearest_volume(state: State, claim: PersistentVolumeClaim) -> VolumeNearMiss | None:
     """Among those that no claim is using."""
-    unused = (volume for volume in catalog.all(PersistentVolume) if volume.phase in ("Available", "Released"))
-    misses = (VolumeNearMiss(volume, tuple(_differences(volume, claim))) for volume in unused)
+    unused = (volume for volume in state.catalog.all(PersistentVolume) if volume.phase in ("Available", "Released"))
+    misses = (VolumeNearMiss(volume, tuple(_differences(volume, claim, state.sight))) for volume in unused)
     near = (miss for miss in misses if 0 < len(miss.differences) <= _MOST_DIFFERENCES)
     return min(near, key=lambda miss: (len(miss.differences), miss.volume.name), default=None)
 
 
-def _differences(volume: PersistentVolume, claim: PersistentVolumeClaim) -> Iterator[str]:
+def _differences(volume: PersistentVolume, claim: PersistentVolumeClaim, sight: Sight) -> Iterator[str]:
     spec, reference = claim.spec, volume.claim_ref
     if volume.phase == "Released":
         yield "it is Released, and stays so until its claimRef is removed"
+    elif reference and not sight.sees(reference.namespace):
+        yield f"it is reserved for a claim in {ELSEWHERE}"
     elif reference and (reference.namespace, reference.name) != (claim.namespace, claim.name):
         yield f"it is reserved for claim {reference.namespace}/{reference.name}"
     if volume.storage_class_name != (spec.storage_class_name or ""):

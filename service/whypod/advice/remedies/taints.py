@@ -106,7 +106,7 @@ def _removal(obstacle: Obstacle, taint: Taint) -> Edit:
 
 
 def _who_else(obstacle: Obstacle, taint: Taint, node_names: list[str], after: State) -> str:
-    waiting = after.pods.listed(lambda batch: batch.unbound)
+    waiting = after.sight.seen(after.pods.listed(lambda batch: batch.unbound))
     others = {after.workload_of(pod): pod for pod in waiting if not is_tolerated(taint, pod.spec.tolerations)}
     others.pop(obstacle.case.workload_key, None)
     nodes, checked = after.nodes.named(node_names), sorted(others)[:_MOST_OTHERS_CHECKED]

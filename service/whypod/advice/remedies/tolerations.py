@@ -46,7 +46,7 @@ def _differences(toleration: Toleration, taint: Taint) -> dict[str, str]:
         if (how := resemblance(toleration.key, taint.key)) is None:
             return {}
         found["key"] = f"its key is {toleration.key}, the taint's is {taint.key} ({how})"
-    if not toleration.accepts_value(taint.value):
+    if not toleration.accepts_value_of(taint):
         if toleration.operator in ("Gt", "Lt"):
             found["operator"] = (
                 f"the taint's value {quoted(taint.value)} is not {toleration.operator} {toleration.value}"
@@ -65,6 +65,8 @@ def _differences(toleration: Toleration, taint: Taint) -> dict[str, str]:
 
 
 def exact_toleration(taint: Taint) -> Toleration:
+    if taint.withheld:
+        return Toleration(key=taint.key, operator="Exists", effect=taint.effect)
     return Toleration(key=taint.key, operator="Equal", value=taint.value, effect=taint.effect)
 
 
@@ -79,8 +81,10 @@ def mending(miss: NearMiss, taint: Taint) -> tuple[str, Redraft]:
     mended = miss.toleration
     if "key" in miss.differences:
         mended = replace(mended, key=taint.key)
-    if not mended.accepts_value(taint.value):
-        mended = replace(mended, operator=mended.operator and "Equal", value=taint.value)
+    if not mended.accepts_value_of(taint):
+        exact = exact_toleration(taint)
+        operator = exact.operator if mended.operator or taint.withheld else ""
+        mended = replace(mended, operator=operator, value=exact.value)
     if "effect" in miss.differences:
         # Only a NoExecute toleration may have seconds.
         mended = replace(mended, effect=taint.effect, toleration_seconds=None)

@@ -37,7 +37,7 @@ def claim_notes(obstacle: Obstacle, blocker: ClaimBlocker) -> Iterator[Finding]:
     if blocker.problem is ClaimProblem.MISSING:
         if alike := _similar_claim(obstacle, claim):
             yield note("CLAIM_NEAR_MISS", f"there is a claim {alike[0]} ({alike[1]})", path)
-        elif others := sorted(each.namespace for each in catalog.all(PersistentVolumeClaim) if each.name == claim.name):
+        elif others := _namespaces_with(obstacle.state, claim.name):
             message = f"namespace {listed(others)} has a claim of that name, but a pod can use only those of its own"
             yield note("CLAIM_NEAR_MISS", message, path)
     elif blocker.problem is ClaimProblem.UNBOUND and (miss := _volume_near_miss(obstacle, claim)):
@@ -139,10 +139,15 @@ def limit_edits(obstacle: Obstacle, blocker: VolumeLimitBlocker) -> Iterator[Edi
         yield from _doing_without(obstacle, claim)
 
 
+def _namespaces_with(state: State, claim_name: str) -> list[str]:
+    namesakes = (each for each in state.catalog.all(PersistentVolumeClaim) if each.name == claim_name)
+    return sorted(each.namespace for each in state.sight.seen(namesakes))
+
+
 def _volume_near_miss(obstacle: Obstacle, claim: PodClaim) -> VolumeNearMiss | None:
     """Only for a claim that no provisioner serves."""
     is_served = claim.storage_class is not None and claim.storage_class.provisioner != NO_PROVISIONER
-    return None if claim.claim is None or is_served else nearest_volume(obstacle.state.catalog, claim.claim)
+    return None if claim.claim is None or is_served else nearest_volume(obstacle.state, claim.claim)
 
 
 def _agreeing(obstacle: Obstacle, claim: PodClaim) -> Iterator[Edit]:

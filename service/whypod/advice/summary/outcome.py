@@ -7,9 +7,11 @@ from whypod.advice.explanation import Explanation, Verdict
 from whypod.advice.findings import Severity
 from whypod.advice.findings.gaps import WAIT_OVERLAPS_GAP
 from whypod.advice.fixes.fix import Fix
+from whypod.advice.naming import name_pods
 from whypod.advice.summary.entry import Entry, Weight
 from whypod.advice.text import Style
 from whypod.advice.wording import counted, listed, sentence
+from whypod.kube.sight import Sight
 from whypod.placement.preemption import Preemption, PreemptionOutcome
 from whypod.placement.rules.taint_toleration import TaintBlocker
 
@@ -31,7 +33,7 @@ def remarks(explanation: Explanation) -> Iterator[Entry]:
     if gap:
         yield Entry(gap.message, Weight.ESSENTIAL)
     if explanation.preemption and explanation.preemption.makes_room:
-        yield Entry(_preemption(explanation.preemption), Weight.ESSENTIAL)
+        yield Entry(_preemption(explanation.preemption, explanation.case.state.sight), Weight.ESSENTIAL)
     elif explanation.preemption and explanation.preemption.outcome is PreemptionOutcome.NOT_ALLOWED:
         yield Entry("It evicts no pod of lower priority, since its preemptionPolicy is Never.", Weight.USEFUL)
     if explanation.outlook and explanation.outlook.sentences:
@@ -57,12 +59,12 @@ def _origin(explanation: Explanation, origin: Origin) -> str:
     return origin.summary
 
 
-def _preemption(preemption: Preemption) -> str:
+def _preemption(preemption: Preemption, sight: Sight) -> str:
     best = preemption.candidates[0]
-    victims = listed(victim.pod.full_name for victim in best.victims)
+    victims = name_pods(sight, [victim.pod for victim in best.victims])
     if preemption.outcome is PreemptionOutcome.UNDER_WAY:
         return f"The scheduler is making room on {best.node_name}, and waits for {victims} to terminate."
-    budgets = sorted({name for victim in best.victims for name in victim.violated_budgets})
+    budgets = sorted({name for victim in best.named_victims for name in victim.violated_budgets})
     breach = f", against the disruption budget {listed(budgets)}" if budgets else ""
     where = f"on {best.node_name}" if preemption.is_certain else f"on a node such as {best.node_name}"
     return f"The scheduler can make room {where} by evicting {victims}, of lower priority{breach}."

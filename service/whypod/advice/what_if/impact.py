@@ -8,8 +8,8 @@ from whypod.advice.findings.finding import Finding, Severity
 from whypod.advice.what_if.aftermath import Aftermath
 from whypod.advice.what_if.budgets import BudgetConflict, budget_conflicts
 from whypod.advice.what_if.changes import NodeChange
-from whypod.advice.what_if.daemons import Daemons
-from whypod.advice.what_if.evictions import caused_by
+from whypod.advice.what_if.daemons import Daemons, DaemonSetChange
+from whypod.advice.what_if.evictions import Eviction, caused_by
 from whypod.advice.what_if.scenario import Scenario
 from whypod.advice.what_if.stranded import Stranded, stranded_workloads
 from whypod.kube.pods import Pod
@@ -17,9 +17,12 @@ from whypod.placement.state import State
 
 
 class Impact:
+    """Every pod takes part, and only those that the reader may see are listed and counted."""
+
     def __init__(self, state: State, context: Context, changes: Sequence[NodeChange]) -> None:
         self.scenario = Scenario(state, context, changes)
         self.daemons = Daemons(state, self.scenario.after, context)
+        self._sees = state.sight.sees
 
     @cached_property
     def aftermath(self) -> Aftermath:
@@ -27,19 +30,28 @@ class Impact:
         return Aftermath(scenario.after, scenario.context, self.daemons, caused_by(scenario, self.daemons))
 
     @cached_property
+    def evictions(self) -> list[Eviction]:
+        return [each for each in self.aftermath.evictions if self._sees(each.pod.namespace)]
+
+    @cached_property
+    def daemon_sets(self) -> list[DaemonSetChange]:
+        return [each for each in self.daemons.changes if self._sees(each.key.namespace)]
+
+    @cached_property
     def unplaced(self) -> list[Pod]:
         """The evicted pods whose replacements find no node."""
         aftermath = self.aftermath
-        pods = (each.pod for each in aftermath.evictions)
+        pods = (each.pod for each in self.evictions)
         return [pod for pod in pods if aftermath.is_replaced(pod) and not aftermath.node_for(pod)]
 
     @cached_property
     def budgets(self) -> list[BudgetConflict]:
-        return budget_conflicts(self.scenario.before, self.aftermath)
+        conflicts = budget_conflicts(self.scenario.before, self.aftermath)
+        return [each for each in conflicts if self._sees(each.budget.namespace)]
 
     @cached_property
     def stranded(self) -> list[Stranded]:
-        return stranded_workloads(self.scenario, self.aftermath)
+        return [each for each in stranded_workloads(self.scenario, self.aftermath) if self._sees(each.key.namespace)]
 
     @cached_property
     def newly_placed(self) -> list[Pod]:
@@ -49,11 +61,14 @@ class Impact:
         placed = (
             pod for pod in self.aftermath.waiting if self.aftermath.node_for(pod) not in (None, pod.nominated_node)
         )
-        return [pod for pod in placed if otherwise.node_for(pod) in (None, pod.nominated_node)]
+        return [pod for pod in before.sight.seen(placed) if otherwise.node_for(pod) in (None, pod.nominated_node)]
 
     @cached_property
     def findings(self) -> list[Finding]:
         info, found = self.scenario.before.info, list(self.scenario.findings)
+        if not self.scenario.before.sight.has_all_namespaces:
+            message = "Only the namespaces of your scope are listed and counted. Pods in others may be hit too."
+            found.append(Finding("OTHER_NAMESPACES_LEFT_OUT", Severity.WARNING, message))
         for kind in ("DaemonSet", *(["PodDisruptionBudget"] if self.scenario.drained else [])):
             if kind in info.unreadable:
                 message = f"{kind} objects cannot be read ({info.unreadable[kind]}), so they are left out."

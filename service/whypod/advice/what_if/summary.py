@@ -15,12 +15,16 @@ _MOST_DETAILS = 3
 
 
 def summarize(impact: Impact, text_format: TextFormat = TextFormat.PLAIN) -> str:
+    return render(impact_lines(impact), text_format)
+
+
+def impact_lines(impact: Impact) -> list[Line]:
     warnings = (Line(each.message) for each in impact.findings if each.severity is not Severity.INFO)
-    return render([*_evictions(impact), *_replacements(impact), *_others(impact), *warnings], text_format)
+    return [*_evictions(impact), *_replacements(impact), *_others(impact), *warnings]
 
 
 def _evictions(impact: Impact) -> Iterator[Line]:
-    scenario, evictions = impact.scenario, impact.aftermath.evictions
+    scenario, evictions = impact.scenario, impact.evictions
     context = scenario.context
     changed = (scenario.edited | scenario.drained) - scenario.added - scenario.removed
     verbs = {"Changing": changed, "Removing": scenario.removed, "Adding": scenario.added}
@@ -42,7 +46,7 @@ def _evictions(impact: Impact) -> Iterator[Line]:
 
 def _replacements(impact: Impact) -> Iterator[Line]:
     aftermath = impact.aftermath
-    pods = [each.pod for each in aftermath.evictions]
+    pods = [each.pod for each in impact.evictions]
     replaced = [pod for pod in pods if aftermath.is_replaced(pod)]
     if unplaced := impact.unplaced:
         share = f"{len(unplaced):,} of {counted(len(replaced), 'replacement')}"
@@ -68,7 +72,7 @@ def _others(impact: Impact) -> Iterator[Line]:
     if stranded := impact.stranded:
         names = listed(name_workload(each.key) for each in stranded)
         yield Line(f"{names} {agree(len(stranded), 'keeps', 'keep')} running, but could not be scheduled again.")
-    if changes := impact.daemons.changes:
+    if changes := impact.daemon_sets:
         clauses = [
             f"{each.key.namespace}/{each.key.name} "
             + listed(

@@ -105,6 +105,7 @@ class Preemption:
     outcome: PreemptionOutcome = attribute("Whether it makes room.")
     node_name: str | None = attribute("The node that the scheduler prefers for it.")
     victims: list[Victim] = attribute("The pods to be evicted there, the most important first.")
+    victim_count: int = attribute("How many they are, with those that the caller's scope leaves out of the list.")
     candidate_count: int = attribute("On how many nodes it was found to help.")
     certain: bool = attribute("False when nodes tie, or when there are more than the scheduler looks at.")
 
@@ -116,8 +117,9 @@ class Preemption:
             node_name=best.node_name if best else None,
             victims=[
                 Victim(pod=PodReference.of(v.pod), priority=v.pod.priority, violated_budgets=list(v.violated_budgets))
-                for v in (best.victims if best else ())
+                for v in (best.named_victims if best else ())
             ],
+            victim_count=len(best.victims) if best else 0,
             candidate_count=len(found.candidates),
             certain=found.is_certain,
         )

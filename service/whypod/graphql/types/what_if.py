@@ -155,7 +155,8 @@ class Impact:
     ) -> EvictionConnection:
         """The pods that the changes take off their nodes."""
         outcome = self.source.aftermath
-        chosen = [outcome.by_pod_uid[pod.uid] for pod in self.source.unplaced] if unplaced_only else outcome.evictions
+        unplaced = (outcome.by_pod_uid[pod.uid] for pod in self.source.unplaced) if unplaced_only else None
+        chosen = self.source.evictions if unplaced is None else list(unplaced)
         return EvictionConnection.of(eviction_page(self.cluster, outcome, chosen, size(first), after))
 
     @resolver
@@ -182,7 +183,7 @@ class Impact:
     @resolver
     def daemon_sets(self, first: First = PAGE_SIZE, after: After = None) -> DaemonSetChangeConnection:
         """Those that lose or gain nodes."""
-        page = page_of(self.source.daemons.changes, lambda each: " ".join(each.key), size(first), after)
+        page = page_of(self.source.daemon_sets, lambda each: " ".join(each.key), size(first), after)
         items = [
             DaemonSetChange(source=each, workload=to_workload(WorkloadView(self.cluster, each.key)))
             for each in page.items

@@ -8,6 +8,7 @@ from operator import and_
 
 from whypod.kube.nodes import HOSTNAME_LABEL, ZONE_LABEL
 from whypod.kube.podspec import PodAffinityTerm
+from whypod.kube.selectors import LabelSelector, Requirement
 from whypod.placement import reasons
 from whypod.placement.affinity_terms import (
     Force,
@@ -70,7 +71,8 @@ def check(scene: Scene) -> Iterator[Outcome]:
     if any(map(depends_on_namespace_labels, terms)) and (unknown := scene.unknown(["Namespace"], "Pod affinity")):
         yield from unknown
         return
-    if affinity.pod_affinity.required:
+    # Where only some pods could be listed, the one that it seeks may be among the others.
+    if affinity.pod_affinity.required and not (_looks_abroad(scene) and "Pod" in scene.state.info.unreadable):
         yield from _affinity_blocks(scene, affinity.pod_affinity.required)
     for index, term in enumerate(affinity.pod_anti_affinity.required):
         repelling = scene.census(lambda pods: pods_matching(scene.state, pods, term, scene.pod.namespace))  # noqa: B023
@@ -81,7 +83,25 @@ def check(scene: Scene) -> Iterator[Outcome]:
     in_force = (len(holders.actual.on(scene.nodes.labels[term.topology_key].present)) for term, holders in against)
     if affinity.pod_affinity.required or affinity.pod_anti_affinity.required or any(in_force):
         for term, holders in against:
-            yield _repulsion_block(scene, Direction.EXISTING_ANTI_AFFINITY, term, None, holders)
+            told = term if len(holders.supposed.seen()) or len(holders.actual.seen()) else _as_it_applies(scene, term)
+            yield _repulsion_block(scene, Direction.EXISTING_ANTI_AFFINITY, told, None, holders)
+
+
+def _as_it_applies(scene: Scene, term: PodAffinityTerm) -> PodAffinityTerm:
+    """Another team's term may name its other workloads. This one has only the pod's own label values."""
+    labels, wanted = scene.pod.labels, term.label_selector.requirements if term.label_selector else ()
+    met = tuple(
+        Requirement(each.key, "In", (labels[each.key],))
+        if each.key in labels
+        else Requirement(each.key, "DoesNotExist")
+        for each in wanted
+    )
+    return PodAffinityTerm(topology_key=term.topology_key, label_selector=LabelSelector(match_expressions=met))
+
+
+def _looks_abroad(scene: Scene) -> bool:
+    terms = scene.spec.affinity.pod_affinity.required
+    return any(term.namespace_selector is not None or set(term.namespaces) - {scene.pod.namespace} for term in terms)
 
 
 def _identity(term: PodAffinityTerm) -> tuple[str, str]:

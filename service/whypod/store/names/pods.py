@@ -25,7 +25,7 @@ _LONGEST_WHOLE_NAME = 57
 def waiting(lookup: Lookup) -> Iterator[Named]:
     """The workloads with pods that wait, and those pods whose own name was typed."""
     text = lookup.wanted.text
-    query = waiting_rows(lookup.heads, WaitFilter(namespaces=lookup.wanted.namespaces), lookup.at)
+    query = waiting_rows(lookup.connection, lookup.heads, WaitFilter(namespaces=lookup.wanted.namespaces), lookup.at)
     c = query.selected_columns
     may_match = lookup.contains(c.name) | (sa.func.length(c.name) > _LONGEST_WHOLE_NAME) | (c.namespace == text)
     matching = sa.func.max(

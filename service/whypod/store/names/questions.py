@@ -8,7 +8,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from whypod.kube.base import Millis
-from whypod.store.clusters import published
+from whypod.store.clusters import ids_by_name, published
+from whypod.store.confines import permitted
 from whypod.store.database import Condition, Row
 from whypod.store.wait_rows import Wait
 
@@ -35,6 +36,7 @@ class NameSearch:
     clusters: Sequence[str] | None = None
     namespaces: Sequence[str] | None = None
     kinds: Collection[str] | None = None
+    without_nodes: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +65,8 @@ class Lookup:
     at: Millis | None
 
     def wants(self, kind: str) -> bool:
+        if kind == NODE and self.wanted.without_nodes:
+            return False
         return self.wanted.kinds is None or kind in self.wanted.kinds
 
     def match(self, name: str) -> Match | None:
@@ -83,7 +87,8 @@ class Lookup:
 
     def in_namespaces(self, table: sa.FromClause) -> list[Condition]:
         namespaces = self.wanted.namespaces
-        return [] if namespaces is None or "namespace" not in table.c else [table.c.namespace.in_(namespaces)]
+        asked = [] if namespaces is None or "namespace" not in table.c else [table.c.namespace.in_(namespaces)]
+        return [*asked, permitted(self.connection, table, ids_by_name(self.heads))]
 
     def contains(self, name: sa.ColumnElement[str]) -> Condition:
         return name.icontains(self.wanted.text, autoescape=True)

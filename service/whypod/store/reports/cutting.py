@@ -5,14 +5,19 @@ Each method gives a query with `cluster_id`, the keys, `period` if the cut is by
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
+from typing import get_args
 
 import sqlalchemy as sa
 
+from whypod.kube.sight import HIDDEN_VALUE
+from whypod.kube.taints import Effect
+from whypod.store.columns import Text
+from whypod.store.confines import permitted
 from whypod.store.database import Condition, Query
 from whypod.store.reports.extents import Extent
 from whypod.store.reports.periods import Periods
 from whypod.store.reports.questions import Group
-from whypod.store.reports.sql import Expression, Greatest, Least, constants, number, one_if, total
+from whypod.store.reports.sql import Expression, Greatest, Least, Position, constants, number, one_if, total
 
 Named = Mapping[str, Expression]
 
@@ -25,8 +30,16 @@ class Cut:
     """The part of a window for which each cluster has detail. There must be at least one extent."""
 
     def __init__(
-        self, periods: Periods, extents: Sequence[Extent], keys: Sequence[str], only: Sequence[Group] | None = None
+        self,
+        connection: sa.Connection,
+        periods: Periods,
+        extents: Sequence[Extent],
+        keys: Sequence[str],
+        only: Sequence[Group] | None = None,
+        hides_taint_values: bool = False,
     ) -> None:
+        self._connection = connection
+        self._hides_taint_values = hides_taint_values
         self.periods = periods
         self.by_period = "period" in keys
         self._keys = keys
@@ -54,9 +67,17 @@ class Cut:
     def chosen(self, keys: Named) -> dict[str, Expression]:
         return {name: key for name, key in keys.items() if name in self._keys}
 
+    def shown(self, name: str, key: Expression) -> Expression:
+        if name != "taint" or not self._hides_taint_values:
+            return key
+        start = sa.func.substr(key, 1, Position(key, "="), type_=Text)
+        hidden = ((key.like(f"%=%:{effect}"), start + f"{HIDDEN_VALUE}:{effect}") for effect in get_args(Effect))
+        return sa.type_coerce(sa.case(*hidden, else_=key), Text)
+
     def wanted(self, table: sa.Table, keys: Named) -> Condition:
+        is_permitted = permitted(self._connection, table, self._cluster_ids)
         if self._only is None:
-            return sa.true()
+            return is_permitted
         names = [name for name in keys if name in self._keys and name in Group.__slots__ and name != "period"]
         groups = [
             (cluster_id, *(getattr(group, name) or "" for name in names))
@@ -64,7 +85,7 @@ class Cut:
             for cluster, cluster_id in self._cluster_ids.items()
             if group.cluster in (None, cluster)
         ]
-        return sa.tuple_(table.c.cluster_id, *(keys[name] for name in names)).in_(groups)
+        return is_permitted & sa.tuple_(table.c.cluster_id, *(self.shown(n, keys[n]) for n in names)).in_(groups)
 
     def events(self, table: sa.Table, at: Expression, keys: Named, *conditions: Condition) -> Query:
         """One row for each, always with its period."""

@@ -51,9 +51,11 @@ def _rows(connection: sa.Connection, question: Question) -> sa.Subquery | None:
     measure = MEASURES[question.report]
     keys = ["cluster_id" if key == "cluster" else key for key in question.keys]
     columns = list(dict.fromkeys(["cluster_id", *keys, *measure.needs]))
-    cut = Cut(question.periods, extents, columns, question.only)
+    cut = Cut(connection, question.periods, extents, columns, question.only, question.hides_taint_values)
     columns += measure.amounts
     parts = sa.union_all(*detail_parts(measure, cut, columns), _rolled_up(measure, cut, columns)).subquery()
+    if question.hides_taint_values:
+        parts = sa.select(*(cut.shown(name, parts.c[name]).label(name) for name in columns)).subquery()
     sums = (_with_percentiles if question.report is Report.WAITS else _sums)(measure, parts, keys).subquery()
 
     rank = _rank(question.report, sums).label("rank")

@@ -55,6 +55,7 @@ class Question:
     group_by: Sequence[Dimension] = ()
     only: Sequence["Group"] | None = None
     """Just these groups, in whichever period."""
+    hides_taint_values: bool = False
 
     def __post_init__(self) -> None:
         offered = GROUPINGS[self.report]

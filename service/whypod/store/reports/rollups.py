@@ -60,7 +60,7 @@ def _roll_up_day(connection: sa.Connection, extent: Extent, goal: Millis) -> Ext
 
 def _insert_sums(connection: sa.Connection, measure: Measure, extent: Extent, day: Periods) -> None:
     names = ["cluster_id", *measure.keys]
-    cut = Cut(day, [extent], measure.keys)
+    cut = Cut(connection, day, [extent], measure.keys)
     rows = sa.union_all(*detail_parts(measure, cut, [*names, *measure.amounts])).subquery()
     keys = [_two_digits(rows.c[name]).label("rounded") if name == "seconds" else rows.c[name] for name in names]
     sums = sa.select(number(extent.middle_of_day(day.since)), *keys, *summed(measure, rows)).group_by(*keys)

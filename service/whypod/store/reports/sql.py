@@ -10,19 +10,29 @@ from sqlalchemy.sql.compiler import SQLCompiler
 Expression = sa.ColumnElement[Any]
 
 
-class Greatest(sa.FunctionElement[int]):
+class _Function(sa.FunctionElement[int]):
     type = sa.BigInteger()
+    inherit_cache = True
+    names: dict[str, str]
+
+
+class Position(_Function):
+    inherit_cache = True
+    names = {"sqlite": "instr", "postgresql": "strpos"}
+
+
+class Greatest(_Function):
     inherit_cache = True
     names = {"sqlite": "max", "postgresql": "greatest"}
 
 
-class Least(Greatest):
+class Least(_Function):
     inherit_cache = True
     names = {"sqlite": "min", "postgresql": "least"}
 
 
-@compiles(Greatest)
-def _compile_extreme(element: Greatest, compiler: SQLCompiler, **options: Any) -> str:
+@compiles(_Function)
+def _compile(element: _Function, compiler: SQLCompiler, **options: Any) -> str:
     return f"{element.names[compiler.dialect.name]}({compiler.process(element.clauses, **options)})"
 
 

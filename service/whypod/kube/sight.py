@@ -1,0 +1,52 @@
+"""What a reader may be told about one cluster. The rules still count everything that is there."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+from whypod.kube.base import Fact
+
+F = TypeVar("F", bound=Fact)
+
+ELSEWHERE = "another namespace"
+HIDDEN_VALUE = "***"
+"""In place of a taint's value. No real value can be written so."""
+NODE_STAND_IN = re.compile(r"\bnode-[0-9a-f]{12}\b")
+
+
+@dataclass(frozen=True)
+class Sight:
+    namespaces: frozenset[str] = frozenset("*")
+    """Names, in which `*` stands for any text."""
+    has_stand_ins: bool = False
+    """The facts have stand-ins for the names of nodes or the values of taints."""
+
+    @property
+    def has_all_namespaces(self) -> bool:
+        return "*" in self.namespaces
+
+    def sees(self, namespace: str) -> bool:
+        return self.has_all_namespaces or self._pattern.fullmatch(namespace) is not None
+
+    def seen(self, facts: Iterable[F]) -> list[F]:
+        return list(facts) if self.has_all_namespaces else [fact for fact in facts if self.sees(fact.namespace)]
+
+    def name(self, fact: Fact, noun: str) -> str:
+        """Such as `shop/api-1`, or else "a pod in another namespace"."""
+        return f"{fact.namespace}/{fact.name}" if self.sees(fact.namespace) else f"a {noun} in {ELSEWHERE}"
+
+    def is_stand_in_within(self, text: str) -> bool:
+        return self.has_stand_ins and (HIDDEN_VALUE in text or NODE_STAND_IN.search(text) is not None)
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[str]:
+        return wildcard_pattern(self.namespaces)
+
+
+FULL_SIGHT = Sight()
+
+
+def wildcard_pattern(names: Iterable[str]) -> re.Pattern[str]:
+    return re.compile("|".join(".*".join(map(re.escape, name.split("*"))) for name in names) or "(?!)", re.DOTALL)

@@ -1,0 +1,29 @@
+"""Narrowing what a connection reads to some clusters, and to some namespaces in each."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+import sqlalchemy as sa
+
+from whypod.store.database import Condition, confines_of
+
+
+def permitted(connection: sa.Connection, table: sa.FromClause, cluster_ids: Mapping[str, int]) -> Condition:
+    """`read_heads` leaves out the other clusters. A query needs this too if it has namespaces or names no cluster."""
+    if (sight_of := confines_of(connection)) is None:
+        return sa.true()
+    alike: defaultdict[frozenset[str], list[int]] = defaultdict(list)
+    for name, cluster_id in cluster_ids.items():
+        if sight := sight_of(name):
+            alike[sight.namespaces].append(cluster_id)
+    return sa.or_(
+        sa.false(), *(table.c.cluster_id.in_(ids) & _in_namespaces(table, names) for names, ids in alike.items())
+    )
+
+
+def _in_namespaces(table: sa.FromClause, names: frozenset[str]) -> Condition:
+    if "*" in names or "namespace" not in table.c:
+        return sa.true()
+    # The settings allow no `%` or `_` in them.
+    patterns = [table.c.namespace.like(name.replace("*", "%")) for name in sorted(names) if "*" in name]
+    return sa.or_(table.c.namespace.in_(sorted(name for name in names if "*" not in name)), *patterns)
