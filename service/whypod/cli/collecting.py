@@ -46,11 +46,11 @@ def run_collector(settings: Settings) -> None:
 @contextmanager
 def collecting(store: Store, targets: Sequence[Target], settings: Settings) -> Iterator[None]:
     """Collects, records and prunes until the block ends, and then stores what it has seen."""
-    stop, names = threading.Event(), [target.name for target in targets]
+    stop = threading.Event()
     thread = threading.Thread(target=collect_fleet, args=(store, targets, settings, stop), name="collectors")
     with (
         pruning_in_background(store, settings),
-        recording_fleet(store, names, pool_labels(settings), settings.interval),
+        recording_fleet(store, pool_labels(settings), settings.interval),
     ):
         thread.start()
         try:

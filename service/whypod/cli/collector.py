@@ -49,9 +49,7 @@ def _supervise(stop: threading.Event, database_url: str, targets: Sequence[Targe
 
 def _collect(lifeline: Connection, database_url: str, targets: Sequence[Target], settings: Settings) -> None:
     """It stops when the lifeline closes, which also happens when the parent is killed."""
-    from whypod.fleet.collecting import collect_fleet
-    from whypod.fleet.pool_templates import pool_labels
-    from whypod.record import recording_fleet
+    from whypod.cli.collecting import collecting
     from whypod.store import Store
 
     stop = threading.Event()
@@ -65,6 +63,5 @@ def _collect(lifeline: Connection, database_url: str, targets: Sequence[Target],
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
     threading.Thread(target=wait_for_parent, daemon=True).start()
     configure_logging(settings)
-    names = [target.name for target in targets]
-    with Store.open(database_url) as store, recording_fleet(store, names, pool_labels(settings), settings.interval):
-        collect_fleet(store, targets, settings, stop)
+    with Store.open(database_url, patience=settings.database_wait) as store, collecting(store, targets, settings):
+        stop.wait()

@@ -15,6 +15,7 @@ from whypod.server.app import create_app
 from whypod.server.guard import check_exposure
 from whypod.settings import Settings
 from whypod.store import Store, default_database_url
+from whypod.terminal.announcement import announced
 
 _NOTHING_TO_COLLECT = """There is no cluster to collect from: no kubeconfig was found, and this is not a pod.
 
@@ -29,14 +30,18 @@ def run_service(settings: Settings, *, or_demo: bool) -> None:
     with until_stopped(), ExitStack() as stack:
         listener = stack.enter_context(listen(settings.host, settings.port))
         check_exposure(settings.access, listener.getsockname()[0])
-        store = sample_store(stack) if settings.demo else _real_store(stack, settings, or_demo)
+        real = None if settings.demo else _real_store(stack, settings, or_demo)
+        store = real or sample_store(stack)
+        collected = [target.name for target in targets_of(settings)] if real and settings.collect else []
+        stack.enter_context(announced(listener, collected, is_sample=real is None))
         announce(settings, f"GraphQL is at {address_of(listener)}/graphql (Ctrl-C stops it).")
         fleet = Fleet(store, settings)
         app = create_app(fleet)
         run_server(app, listener, app.state.wakeups.stopping.set, largest_message=settings.limits.body_bytes)
 
 
-def _real_store(stack: ExitStack, settings: Settings, or_demo: bool) -> Store:
+def _real_store(stack: ExitStack, settings: Settings, or_demo: bool) -> Store | None:
+    """None when the sample fleet is to stand in."""
     targets = targets_of(settings) if settings.collect else []
     url = settings.database_url or default_database_url()
     store = stack.enter_context(Store.open(url, patience=settings.database_wait))
@@ -58,7 +63,7 @@ def _real_store(stack: ExitStack, settings: Settings, or_demo: bool) -> Store:
         announce(
             settings, "No kubeconfig was found, so this is the sample fleet. For your own clusters, set KUBECONFIG."
         )
-        return sample_store(stack)
+        return None
     else:
         raise InvalidInputError(_NOTHING_TO_COLLECT)
     if not targets:  # Otherwise the collector prunes.

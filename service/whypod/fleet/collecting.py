@@ -1,19 +1,24 @@
-"""Keeping the store fed from live clusters, each in a thread of its own so that none holds up another."""
+"""Keeping the store fed from live clusters, which the collectors on one database share out."""
 
 import threading
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 import structlog
 
-from whypod.collect.live import Target, collect_cluster, find_targets
-from whypod.errors import ConflictError, InvalidInputError, WhypodError
-from whypod.fleet.pool_templates import pool_labels
+from whypod.collect.live import Target, find_targets
+from whypod.errors import ConflictError, InvalidInputError, UnavailableError
+from whypod.fleet.sharing import share_out
+from whypod.fleet.tenure import Tenure
+from whypod.kube.base import Millis
 from whypod.settings import Settings
 from whypod.store import Store
+from whypod.store.writing.lease import RENEWAL_SECONDS
 
-_RETRY_SECONDS = 1.0
+_TICK_SECONDS, _GRACE_SECONDS = 0.5, 3.0
+_ABSENCE_SECONDS = 3 * RENEWAL_SECONDS
 _log = structlog.get_logger()
 
 
@@ -35,31 +40,82 @@ def enrol(store: Store, targets: Sequence[Target], interval: float) -> None:
 
 
 def collect_fleet(store: Store, targets: Sequence[Target], settings: Settings, stop: threading.Event) -> None:
-    """Returns once `stop` is set and what had been seen is stored."""
-    threads = [
-        threading.Thread(target=_follow, args=(store, target, settings, stop), name=target.name) for target in targets
-    ]
-    for thread in threads:
-        thread.start()
-    for thread in threads:
-        thread.join()
+    """Collects this process's share. Returns once `stop` is set and what had been seen is stored."""
+    share, is_down = _Share(store, targets, settings), False
+    try:
+        while not stop.is_set():
+            try:
+                share.adjust()
+                is_down = False
+            except UnavailableError as error:
+                if not is_down:
+                    _log.warning("cannot reach the other collectors", reason=str(error))
+                is_down = True
+            except Exception:
+                _log.exception("sharing out the clusters failed")
+                stop.wait(RENEWAL_SECONDS)
+            stop.wait(_TICK_SECONDS)
+    finally:
+        share.give_up()
 
 
-def _follow(store: Store, target: Target, settings: Settings, stop: threading.Event) -> None:
-    """Another writer may hold the cluster, or the database may be away. Either can end, so keep trying."""
-    complaint, interval = None, settings.interval
-    while not stop.is_set():
-        try:
-            with store.writer(
-                target.name, interval=round(interval * 1000), pool_labels=pool_labels(settings)
-            ) as writer:
-                complaint = None
-                collect_cluster(target, writer, interval, stop)
-        except WhypodError as error:
-            if type(error) is not complaint:
-                _log.warning("waiting to collect", cluster=target.name, reason=str(error))
-            complaint = type(error)
-        except Exception:
-            _log.exception("collection failed", cluster=target.name)
-            stop.wait(interval)
-        stop.wait(_RETRY_SECONDS)
+class _Share:
+    def __init__(self, store: Store, targets: Sequence[Target], settings: Settings) -> None:
+        self._store, self._settings = store, settings
+        self._targets = {target.name: target for target in targets}
+        self._failed_at: dict[str, Millis | None] = dict.fromkeys(self._targets)
+        self._tenures: dict[str, Tenure] = {}
+        self._standing_by: set[str] = set()
+        self._offered_at: float | None = None
+        self._settled_at = 0.0
+
+    def adjust(self) -> None:
+        self._renew_offers()
+        collectors = self._store.collectors
+        roster = collectors.roster()
+        # Without offers of its own, it has just been away and `_renew_offers` has yet to notice.
+        if time.monotonic() < self._settled_at or not any(
+            collectors.identity in each for each in roster.offers.values()
+        ):
+            return
+        for identity in roster.silent:
+            _log.warning("another collector has gone silent", collector=identity)
+            collectors.evict(identity)
+        plan = share_out(roster)
+        for name in self._targets:
+            if plan.get(name) == collectors.identity:
+                self._take(name)
+            else:
+                self._leave(name)
+
+    def give_up(self) -> None:
+        for tenure in self._tenures.values():
+            tenure.stop.set()
+        for tenure in self._tenures.values():
+            tenure.thread.join()
+        self._store.collectors.withdraw()
+
+    def _renew_offers(self) -> None:
+        if self._offered_at is not None and time.monotonic() < self._offered_at + RENEWAL_SECONDS:
+            return
+        self._failed_at |= {name: tenure.failed_at for name, tenure in self._tenures.items()}
+        self._store.collectors.offer(self._failed_at)
+        now = time.monotonic()
+        if self._offered_at is not None and now > self._offered_at + _ABSENCE_SECONDS:
+            # If the database was away, the others only seem dead. They get time to come back.
+            self._settled_at = now + _GRACE_SECONDS
+        self._offered_at = now
+
+    def _take(self, name: str) -> None:
+        self._standing_by.discard(name)
+        if name not in self._tenures or not self._tenures[name].thread.is_alive():
+            self._tenures[name] = Tenure(self._store, self._targets[name], self._settings)
+
+    def _leave(self, name: str) -> None:
+        if name not in self._standing_by:
+            _log.info("standing by, since another collector has it", cluster=name)
+            self._standing_by.add(name)
+        if tenure := self._tenures.get(name):
+            tenure.stop.set()
+            if not tenure.thread.is_alive():
+                del self._tenures[name]

@@ -83,13 +83,18 @@ def _keep_pruning(store: Store, settings: Settings, stop: threading.Event) -> No
             for listed in store.clusters():
                 # An old dump may have been imported while the others were pruned.
                 record = store.cluster(listed.name) or listed
-                if stop.is_set() or is_spared(record, clock.now()):
+                if stop.is_set() or is_spared(record, clock.now()) or _is_left_to_another(store, record):
                     continue
                 with _logging_failure(cluster=record.name):
                     pruned = prune_cluster(store, record, settings, clock.now(), stop)
                     if pruned.rows:
                         _log.info("pruned", cluster=record.name, rows=pruned.rows)
         stop.wait(PASS_SECONDS)
+
+
+def _is_left_to_another(store: Store, record: ClusterRecord) -> bool:
+    """A cluster is pruned by its collector. One that has none is pruned by whoever comes by."""
+    return not store.collectors.wrote_last(record) and record.name in store.collectors.roster().offers
 
 
 @contextmanager

@@ -11,16 +11,14 @@ from whypod.errors import ConflictError, UnavailableError
 from whypod.record.recorder import Recorder
 from whypod.store import Store
 
-_LONGEST_POLL_SECONDS, _REST_SECONDS = 1.0, 30.0
+_LONGEST_POLL_SECONDS, _PAUSE_SECONDS, _REST_SECONDS = 1.0, 5.0, 30.0
 _log = structlog.get_logger()
 
 
 @contextmanager
-def recording_fleet(
-    store: Store, clusters: Sequence[str], pool_labels: Sequence[str], interval: float
-) -> Iterator[None]:
-    """Records in a thread of its own until the block ends, and then once more."""
-    stop, rota = threading.Event(), _Rota(store, clusters, pool_labels)
+def recording_fleet(store: Store, pool_labels: Sequence[str], interval: float) -> Iterator[None]:
+    """Records the clusters that this process writes, in a thread of its own until the block ends, and once more."""
+    stop, rota = threading.Event(), _Rota(store, pool_labels)
 
     def follow() -> None:
         while not stop.is_set():
@@ -40,26 +38,33 @@ def recording_fleet(
 class _Rota:
     """One stretch for each cluster in turn, so that a long backlog holds up no other."""
 
-    def __init__(self, store: Store, clusters: Sequence[str], pool_labels: Sequence[str]) -> None:
+    def __init__(self, store: Store, pool_labels: Sequence[str]) -> None:
         self._store = store
-        self._recorders = {name: Recorder(store, name, pool_labels) for name in clusters}
-        self._rests_until = dict.fromkeys(clusters, 0.0)
+        self._pool_labels = pool_labels
+        # By term: between two leases, another process has recorded or the history was replaced.
+        self._recorders: dict[str, Recorder] = {}
+        self._rests_until: dict[str, float] = {}
 
     def take_turns(self) -> bool:
         """Whether anything was recorded."""
         try:
-            records = [record for record in self._store.clusters() if record.name in self._recorders]
+            records = [record for record in self._store.clusters() if self._store.collectors.wrote_last(record)]
         except UnavailableError:
             return False  # The collectors say so.
+        self._recorders = {
+            record.term: self._recorders.get(record.term) or Recorder(self._store, record.name, self._pool_labels)
+            for record in records
+        }
         advanced = False
         for record in records:
-            if time.monotonic() < self._rests_until[record.name]:
+            if time.monotonic() < self._rests_until.get(record.name, 0):
                 continue
             try:
-                advanced |= self._recorders[record.name].advance(record)
+                advanced |= self._recorders[record.term].advance(record)
             except Exception as error:
                 # Starting again loads a state, so it must not happen at every snapshot.
-                self._rests_until[record.name] = time.monotonic() + _REST_SECONDS
+                is_passing = isinstance(error, UnavailableError | ConflictError)
+                self._rests_until[record.name] = time.monotonic() + (_PAUSE_SECONDS if is_passing else _REST_SECONDS)
                 if isinstance(error, UnavailableError):
                     _log.warning("waiting to record", cluster=record.name, reason=str(error))
                 elif not isinstance(error, ConflictError):

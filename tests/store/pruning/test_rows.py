@@ -10,6 +10,7 @@ from whypod.store.reports.measures import MEASURES
 
 KEPT_OTHERWISE = {
     "clusters": "A cluster keeps its newest state.",
+    "collectors": "Withdrawn on stopping, or else removed by the next collector.",
     "contents": "Freed when nothing refers to them.",
     "notifiers": "One row for each rule, dropped a day after it last ran.",
     "outbox": "Emptied by delivery, and after a day.",

@@ -4,23 +4,21 @@ import sys
 import threading
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
-from http import HTTPStatus
 
 from whypod.collect.live.connection import Connection
-from whypod.collect.live.failures import ClusterError, as_cluster_error
+from whypod.collect.live.failures import as_cluster_error
 from whypod.collect.live.feed import Feed, Observation
 from whypod.collect.live.follower import Follower
+from whypod.collect.live.listing import read_version
 from whypod.collect.live.targets import Target
 from whypod.collect.live.timing import Pace
-from whypod.kube.base import Millis, Part
+from whypod.kube.base import Millis
 from whypod.kube.kinds import KINDS
+
+STILL_LISTING = "still waiting for the API server to send"
 
 Observations = Mapping[tuple[str, str], Sequence[Observation]]
 """By kind and field selector."""
-
-
-class _Version(Part, frozen=True):
-    git_version: str
 
 
 class Session:
@@ -43,7 +41,7 @@ class Session:
 
         def ask() -> None:
             try:
-                version.set_result(self._read_version())
+                version.set_result(read_version(self._connection, self._pace.answer_timeout))
             except Exception as error:
                 version.set_exception(as_cluster_error(error))
 
@@ -90,7 +88,7 @@ class Session:
             return "still waiting for credentials"
         behind = [feed.kind.plural for feed in self._essential if not feed.was_current(at, at)]
         if self.is_following and behind:
-            return self.failure or f"still waiting for the API server to send {' and '.join(behind)}"
+            return self.failure or f"{STILL_LISTING} {' and '.join(behind)}"
         return ""
 
     def was_current(self, start: Millis, end: Millis) -> bool:
@@ -102,12 +100,3 @@ class Session:
     def put_back(self, observations: Observations) -> None:
         for key, taken in observations.items():
             self._feeds[key].put_back(taken)
-
-    def _read_version(self) -> str:
-        try:
-            return self._connection.get("/version", {}, _Version, self._pace.answer_timeout).git_version
-        except ClusterError as error:
-            # Some clusters and proxies keep the version to themselves, but they did answer.
-            if error.status in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
-                return ""
-            raise

@@ -14,9 +14,15 @@ from whypod.errors import ConflictError, UnavailableError
 from whypod.kube.base import Millis
 from whypod.store.database import Database
 from whypod.store.tables import clusters
+from whypod.store.terms import Term, with_term
 
 LEASE_DURATION: Millis = 10_000
 RENEWAL_SECONDS = 2.5
+
+
+def identity_in(holder: str) -> str:
+    """That of the `Database` behind a lease's holder, or behind a term's name."""
+    return holder.partition(".")[0]
 
 
 class Lease:
@@ -27,8 +33,9 @@ class Lease:
         self._clock = clock
         self._cluster = cluster
         role = "an import" if interval is None else "a collector"
-        self._holder = f"{secrets.token_hex(8)} {role} (process {os.getpid()} on {platform.node()})"
-        self.cluster_id = self._acquire(interval)
+        self._term = f"{database.identity}.{secrets.token_hex(3)}"
+        self._holder = f"{self._term} {role} (process {os.getpid()} on {platform.node()})"
+        self.cluster_id, self._sequence = self._acquire(interval)
         self._is_held = (clusters.c.id == self.cluster_id) & (clusters.c.lease_holder == self._holder)
         self._released = threading.Event()
         self._renewer = threading.Thread(target=self._keep_renewing, name=f"lease-{self.cluster_id}", daemon=True)
@@ -37,11 +44,18 @@ class Lease:
     @contextmanager
     def write(self, **cluster_columns: object) -> Iterator[sa.Connection]:
         """A transaction that updates the cluster's row first. That lock keeps a takeover out until it ends."""
+        sequence: int | None = self._sequence
         with self.database.write() as connection:
             values = {"lease_expires_at": self._clock() + LEASE_DURATION, **cluster_columns}
-            if not connection.execute(clusters.update().where(self._is_held).values(values)).rowcount:
-                raise ConflictError(f"Another writer has taken over cluster {self._cluster}, or this one was closed.")
+            # A backup holds the lease too, but lacks changes that this writer would never send again.
+            update = clusters.update().where(self._is_held, clusters.c.sequence >= sequence).values(values)
+            if (sequence := connection.scalar(update.returning(clusters.c.sequence))) is None:
+                raise ConflictError(
+                    f"Another writer has taken over cluster {self._cluster}, its history was replaced, or this writer"
+                    " was closed."
+                )
             yield connection
+        self._sequence = max(self._sequence, sequence)
 
     def update_cluster(self, **columns: object) -> None:
         with self.write(**columns):
@@ -57,7 +71,7 @@ class Lease:
             connection.execute(clusters.delete().where(self._is_held, is_empty))
             connection.execute(clusters.update().where(self._is_held).values(lease_holder=None, lease_expires_at=None))
 
-    def _acquire(self, interval: Millis | None) -> int:
+    def _acquire(self, interval: Millis | None) -> tuple[int, int]:
         insert = sqlite.insert(clusters) if self.database.is_sqlite else postgresql.insert(clusters)
         new = insert.values(name=self._cluster, sequence=0, revision=0, next_id=1, staging=False)
         find = sa.select(clusters).where(clusters.c.name == self._cluster).with_for_update()
@@ -71,10 +85,13 @@ class Lease:
                     f" first, or use another name. If it has died, try again in {LEASE_DURATION // 1000} seconds."
                 )
             values = {"lease_holder": self._holder, "lease_expires_at": now + LEASE_DURATION}
+            values["terms"] = with_term(head.terms, Term(self._term, head.sequence))
             if interval is not None:
                 values["snapshot_interval"] = interval
+                if head.lease_holder is not None and head.snapshot_interval is not None and head.failure is None:
+                    values["failure"] = "Its collector stopped without notice."
             connection.execute(clusters.update().where(clusters.c.id == head.id).values(values))
-            return int(head.id)
+            return head.id, head.sequence
 
     def _keep_renewing(self) -> None:
         with suppress(ConflictError):

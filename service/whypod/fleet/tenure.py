@@ -1,0 +1,95 @@
+"""The time for which one collector has one cluster."""
+
+import threading
+import time
+
+import structlog
+from prometheus_client import CollectorRegistry, Counter, Histogram
+
+from whypod.collect.live import STILL_LISTING, Target, collect_cluster
+from whypod.errors import UnavailableError, WhypodError
+from whypod.fleet import clock
+from whypod.fleet.pool_templates import pool_labels
+from whypod.kube.base import Millis
+from whypod.kube.snapshot import Snapshot
+from whypod.settings import Settings
+from whypod.store import ClusterWriter, Store
+
+GIVE_UP_SECONDS = 30.0
+_RETRY_SECONDS = 0.5
+_log = structlog.get_logger()
+
+COLLECTION_METRICS = CollectorRegistry()
+_errors = Counter(
+    "whypod_collection_errors",
+    "The times that a snapshot could not be taken or stored, by what was at fault.",
+    ["cluster", "source"],
+    registry=COLLECTION_METRICS,
+)
+_commit_time = Histogram(
+    "whypod_snapshot_commit_duration_seconds",
+    "The time that storing a snapshot took.",
+    ["cluster"],
+    buckets=(0.01, 0.05, 0.25, 1, 5, 30),
+    registry=COLLECTION_METRICS,
+)
+
+
+class Tenure:
+    """Collects in a thread of its own, so that no cluster holds up another, until `stop` is set."""
+
+    _writer: ClusterWriter
+
+    def __init__(self, store: Store, target: Target, settings: Settings) -> None:
+        self._store, self._target, self._settings = store, target, settings
+        self._failing_since: float | None = None
+        self.failed_at: Millis | None = None
+        """Set when the cluster has been out of reach for so long that another collector should try."""
+        # A counter that first appears with its first error shows no increase.
+        self._errors = {source: _errors.labels(target.name, source) for source in ("cluster", "database", "internal")}
+        self.stop = threading.Event()
+        self.thread = threading.Thread(target=self._follow, name=target.name)
+        self.thread.start()
+
+    def commit(self, snapshot: Snapshot) -> None:
+        self._failing_since = self.failed_at = None
+        began = time.monotonic()
+        try:
+            self._writer.commit(snapshot)
+        except UnavailableError:
+            self._errors["database"].inc()
+            raise
+        _commit_time.labels(self._target.name).observe(time.monotonic() - began)
+
+    def report_failure(self, reason: str) -> None:
+        if reason.startswith(STILL_LISTING):  # Another collector would have to begin that list again.
+            self._failing_since = None
+        else:
+            self._errors["cluster"].inc()
+            self._failing_since = self._failing_since or time.monotonic()
+            if time.monotonic() - self._failing_since >= GIVE_UP_SECONDS:
+                self.failed_at = self.failed_at or clock.now()
+        self._writer.report_failure(reason)
+
+    def _follow(self) -> None:
+        """Another writer may hold the cluster, or the database may be away. Either can end, so keep trying."""
+        name, interval, labels = self._target.name, self._settings.interval, pool_labels(self._settings)
+        complaint = None
+        while not self.stop.is_set():
+            try:
+                with self._store.writer(name, interval=round(interval * 1000), pool_labels=labels) as self._writer:
+                    complaint = None
+                    _log.info("took the lease", cluster=name)
+                    collect_cluster(self._target, self, interval, self.stop)
+                _log.info("released the lease", cluster=name)
+            except WhypodError as error:
+                if isinstance(error, UnavailableError):
+                    self._errors["database"].inc()
+                if type(error) is not complaint:
+                    _log.warning("waiting to collect", cluster=name, reason=str(error))
+                complaint = type(error)
+            except Exception:
+                self._errors["internal"].inc()
+                _log.exception("collection failed", cluster=name)
+                self.stop.wait(interval)
+            self.stop.wait(_RETRY_SECONDS)
