@@ -44,7 +44,7 @@ def render(lines: Sequence[Line], text_format: TextFormat) -> str:
     for previous, line in zip([None, *lines], lines, strict=False):
         # In Markdown, a line without a blank one before it would run on, or join the list above.
         runs_on = text_format is TextFormat.MARKDOWN and line.style is Style.LINE
-        if previous and (line.style is Style.PARAGRAPH or runs_on):
+        if previous and (line.style in (Style.HEADLINE, Style.PARAGRAPH) or runs_on):
             rendered.append("")
         rendered.append(renderer(_CONTROL.sub(" ", line.text), line.style))
     return "\n".join(rendered)

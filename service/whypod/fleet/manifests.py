@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from whypod.advice.findings import Finding, Severity
 from whypod.advice.manifests import Destination, Placement, findings_of
+from whypod.advice.manifests.outcome import Outcome, outcome_of
 from whypod.advice.wording import counted
 from whypod.errors import ForbiddenError, LimitExceededError
 from whypod.fleet.veil import Veil
@@ -20,16 +21,13 @@ class ManifestCheck:
     stale_clusters: list[str]
 
     @property
-    def passes(self) -> bool:
-        """Nothing in it is an error, and every replica finds a node in every cluster, as far as they were counted."""
-        if any(finding.severity is Severity.ERROR for finding in self.findings):
-            return False
-        return bool(self.placements) and all(map(_fits, self.placements))
-
-
-def _fits(placement: Placement) -> bool:
-    wanted, fitting, is_exact = placement.fit
-    return not placement.refusal and (fitting >= wanted or (fitting > 0 and not is_exact))
+    def outcome(self) -> Outcome:
+        """The worst of its placements and errors. Stale data, or nothing to check, is at best unknown."""
+        current = (each for each in self.placements if each.destination.context.cluster_name not in self.stale_clusters)
+        outcomes = [*map(outcome_of, current), *([Outcome.UNKNOWN] if self.stale_clusters else [])]
+        errors = (finding.code for finding in self.findings if finding.severity is Severity.ERROR)
+        outcomes += (Outcome.UNKNOWN if code == "TEXT_TOO_LARGE" else Outcome.FAILED for code in errors)
+        return max(outcomes, default=Outcome.UNKNOWN)
 
 
 def check_manifest(

@@ -7,7 +7,9 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from whypod.advice.history.events import PERIOD, Event, find_events, surroundings
+from whypod.advice.history.phrases import describe_event
 from whypod.advice.taint_catalogue import TaintCategory
+from whypod.advice.wording import duration
 from whypod.errors import InvalidInputError
 from whypod.fleet.categories import ANY_CATEGORY, Categories
 from whypod.kube.base import Millis
@@ -44,6 +46,15 @@ class Entry:
     position: _Position
     what: Event | ClusterGap
     overlaps_gap: bool
+
+    @property
+    def description(self) -> str:
+        """One line, without the time."""
+        if isinstance(self.what, Event):
+            return describe_event(self.what) + (", during a gap" if self.overlaps_gap else "")
+        gap = self.what
+        length = "since then" if gap.end is None else f"for {duration(max(gap.end - gap.start, 1000))}"
+        return f"Nothing was observed {length}: {gap.reason.removesuffix('.')}"
 
 
 @dataclass(frozen=True, slots=True)

@@ -36,7 +36,7 @@ def slack_blocks(lines: Sequence[Line], buttons: Sequence[Button] = ()) -> list[
     sections: list[str] = []
     for line in fitted(lines, TextFormat.SLACK, LONGEST_MESSAGE, LONGEST_SECTION):
         text = render([line], TextFormat.SLACK)
-        separator = "\n\n" if line.style is Style.PARAGRAPH else "\n"
+        separator = "\n\n" if line.style in (Style.HEADLINE, Style.PARAGRAPH) else "\n"
         if sections and len(sections[-1]) + len(separator) + len(text) <= LONGEST_SECTION:
             sections[-1] += separator + text
         elif text.strip():

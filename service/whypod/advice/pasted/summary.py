@@ -6,7 +6,7 @@ from whypod.advice.pasted import causes
 from whypod.advice.pasted.message import Message
 from whypod.advice.pasted.reading import Reading
 from whypod.advice.pasted.reasons import Reason
-from whypod.advice.summary import summarize
+from whypod.advice.summary import summary_lines
 from whypod.advice.text import Line, Style, TextFormat, render
 from whypod.advice.wording import counted, excerpt, listed, quoted
 from whypod.placement.rules import CHECKS
@@ -16,14 +16,17 @@ _ORDER = {rule: position for position, rule in enumerate(CHECKS)}
 
 
 def summarize_reading(reading: Reading, text_format: TextFormat = TextFormat.PLAIN) -> str:
+    return render(reading_lines(reading), text_format)
+
+
+def reading_lines(reading: Reading) -> list[Line]:
     notes = [finding.message for finding in reading.findings]
     if reading.message is None:
-        text = render([Line(note) for note in notes], text_format)
         # Events expire, but a description still names the pod.
-        return f"{text}\n\n{summarize(reading.explanation, text_format)}" if reading.explanation else text
+        return [*map(Line, notes), *(summary_lines(reading.explanation) if reading.explanation else ())]
     lines = [Line(_headline(reading, reading.message), Style.HEADLINE), *_reasons(reading)]
     lines += [Line(note, Style.LINE if index else Style.PARAGRAPH) for index, note in enumerate(notes)]
-    return render(lines, text_format)
+    return lines
 
 
 def _headline(reading: Reading, message: Message) -> str:

@@ -13,16 +13,19 @@ _MOST_LINES, _LONGEST_LINE = 10, 700
 
 
 def summarize(explanation: Explanation, text_format: TextFormat = TextFormat.PLAIN) -> str:
+    return render(summary_lines(explanation), text_format)
+
+
+def summary_lines(explanation: Explanation, *, with_fix: bool = True) -> list[Line]:
     paragraphs = [
         list(headline(explanation)),
         [*causes.entries(explanation), *outcome.remarks(explanation)],
-        list(outcome.fixes(explanation)),
+        list(outcome.fixes(explanation) if with_fix else ()),
     ]
     entries = [entry for paragraph in paragraphs for entry in paragraph]
     # The sort is stable, so of equal weights the earlier lines stay.
     kept = set(sorted(entries, key=lambda entry: entry.weight)[:_MOST_LINES])
-    lines = [line for paragraph in paragraphs for line in _lines([entry for entry in paragraph if entry in kept])]
-    return render(lines, text_format)
+    return [line for paragraph in paragraphs for line in _lines([entry for entry in paragraph if entry in kept])]
 
 
 def _lines(paragraph: list[Entry]) -> Iterator[Line]:

@@ -67,6 +67,8 @@ class Scenario:
 
     def _chosen(self, change: NodeChange) -> list[Node]:
         if change.pool is not None:
+            if change.node_names or change.selector is not None:
+                raise InvalidInputError("a pool cannot go with nodeNames or a selector. Give one of them.")
             return self._of_pool(change.pool)
         if not change.node_names and change.selector is None:
             raise InvalidInputError("it names no nodes. Give nodeNames, a selector, or addNodes.")
@@ -95,7 +97,7 @@ class Scenario:
         raise NotFoundError(f"there is no node {name!r}.{f' Did you mean {nearest[0]!r}?' if nearest else ''}")
 
     def _new_nodes(self, change: NodeChange, wanted: NewNodes) -> list[Node]:
-        if change.node_names or change.selector is not None:
+        if change.node_names or change.selector is not None or change.pool is not None:
             raise InvalidInputError("addNodes cannot go with nodeNames or a selector. Give two changes.")
         if wanted.count < 1 or len(self.added) + wanted.count > MOST_NEW_NODES:
             raise InvalidInputError(f"addNodes adds at least 1 node, and all changes at most {MOST_NEW_NODES:,}.")

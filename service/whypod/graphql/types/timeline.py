@@ -7,8 +7,8 @@ from typing import Annotated, Any
 import strawberry
 
 from whypod.advice.history.events import Event
-from whypod.advice.history.phrases import describe_event, kind_of
-from whypod.advice.wording import duration, excerpt
+from whypod.advice.history.phrases import kind_of
+from whypod.advice.wording import excerpt
 from whypod.fleet.timelines import Entry, TimelineFilter
 from whypod.graphql.declare import DateTime, Info, argument, attribute, enum_type, member, object_type, resolver
 from whypod.graphql.types.common import PageInfo, TaintEffect
@@ -101,13 +101,13 @@ class TimelineEvent(Marked):
 
     @classmethod
     def of(cls, entry: Entry) -> "TimelineEvent":
-        return cls._of_event(entry, entry.what) if isinstance(entry.what, Event) else cls._of_gap(entry.what)
+        return cls._of_event(entry, entry.what) if isinstance(entry.what, Event) else cls._of_gap(entry, entry.what)
 
     @classmethod
     def _of_event(cls, entry: Entry, event: Event) -> "TimelineEvent":
         shift, outcomes = event.first.shift, event.outcomes
         return cls(
-            **marked(shift.mark, describe_event(event) + (", during a gap" if entry.overlaps_gap else "")),
+            **marked(shift.mark, entry.description),
             outcomes=outcomes,
             kind=EventKind.FLAPPING if event.is_flapping else EventKind[kind_of(shift).name],
             cluster_name=entry.position.cluster,
@@ -125,10 +125,9 @@ class TimelineEvent(Marked):
         )
 
     @classmethod
-    def _of_gap(cls, gap: ClusterGap) -> "TimelineEvent":
-        length = "since then" if gap.end is None else f"for {duration(max(gap.end - gap.start, 1000))}"
+    def _of_gap(cls, entry: Entry, gap: ClusterGap) -> "TimelineEvent":
         return cls(
-            **marked(None, f"Nothing was observed {length}: {gap.reason.removesuffix('.')}"),
+            **marked(None, entry.description),
             outcomes=(),
             kind=EventKind.GAP,
             cluster_name=gap.cluster,

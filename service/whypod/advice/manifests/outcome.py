@@ -1,0 +1,32 @@
+"""Whether a workload of a manifest may pass a pipeline's gate. Whatever is not known to be fine does not."""
+
+from enum import IntEnum
+
+from whypod.advice.explanation import Verdict
+from whypod.advice.manifests.placements import Placement
+
+
+class Outcome(IntEnum):
+    """From the best to the worst."""
+
+    PASSED = 0
+    UNKNOWN = 1
+    FAILED = 2
+
+
+def outcome_of(placement: Placement) -> Outcome:
+    """If its cluster is as it was last seen."""
+    explanation = placement.explanation
+    if explanation is None or explanation.verdict is Verdict.REFUSED:
+        return Outcome.FAILED
+    wanted, fit = placement.wanted or 0, placement.fit
+    # A workload that is scaled to zero needs no room, but a DaemonSet without a node is a mistake.
+    if fit.fitting >= wanted and (wanted or placement.key.kind != "DaemonSet"):
+        return Outcome.UNKNOWN if explanation.unchecked else Outcome.PASSED
+    prospects = explanation.outlook.prospects if explanation.outlook else ()
+    may_yet_fit = (
+        not fit.is_exact
+        or explanation.verdict in (Verdict.PREEMPTING, Verdict.AWAITING_CAPACITY)
+        or any(prospect.fits is not False and not prospect.at_limit for prospect in prospects)
+    )
+    return Outcome.UNKNOWN if may_yet_fit else Outcome.FAILED

@@ -1,0 +1,1 @@
+"""Slash commands for Slack and Mattermost."""

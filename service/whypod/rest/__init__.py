@@ -1,0 +1,1 @@
+"""/api/v1: a few questions for callers that only have curl."""

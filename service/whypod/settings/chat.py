@@ -1,0 +1,28 @@
+"""The slash commands that may ask."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field, HttpUrl, SecretStr, StringConstraints
+
+from whypod.settings.base import Section
+
+ChatName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]
+"""It is part of a path."""
+
+
+def _without_line_end(secret: SecretStr) -> SecretStr:
+    """One that is read from a file often has one."""
+    if not (text := secret.get_secret_value().strip()):
+        raise ValueError("it is empty")
+    return SecretStr(text)
+
+
+class ChatSettings(Section):
+    kind: Literal["slack", "mattermost"] = Field(description="Who sends the commands.")
+    secret: Annotated[SecretStr, AfterValidator(_without_line_end)] = Field(
+        description="The Slack app's signing secret, or the Mattermost command's token."
+    )
+    scope: str = Field(description="What everybody who can type the command may see: `all`, or one of `scopes`.")
+    url: HttpUrl | None = Field(
+        default=None, description="Late answers go only to addresses under it. For Slack, unset means Slack's own."
+    )
