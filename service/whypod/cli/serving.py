@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 
 from whypod.advice.wording import listed
-from whypod.cli.collector import supervised_collector
+from whypod.cli.collector import RelayedMetrics, supervised_collector
 from whypod.cli.logs import announce, configure_logging
 from whypod.cli.running import address_of, listen, run_server, until_stopped
 from whypod.cli.sample import sample_store
@@ -30,17 +30,19 @@ def run_service(settings: Settings, *, or_demo: bool) -> None:
     with until_stopped(), ExitStack() as stack:
         listener = stack.enter_context(listen(settings.host, settings.port))
         check_exposure(settings.access, listener.getsockname()[0])
-        real = None if settings.demo else _real_store(stack, settings, or_demo)
+        relayed = RelayedMetrics()
+        real = None if settings.demo else _real_store(stack, settings, or_demo, relayed)
         store = real or sample_store(stack)
         collected = [target.name for target in targets_of(settings)] if real and settings.collect else []
         stack.enter_context(announced(listener, collected, is_sample=real is None))
-        announce(settings, f"GraphQL is at {address_of(listener)}/graphql (Ctrl-C stops it).")
+        address = address_of(listener)
+        announce(settings, f"The web page is at {address}/ and GraphQL at {address}/graphql (Ctrl-C stops it).")
         fleet = Fleet(store, settings)
-        app = create_app(fleet)
+        app = create_app(fleet, relayed)
         run_server(app, listener, app.state.wakeups.stopping.set, largest_message=settings.limits.body_bytes)
 
 
-def _real_store(stack: ExitStack, settings: Settings, or_demo: bool) -> Store | None:
+def _real_store(stack: ExitStack, settings: Settings, or_demo: bool, relayed: RelayedMetrics) -> Store | None:
     """None when the sample fleet is to stand in."""
     targets = targets_of(settings) if settings.collect else []
     url = settings.database_url or default_database_url()
@@ -48,7 +50,7 @@ def _real_store(stack: ExitStack, settings: Settings, or_demo: bool) -> Store | 
     stored = [record.name for record in store.clusters()]
     if targets:
         enrol(store, targets, settings.interval)
-        stack.enter_context(supervised_collector(url, targets, settings))
+        stack.enter_context(supervised_collector(url, targets, settings, relayed))
         announce(
             settings,
             f"Collecting from {listed((target.name for target in targets), 10)} every {settings.interval:g} s.",

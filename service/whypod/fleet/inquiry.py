@@ -17,7 +17,6 @@ from whypod.fleet.known_taints import taint_catalogue
 from whypod.fleet.manifests import ManifestCheck, check_manifest
 from whypod.fleet.paging import checked_size
 from whypod.fleet.partial import UnreadableClusterError, from_readable
-from whypod.fleet.workloads import WorkloadFilter, workload_page
 from whypod.fleet.reports import Reports, ReportWindow
 from whypod.fleet.search import Hit, SearchResult
 from whypod.fleet.sources import Sources
@@ -25,6 +24,7 @@ from whypod.fleet.timelines import Timeline, TimelineFilter, TimelinePage
 from whypod.fleet.typed_names import read_kinds, readings
 from whypod.fleet.views import ClusterView, PodView, Waiting, WorkloadView
 from whypod.fleet.waits import ListedWaits, WaitView, not_current, wait_views
+from whypod.fleet.workloads import WorkloadFilter, workload_page
 from whypod.kube.base import Millis, format_time
 from whypod.kube.selectors import parse_selector
 from whypod.settings import Settings
@@ -132,7 +132,9 @@ class Inquiry:
         names = self._existing(clusters)
         self._check_moment(at, names)
         chosen = None if kinds is None else read_kinds(kinds)
-        found = self._readable(names, at, lambda some: self._store.find_names(readings(text, some, namespace, chosen), at))
+        found = self._readable(
+            names, at, lambda some: self._store.find_names(readings(text, some, namespace, chosen), at)
+        )
         hits = [Hit.of(each, at, self._view) for each in found]
         return SearchResult.of(hits, first, after, self._stale(names, at))
 
@@ -245,7 +247,10 @@ class Inquiry:
         names = self._existing(clusters)
         self._check_moment(at, names)
         views = [self._view(name, at) for name in names]
-        return check_manifest(text, namespace, views, self._stale(names, at), self._sources.veil, self.limits)
+        veil, limits = self._sources.veil, self.limits
+        return from_readable(
+            views, lambda some: check_manifest(text, namespace, some, self._stale(names, at), veil, limits)
+        )
 
     def failures(self) -> list[UnreadableClusterError]:
         """Of the clusters that answers have left out so far."""

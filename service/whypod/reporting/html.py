@@ -45,10 +45,10 @@ TEMPLATES.filters |= {
 
 def to_html(reports: Reports) -> str:
     template = TEMPLATES.get_template("report.html")
-    return template.render(document=compose(reports), timeline=taint_timeline(reports), ticks=_ticks(reports))
+    return template.render(document=compose(reports), timeline=taint_timeline(reports), ticks=time_ticks(reports))
 
 
-def _ticks(reports: Reports) -> list[tuple[float, str]]:
+def time_ticks(reports: Reports) -> list[tuple[float, str]]:
     """The timeline's labels, each at its share of the window."""
     length = reports.until - reports.since
     if length > 2 * DAY:

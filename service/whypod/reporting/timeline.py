@@ -46,8 +46,9 @@ class Timeline:
     left_out: int
 
 
-def taint_timeline(reports: Reports) -> Timeline:
-    everything = sorted(reports.rows(reports.question(Report.TAINTS, _LANE)), key=_interest)
+def taint_timeline(reports: Reports, pool: str | None = None) -> Timeline:
+    lanes_of_all = reports.rows(reports.question(Report.TAINTS, _LANE))
+    everything = sorted((row for row in lanes_of_all if pool in (None, row.group.pool)), key=_interest)
     chosen = sorted(everything[:MOST_LANES], key=_lane)
     names = list(dict.fromkeys(_lane(row)[0] for row in chosen))
     periods = _slices(reports)

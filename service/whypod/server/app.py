@@ -3,7 +3,6 @@
 from prometheus_client.registry import Collector
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
-from starlette.responses import RedirectResponse
 from starlette.routing import Route
 
 from whypod.access.gate import Gate
@@ -17,14 +16,16 @@ from whypod.rest import routes as rest
 from whypod.server import probes
 from whypod.server.metrics import Measured, Metrics
 from whypod.server.middleware import protections
+from whypod.web import routes as web
 from whypod.web import signin
+from whypod.web.pages import not_found
 
 
 def create_app(fleet: Fleet, *more_metrics: Collector) -> Starlette:
     metrics = Metrics(fleet.metrics, *more_metrics)
     app = Starlette(
         routes=[
-            Route("/", RedirectResponse("graphql")),
+            *web.routes(),
             *streams.routes(),
             *graphql.routes(),
             *probes.routes(fleet.check),
@@ -33,6 +34,7 @@ def create_app(fleet: Fleet, *more_metrics: Collector) -> Starlette:
             *chat.routes(),
             *signin.routes(),
         ],
+        exception_handlers={404: not_found},
         middleware=[Middleware(Measured, metrics, fleet.settings.log_requests), *protections(fleet.settings)],
     )
     app.state.fleet = fleet

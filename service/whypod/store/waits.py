@@ -63,7 +63,9 @@ def search_waits(
     return page.with_items(with_periods(connection, heads, page.items))
 
 
-def with_periods(connection: sa.Connection, heads: dict[int, Row], rows: Sequence[Row]) -> list[tuple[Wait, list[Period]]]:
+def with_periods(
+    connection: sa.Connection, heads: dict[int, Row], rows: Sequence[Row]
+) -> list[tuple[Wait, list[Period]]]:
     periods = _read_periods(connection, [(row.cluster_id, row.id) for row in rows])
     return [(to_wait(row, heads[row.cluster_id].name), periods[row.cluster_id, row.id]) for row in rows]
 

@@ -1,0 +1,1 @@
+"""The web page: rendered on the server, and usable without JavaScript."""

@@ -1,0 +1,100 @@
+"""A pasted manifest or scheduler message. It is posted, so that it is in no address, and it is not stored."""
+
+import base64
+import re
+import zlib
+from functools import partial
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+
+from whypod.advice.pasted.paste import read_paste
+from whypod.advice.pasted.summary import reading_lines
+from whypod.errors import InvalidInputError, NotFoundError, OutOfRangeError
+from whypod.fleet import Inquiry
+from whypod.fleet.pasted import explain_message
+from whypod.http.failures import Failure
+from whypod.kube.manifests.manifest import LONGEST_TEXT
+from whypod.reporting.briefs import short_cause
+from whypod.web.pages import Screen, failure_page, show
+from whypod.web.views.explanations import explained
+from whypod.web.visit import Visit
+
+_FIELDS = ("cluster", "namespace", "at", "show")
+_MOST_PLACEMENTS = 100
+# Chat programs cut longer ones.
+_LONGEST_FRAGMENT = 8000
+_KIND = re.compile(r"""(?:^|[{,])[ \t-]{0,40}["']?kind["']? ?: *["']?([A-Z]\w*)""", re.MULTILINE)
+_SECRET = re.compile(r"\bSecret\b")
+
+
+async def check(request: Request) -> Response:
+    if request.method != "POST":
+        return await show(request, partial(_view, ""))
+    try:
+        form = await request.form(max_files=0, max_fields=20, max_part_size=3 * LONGEST_TEXT)
+    except HTTPException as error:
+        return failure_page(request, Failure.of(InvalidInputError(f"The form cannot be read. {error.detail}")))
+    fields = {name: str(form[name]) for name in _FIELDS if name in form}
+    # A browser sends every line break as CRLF.
+    return await show(request, partial(_view, str(form.get("text", "")).replace("\r\n", "\n")), fields)
+
+
+def _view(text: str, inquiry: Inquiry, visit: Visit) -> Screen:
+    values = {"text": text, "cluster_names": [each.name for each in inquiry.clusters()]}
+    if not text.strip():
+        return Screen("check.html", values)
+    try:
+        answer = (_message if _is_message(text) else _manifest)(text, inquiry, visit)
+    except (InvalidInputError, NotFoundError, OutOfRangeError) as error:
+        # With the form, so that the text is not lost.
+        failure = Failure.of(error)
+        return Screen("check.html", {**values, "failure": failure}, status=failure.status)
+    return Screen("check.html", {**values, **answer, **_fragment(text)})
+
+
+def _is_message(text: str) -> bool:
+    """A pod's YAML may hold the scheduler's message too, but says more as a manifest."""
+    if set(_KIND.findall(text)) - {"Event", "EventList", "List"} and "FailedScheduling" not in text:
+        return False
+    paste = read_paste(text)
+    return paste.message is not None or paste.pod.name is not None
+
+
+def _manifest(text: str, inquiry: Inquiry, visit: Visit) -> dict[str, object]:
+    found = inquiry.check_manifest(text, visit.one_or_all("cluster"), visit.get("namespace"), visit.at)
+    placements = found.placements[:_MOST_PLACEMENTS]
+    numbered = {str(number): each for number, each in enumerate(placements)}
+    in_trouble = (each for each in placements if each.explanation and each.fit.fitting < (each.wanted or 0))
+    usable = (each for each in placements if each.explanation)
+    shown = numbered.get(visit.get("show") or "") or next(in_trouble, None) or next(usable, None)
+    return {
+        "check": found,
+        "placements": [(each, each.explanation and short_cause(each.explanation)) for each in placements],
+        "shown": shown,
+        "answer": explained(shown and shown.explanation, visit),
+    }
+
+
+def _message(text: str, inquiry: Inquiry, visit: Visit) -> dict[str, object]:
+    cluster, clusters = visit.get("cluster"), inquiry.clusters()
+    if cluster is None and len(clusters) == 1:
+        cluster = clusters[0].name
+    view = explain_message(inquiry, text, cluster, visit.at if cluster else None)
+    return {
+        "lines": reading_lines(view.reading) if view.reading.message else [],
+        "in_cluster": cluster,
+        "answer": explained(view.reading.explanation, visit),
+        "remarks": [] if view.reading.message else view.reading.findings,
+    }
+
+
+def _fragment(text: str) -> dict[str, object]:
+    """Browsers send the part after `#` to no server. whypod.js unpacks it."""
+    if _SECRET.search(text):
+        return {"why_no_link": "No link is offered for a text that may hold a Secret."}
+    packed = base64.urlsafe_b64encode(zlib.compress(text.encode(errors="replace"), 9)).decode().rstrip("=")
+    if len(packed) > _LONGEST_FRAGMENT:
+        return {"why_no_link": "The text is too long for a link."}
+    return {"fragment": f"#text={packed}"}
