@@ -105,14 +105,16 @@ class StoredHistory(History):
 
     def earlier(self, kind: str, namespace: str, name: str, until: Millis) -> Sequence[Version]:
         key, cluster = (kind, namespace, name), self.record.name
+        if key not in self.listed:
+            return self.store.versions_of(cluster, key, None, until, _MOST_VERSIONS)
         # No version began between the last change and the newest snapshot.
         moment = "newest" if until == self.record.as_of else until
         known: dict[tuple[str, str, str], Sequence[Version]]
         known = self.state.remember(("versions", self.record.revision, moment), dict)
         if key not in known:
-            others = (each for each in self.listed if each not in known) if key in self.listed else ()
-            keys = {key, *islice(others, LARGEST_PAGE)}
-            known.update(self.store.latest_versions(cluster, keys, until, _MOST_VERSIONS))
+            others = (each for each in self.listed if each not in known)
+            keys = list({key, *islice(others, LARGEST_PAGE)})
+            known.update(zip(keys, self.store.latest_versions(cluster, keys, until, _MOST_VERSIONS), strict=True))
         return known[key]
 
     def later(self, kind: str, namespace: str, name: str, until: Millis) -> Sequence[Version]:

@@ -148,7 +148,9 @@ class ClusterView:
     def workloads(
         self, namespace: str | None, selector: LabelSelector, first: int, after: str | None
     ) -> Page["WorkloadView"]:
-        page = page_of(sorted(self.workload_keys(namespace, selector), key=_workload_order), _workload_order, first, after)
+        page = page_of(
+            sorted(self.workload_keys(namespace, selector), key=_workload_order), _workload_order, first, after
+        )
         return page.with_items([WorkloadView(self, key) for key in page.items])
 
     def workload_keys(self, namespace: str | None, selector: LabelSelector) -> list[WorkloadKey]:

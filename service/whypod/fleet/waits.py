@@ -1,14 +1,17 @@
 """Recorded waits, each with the way to its explanation as of then."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 
 from whypod.advice.explanation import Explanation
 from whypod.errors import InvalidInputError
-from whypod.fleet.views import ClusterView
+from whypod.fleet.paging import LARGEST_PAGE
+from whypod.fleet.views import ClusterView, WorkloadView
 from whypod.kube.base import Millis, format_time
-from whypod.store import Gap, Store
+from whypod.store import Gap, Page, Store
+from whypod.store.latest_waits import Located
 from whypod.store.wait_rows import Period, Wait
 
 ViewAt = Callable[[str, Millis | None], ClusterView]
@@ -71,11 +74,30 @@ def wait_views(store: Store, view_at: ViewAt, found: Sequence[tuple[Wait, list[P
     return [WaitView(wait, periods, view_at, gaps_of) for wait, periods in found]
 
 
-def not_current(store: Store, clusters: Sequence[ClusterView]) -> list[str]:
+def not_current(recorded: Mapping[str, Millis], clusters: Sequence[ClusterView]) -> list[str]:
     """Those that are stale, and those whose recorder is far behind their snapshots."""
-    recorded = store.recorded_until()
     return [
         view.name
         for view in clusters
         if view.stale_reason is not None or (view.as_of or 0) - recorded.get(view.name, 0) > _LONGEST_LAG
     ]
+
+
+class ListedWaits:
+    """The first page of waits for one workload, read together with those of all that the request has listed."""
+
+    def __init__(self, store: Store, view_at: ViewAt, since: Millis | None, until: Millis | None, first: int) -> None:
+        self._read = lambda workloads: store.latest_waits(workloads, since, until, first)
+        self._views = lambda found: wait_views(store, view_at, found)
+        self._pages: dict[Located, Page[WaitView]] = {}
+
+    def page(self, workload: WorkloadView, clusters: Iterable[ClusterView]) -> Page[WaitView]:
+        wanted = workload.cluster.name, workload.key
+        if wanted not in self._pages:
+            listed = ((each.name, key) for each in clusters if each.at == workload.cluster.at for key in each.listed)
+            keys = list({wanted, *islice((each for each in listed if each not in self._pages), LARGEST_PAGE)})
+            pages = self._read(keys)
+            views = iter(self._views([found for page in pages for found in page.items]))
+            for key, page in zip(keys, pages, strict=True):
+                self._pages[key] = page.with_items(list(islice(views, len(page.items))))
+        return self._pages[wanted]

@@ -54,6 +54,14 @@ def enum_type(cls: type[E]) -> type[E]:
     return strawberry.enum(cls, description=_description(cls))
 
 
+def described_enum(cls: type[E], **descriptions: str) -> type[E]:
+    """For an enum of a lower layer, which cannot use `member`."""
+    declared = enum_type(cls)
+    for value in declared.__strawberry_definition__.values:  # type: ignore[attr-defined]
+        value.description = descriptions[value.name]
+    return declared
+
+
 def member(name: str, description: str) -> Any:
     return strawberry.enum_value(name, description=description)
 

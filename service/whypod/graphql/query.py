@@ -21,7 +21,15 @@ from whypod.graphql.types.cluster import Cluster
 from whypod.graphql.types.comparisons import DriftConnection
 from whypod.graphql.types.coverage import DaemonSetGapConnection, DaemonSetGapFilter
 from whypod.graphql.types.events import TaintEventFilter, WaitEventFilter
-from whypod.graphql.types.filters import DriftFilter, GapFilter, LabelFilter, PodFilter, TaintFilter, TimelineFilter
+from whypod.graphql.types.filters import (
+    DriftFilter,
+    GapFilter,
+    LabelFilter,
+    PodFilter,
+    TaintFilter,
+    TimelineFilter,
+    WorkloadFilter,
+)
 from whypod.graphql.types.gaps import GapConnection
 from whypod.graphql.types.history import LabelSpanConnection, TaintSpanConnection
 from whypod.graphql.types.manifests import ManifestCheck
@@ -73,6 +81,19 @@ class Query:
     ) -> WorkloadConnection:
         """The same, with one row for all the replicas of a workload."""
         found = info.context.pending_workloads((filter or PodFilter()).read(info.context), at, size(first), after)
+        return WorkloadConnection.of(found.page, found.stale_clusters)
+
+    @resolver
+    def workloads(
+        self,
+        info: Info,
+        filter: Annotated[WorkloadFilter | None, argument(_WHICH)] = None,
+        at: At = None,
+        first: First = PAGE_SIZE,
+        after: After = None,
+    ) -> WorkloadConnection:
+        """Top owners across the fleet, whether or not their pods wait, by cluster, namespace and name."""
+        found = info.context.workloads((filter or WorkloadFilter()).read(info.context), at, size(first), after)
         return WorkloadConnection.of(found.page, found.stale_clusters)
 
     @resolver

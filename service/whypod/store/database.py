@@ -55,7 +55,8 @@ def default_database_url(name: str = "whypod") -> str:
 class Database:
     """Hands out transactions, and turns the database's failures into `UnavailableError`."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, *, as_it_is: bool = False) -> None:
+        """With `as_it_is`, a SQLite file gets no folder made for it, and keeps its journal mode."""
         parsed = _parse(url)
         # The query may hold a password too.
         self.name = parsed.set(query={}).render_as_string(hide_password=True)
@@ -66,7 +67,7 @@ class Database:
         labelled = f"{_POSTGRESQL_TIMEOUTS}, set_config('application_name', 'whypod {self.identity}', true)"
         self._begin_writing = "BEGIN IMMEDIATE" if self.is_sqlite else labelled
         try:
-            self.engine = _sqlite_engine(parsed) if self.is_sqlite else _postgresql_engine(parsed)
+            self.engine = _sqlite_engine(parsed, as_it_is) if self.is_sqlite else _postgresql_engine(parsed)
         except (sa.exc.ArgumentError, ValueError):
             raise InvalidInputError(f"The database URL {self.name} has an invalid option. {_URL_FORMS}") from None
         except OSError as error:
@@ -209,13 +210,14 @@ class _HintingCompiler(SQLiteCompiler):
         return text
 
 
-def _sqlite_engine(url: sa.URL) -> sa.Engine:
-    Path(url.database or "").parent.mkdir(parents=True, exist_ok=True)
+def _sqlite_engine(url: sa.URL, as_it_is: bool) -> sa.Engine:
     # The driver's own transactions cover neither reads nor DDL, so `Database` begins them itself.
     options = {"isolation_level": None, "timeout": _LOCK_WAIT_SECONDS}
     engine = sa.create_engine(url, connect_args=options, pool_size=10, max_overflow=-1, hide_parameters=True)
     engine.dialect.statement_compiler = _HintingCompiler
-    sa.event.listen(engine, "connect", _configure_sqlite)
+    if not as_it_is:
+        Path(url.database or "").parent.mkdir(parents=True, exist_ok=True)
+        sa.event.listen(engine, "connect", _configure_sqlite)
     return engine
 
 

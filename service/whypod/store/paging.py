@@ -59,9 +59,9 @@ class Ordering:
         elif has_next or after is not None:
             counting = query.with_only_columns(sa.func.count(), maintain_column_froms=True)
             total = connection.execute(counting).scalar_one()
-        return Page(rows, total, has_next, self._cursor(rows[-1]) if rows else None)
+        return Page(rows, total, has_next, self.cursor(rows[-1]) if rows else None)
 
-    def _cursor(self, row: Row) -> str:
+    def cursor(self, row: Row) -> str:
         values = [self.list_name, *(row._mapping[column] for column in self.columns)]
         return base64.urlsafe_b64encode(json.dumps(values, separators=(",", ":")).encode()).decode()
 

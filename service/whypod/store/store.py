@@ -25,11 +25,14 @@ from whypod.store.outbox import Outbox
 from whypod.store.paging import Page
 from whypod.store.pruning import horizon
 from whypod.store.recording import Recording
+from whypod.store.removal import remove_cluster
 from whypod.store.reports import Extent, Figures, Question, extents, figures, rollups
+from whypod.store.seen_requests import SeenRequests
 from whypod.store.span_filters import SpanFilter, distinct_keys
 from whypod.store.tokens import Tokens
 from whypod.store.transitions import read_transitions
 from whypod.store.versions import Fate, Version
+from whypod.store.vitals import Vitals, read_vitals
 from whypod.store.wait_rows import Eviction, Period, Wait
 from whypod.store.waits import Search, WaitSearch, recorded_until, search_evictions, search_waits
 from whypod.store.writing.writer import ClusterWriter
@@ -53,6 +56,7 @@ class Store:
         self._clock = clock
         self.collectors = Collectors(database, clock)
         self.tokens = Tokens(database)
+        self.seen_requests = SeenRequests(database)
 
     @classmethod
     def open(cls, url: str, clock: Callable[[], Millis] = _system_clock, *, patience: float = 0) -> Self:
@@ -112,6 +116,14 @@ class Store:
     def spare(self, cluster: str, until: Millis) -> None:
         """Set `ClusterRecord.spared_until`."""
         horizon.spare(self._database, cluster, until)
+
+    def remove_cluster(self, cluster: str) -> int:
+        """With all its history. Raises `ConflictError` while it is collected. Returns how many rows went."""
+        return remove_cluster(self._database, cluster, self._clock())
+
+    def vitals(self) -> Vitals:
+        with self._database.read() as connection:
+            return read_vitals(connection)
 
     def recording(self, cluster: str) -> Recording:
         return Recording(self._database, cluster)
@@ -220,8 +232,8 @@ class Store:
             return read_stirs(connection, since)
 
     def latest_waits(
-        self, workloads: Collection[Located], since: Millis | None, until: Millis | None, first: int
-    ) -> dict[Located, Page[tuple[Wait, list[Period]]]]:
+        self, workloads: Sequence[Located], since: Millis | None, until: Millis | None, first: int
+    ) -> list[Page[tuple[Wait, list[Period]]]]:
         """The first page of `waits` for each."""
         with self._database.read() as connection:
             return latest_waits(connection, workloads, since, until, first)
@@ -286,8 +298,8 @@ class Store:
             return versions.versions(connection, read_head(connection, cluster), key, since, until, most)
 
     def latest_versions(
-        self, cluster: str, keys: Collection[tuple[str, str, str]], until: Millis, most: int
-    ) -> dict[tuple[str, str, str], list[Version]]:
+        self, cluster: str, keys: Sequence[tuple[str, str, str]], until: Millis, most: int
+    ) -> list[list[Version]]:
         """`versions_of` for several objects."""
         with self._database.read() as connection:
             return versions.latest_versions(connection, read_head(connection, cluster), keys, until, most)

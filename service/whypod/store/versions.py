@@ -1,5 +1,6 @@
 """The earlier and later versions of single objects."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import sqlalchemy as sa
@@ -47,6 +48,27 @@ def versions(
     rows = connection.execute(using(tables.facts_by_name, query).order_by(c.id.desc()).limit(most)).all()
     decoded = FactDecoder(Contents(head.id)).decode(connection, rows)
     return [Version(fact, row.start_at) for fact, row in zip(decoded, rows, strict=True)]
+
+
+def latest_versions(
+    connection: sa.Connection, head: Row, keys: Sequence[tuple[str, str, str]], until: Millis, most: int
+) -> list[list[Version]]:
+    """What `versions` gives for each of the keys, without a beginning."""
+    c = facts.c
+    place = sa.func.row_number().over(partition_by=(c.name, c.namespace, c.kind), order_by=c.id.desc())
+    numbered = sa.select(facts, place.label("place")).where(
+        c.cluster_id == head.id,
+        c.name.in_({name for _, _, name in keys}),
+        sa.tuple_(c.kind, c.namespace, c.name).in_([tuple(key) for key in keys]),
+        c.start_at <= until,
+        published(facts, [head]),
+    )
+    n = using(tables.facts_by_name, numbered).subquery()
+    rows = connection.execute(sa.select(n).where(n.c.place <= most).order_by(n.c.place)).all()
+    found: dict[tuple[str, str, str], list[Version]] = {key: [] for key in keys}
+    for fact, row in zip(FactDecoder(Contents(head.id)).decode(connection, rows), rows, strict=True):
+        found[row.kind, row.namespace, row.name].append(Version(fact, row.start_at))
+    return [found[key] for key in keys]
 
 
 def fate(connection: sa.Connection, head: Row, pod: Pod) -> Fate | None:

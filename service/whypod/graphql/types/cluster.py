@@ -5,6 +5,7 @@ from typing import Annotated
 import strawberry
 
 from whypod.fleet import ClusterView
+from whypod.fleet.partial import UnreadableClusterError
 from whypod.fleet.timelines import TimelineFilter
 from whypod.fleet.what_if import what_if
 from whypod.graphql.declare import (
@@ -29,7 +30,7 @@ from whypod.graphql.types.timeline import Timeline
 from whypod.graphql.types.what_if import Impact
 from whypod.graphql.types.workloads import Pod, PodConnection, Workload, WorkloadConnection, stale_names
 from whypod.kube.selectors import parse_selector
-from whypod.store import SpanFilter, Window
+from whypod.store import Page, SpanFilter, Window
 
 Name = Annotated[str, argument("Its exact name.")]
 Namespace = Annotated[str, argument("Its namespace.")]
@@ -86,12 +87,12 @@ class Cluster:
         return self.view.record.history_since
 
     @resolver
-    def kubernetes_version(self) -> str:
+    def kubernetes_version(self) -> str | None:
         """The release whose rules are applied: the API server's, else the newest kubelet's, else the newest known."""
         return str(self.view.state.release)
 
     @resolver
-    def unreadable_kinds(self) -> list[UnreadableKind]:
+    def unreadable_kinds(self) -> list[UnreadableKind] | None:
         """Explanations that need one of these say so in `unchecked`."""
         return [UnreadableKind(kind=kind, reason=why) for kind, why in sorted(self.view.state.info.unreadable.items())]
 
@@ -104,7 +105,7 @@ class Cluster:
     @resolver
     def pods(
         self, namespace: InNamespace = None, selector: Selector = None, first: First = PAGE_SIZE, after: After = None
-    ) -> PodConnection:
+    ) -> PodConnection | None:
         """Waiting and running pods, by namespace and name."""
         page = self.view.pods(namespace, parse_selector(selector or ""), size(first), after)
         return PodConnection.of(page, stale_names(self.view))
@@ -120,7 +121,7 @@ class Cluster:
     @resolver
     def workloads(
         self, namespace: InNamespace = None, selector: Selector = None, first: First = PAGE_SIZE, after: After = None
-    ) -> WorkloadConnection:
+    ) -> WorkloadConnection | None:
         """Top owners, by namespace and name. The selector may match a workload's own labels or those of its pods."""
         page = self.view.workloads(namespace, parse_selector(selector or ""), size(first), after)
         return WorkloadConnection.of(page, stale_names(self.view))
@@ -133,8 +134,11 @@ class Cluster:
 
     @resolver
     def nodes(self, selector: Selector = None, first: First = PAGE_SIZE, after: After = None) -> NodeConnection:
-        """By name."""
-        page = self.view.nodes(parse_selector(selector or ""), size(first), after)
+        """By name. If the cluster cannot be read there are none, and `errors` says so."""
+        try:
+            page = self.view.nodes(parse_selector(selector or ""), size(first), after)
+        except UnreadableClusterError:
+            page = Page([], 0, False, None)
         return NodeConnection(**paging(page), items=[Node.of(self.view, node) for node in page.items])
 
     @resolver

@@ -5,7 +5,7 @@ from enum import Enum
 
 from whypod.advice import taint_catalogue
 from whypod.errors import InvalidInputError
-from whypod.fleet import Inquiry, comparisons, timelines
+from whypod.fleet import Inquiry, comparisons, timelines, workloads
 from whypod.fleet.categories import Categories
 from whypod.graphql.declare import DateTime, attribute, enum_type, input_type, member
 from whypod.graphql.types.common import TaintCategory, TaintEffect
@@ -50,6 +50,21 @@ class PodFilter(FleetFilter):
     def read(self, inquiry: Inquiry) -> WaitFilter:
         selector = parse_selector(self.selector) if self.selector else None
         return WaitFilter(self.cluster_names(inquiry), self.namespaces, selector, self.placed)
+
+
+@input_type
+class WorkloadFilter(FleetFilter):
+    """Which workloads count."""
+
+    namespaces: list[str] | None = attribute("Only these namespaces.", default=None)
+    selector: str | None = attribute(
+        "A label selector, as kubectl takes it, for a workload's own labels or those of its pods.", default=None
+    )
+
+    def read(self, inquiry: Inquiry) -> workloads.WorkloadFilter:
+        return workloads.WorkloadFilter(
+            self.cluster_names(inquiry), self.namespaces, parse_selector(self.selector or "")
+        )
 
 
 @input_type

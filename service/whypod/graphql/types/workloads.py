@@ -23,8 +23,7 @@ from whypod.graphql.types.coverage import Coverage
 from whypod.graphql.types.evictions import Eviction
 from whypod.graphql.types.explanation import Explanation
 from whypod.graphql.types.waits import WaitConnection
-from whypod.store import Page
-from whypod.store.waits import WaitSearch
+from whypod.store import Page, Window
 
 
 def stale_names(cluster: ClusterView) -> list[str]:
@@ -47,7 +46,7 @@ class Workload:
         return cls(view=view, cluster_name=view.cluster.name, kind=kind, namespace=namespace, name=name)
 
     @resolver
-    def labels(self) -> list[Label]:
+    def labels(self) -> list[Label] | None:
         """Its own labels. Empty when only its pods are known."""
         return Label.all(self.view.fact.labels if self.view.fact else {})
 
@@ -72,7 +71,7 @@ class Workload:
         pending_only: Annotated[bool, argument("Only those that have not started.")] = False,
         first: First = PAGE_SIZE,
         after: After = None,
-    ) -> "PodConnection":
+    ) -> "PodConnection | None":
         """Its pods, by name."""
         return PodConnection.of(self.view.pods(pending_only, size(first), after), stale_names(self.view.cluster))
 
@@ -94,15 +93,8 @@ class Workload:
         after: After = None,
     ) -> WaitConnection:
         """The recorded waits of its pods, newest first. For a past moment, those that had begun by then."""
-        wanted = WaitSearch(
-            clusters=[self.cluster_name],
-            namespaces=[self.namespace],
-            workload_kind=self.kind,
-            workload_name=self.name,
-            since=since,
-            until=self.view.cluster.at,
-        )
-        return WaitConnection.of(info.context.waits(wanted, size(first), after), wanted.window)
+        found = info.context.waits_of(self.view, since, size(first), after)
+        return WaitConnection.of(found, Window([self.cluster_name], since, self.view.cluster.at))
 
     @resolver
     def coverage(self) -> Coverage | None:

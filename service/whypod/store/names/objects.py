@@ -1,6 +1,5 @@
 """Workloads, nodes and pools by name."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import msgspec
@@ -9,7 +8,7 @@ import sqlalchemy as sa
 from whypod.kube.pods import Owner
 from whypod.kube.workloads import WORKLOAD_KINDS
 from whypod.store import encoding, tables
-from whypod.store.database import Row, using
+from whypod.store.database import Row, among, using
 from whypod.store.intervals import holding
 from whypod.store.names.questions import MOST_ROWS, NODE, POOL, Lookup, Match, Named
 from whypod.store.spans import NodeState
@@ -44,13 +43,11 @@ def _workload_rows(lookup: Lookup, kinds: list[str]) -> Sequence[Row]:
 def _owners(connection: sa.Connection, rows: list[Row]) -> list[Owner | None]:
     """An owner with a long name is in `contents`."""
     places = [(row.cluster_id, encoding.decode(row.parts).get("owner")) for row in rows]
-    ids = defaultdict(set)
-    for cluster_id, content_id in places:
-        if content_id is not None:
-            ids[cluster_id].add(content_id)
+    ids = {place for place in places if place[1] is not None}
     c = contents.c
-    wanted = sa.or_(sa.false(), *((c.cluster_id == cluster_id) & c.id.in_(each) for cluster_id, each in ids.items()))
-    found = connection.execute(sa.select(c.cluster_id, c.id, c.body).where(wanted)) if ids else ()
+    found = (
+        connection.execute(sa.select(c.cluster_id, c.id, c.body).where(among(c.cluster_id, c.id, ids))) if ids else ()
+    )
     bulky = {(row.cluster_id, row.id): encoding.decode(row.body) for row in found}
     owners = (bulky.get(at) or encoding.decode(row.body).get("owner") for row, at in zip(rows, places, strict=True))
     return [owner and msgspec.convert(owner, Owner) for owner in owners]
