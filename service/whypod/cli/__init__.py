@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from whypod.cli.commands import history, service, tokens
+from whypod.cli.commands import completion, history, notifications, questions, service, tokens, upkeep
 from whypod.errors import WhypodError
 
 
@@ -18,7 +18,15 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[*service.COMMANDS, *history.COMMANDS, *tokens.COMMANDS],
+    commands=[
+        *questions.COMMANDS,
+        *completion.COMMANDS,
+        *service.COMMANDS,
+        *history.COMMANDS,
+        *notifications.COMMANDS,
+        *upkeep.COMMANDS,
+        *tokens.COMMANDS,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="whypod")

@@ -4,18 +4,18 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
-from starlette.applications import Starlette
-
 from whypod.advice.wording import listed
 from whypod.cli.logs import announce, configure_logging
 from whypod.cli.running import address_of, listen, run_server, until_stopped
 from whypod.collect.live import Target
 from whypod.errors import InvalidInputError
+from whypod.fleet import Fleet
 from whypod.fleet.collecting import collect_fleet, enrol, targets_of
 from whypod.fleet.pool_templates import pool_labels
 from whypod.fleet.retention import pruning_in_background
+from whypod.notify import notifying
 from whypod.record import recording_fleet
-from whypod.server import probes
+from whypod.server.collector_app import create_collector_app
 from whypod.settings import Settings
 from whypod.store import Store, default_database_url
 
@@ -35,12 +35,13 @@ def run_collector(settings: Settings) -> None:
         url = settings.database_url or default_database_url()
         store = stack.enter_context(Store.open(url, patience=settings.database_wait))
         enrol(store, targets, settings.interval)
+        stack.enter_context(notifying(Fleet(store, settings), store))
         stack.enter_context(collecting(store, targets, settings))
         announce(
             settings, f"Collecting from {listed((each.name for each in targets), 10)} every {settings.interval:g} s."
         )
         announce(settings, f"Metrics are at {address_of(listener)}/metrics (Ctrl-C stops it).")
-        run_server(Starlette(routes=probes.routes(store.check)), listener)
+        run_server(create_collector_app(store, settings), listener)
 
 
 @contextmanager

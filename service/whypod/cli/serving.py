@@ -11,6 +11,7 @@ from whypod.errors import InvalidInputError
 from whypod.fleet import Fleet
 from whypod.fleet.collecting import enrol, targets_of
 from whypod.fleet.retention import pruning_in_background
+from whypod.notify import notifying
 from whypod.server.app import create_app
 from whypod.server.guard import check_exposure
 from whypod.settings import Settings
@@ -33,11 +34,13 @@ def run_service(settings: Settings, *, or_demo: bool) -> None:
         relayed = RelayedMetrics()
         real = None if settings.demo else _real_store(stack, settings, or_demo, relayed)
         store = real or sample_store(stack)
+        fleet = Fleet(store, settings)
+        if real:
+            stack.enter_context(notifying(fleet, store))
         collected = [target.name for target in targets_of(settings)] if real and settings.collect else []
         stack.enter_context(announced(listener, collected, is_sample=real is None))
         address = address_of(listener)
         announce(settings, f"The web page is at {address}/ and GraphQL at {address}/graphql (Ctrl-C stops it).")
-        fleet = Fleet(store, settings)
         app = create_app(fleet, relayed)
         run_server(app, listener, app.state.wakeups.stopping.set, largest_message=settings.limits.body_bytes)
 

@@ -5,6 +5,7 @@ from functools import cache, lru_cache, partial
 
 from whypod.fleet import clock
 from whypod.fleet.inquiry import Inquiry
+from whypod.fleet.metrics import StoredMetrics
 from whypod.fleet.pool_templates import check_pool_templates
 from whypod.fleet.scope import Scope, check_scopes
 from whypod.fleet.sources import Sources
@@ -27,7 +28,9 @@ class Fleet:
         self._store = store
         self.settings = settings
         self.tokens = store.tokens
+        self.seen_requests = store.seen_requests
         self.now = now
+        self.metrics = StoredMetrics(store, now)
         self._states = StateCache(store, settings.cache_megabytes * 2**20)
         self._veil = cache(partial(Veil, store))
         self._sources = lru_cache(_MOST_SCOPES_KEPT)(self._sources_for)

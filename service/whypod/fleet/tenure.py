@@ -4,7 +4,7 @@ import threading
 import time
 
 import structlog
-from prometheus_client import CollectorRegistry, Counter, Histogram
+from prometheus_client import CollectorRegistry, Counter, Histogram, disable_created_metrics
 
 from whypod.collect.live import STILL_LISTING, Target, collect_cluster
 from whypod.errors import UnavailableError, WhypodError
@@ -19,6 +19,7 @@ GIVE_UP_SECONDS = 30.0
 _RETRY_SECONDS = 0.5
 _log = structlog.get_logger()
 
+disable_created_metrics()  # type: ignore[no-untyped-call]
 COLLECTION_METRICS = CollectorRegistry()
 _errors = Counter(
     "whypod_collection_errors",

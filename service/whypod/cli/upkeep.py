@@ -1,0 +1,46 @@
+"""`whypod database` and `whypod remove-cluster`."""
+
+from pathlib import Path
+
+import click
+
+from whypod.advice.wording import counted, listed
+from whypod.errors import NotFoundError
+from whypod.settings import Settings
+from whypod.store import Store, default_database_url, transfer
+
+
+def run_backup(settings: Settings, file: Path) -> None:
+    transfer.back_up(settings.database_url or default_database_url(), file)
+    click.echo(f"Wrote {file}.")
+
+
+def run_restore(settings: Settings, file: Path, *, confirmed: bool) -> None:
+    url = settings.database_url or default_database_url()
+    if not confirmed:
+        click.confirm(f"Replace all that the database holds with {file}?", abort=True)
+    transfer.restore(url, file)
+    with Store.open(url) as store:
+        click.echo(f"Restored {file}. {_holdings(store)}")
+        if store.tokens.all():
+            click.echo("A token that was revoked after the backup works again. See `whypod token list`.", err=True)
+
+
+def run_copy(settings: Settings, file: Path) -> None:
+    url = settings.database_url or default_database_url()
+    rows = sum(transfer.copy_into_postgresql(file, url).values())
+    with Store.open(url) as store:
+        click.echo(f"Copied {counted(rows, 'row')}. {_holdings(store)}")
+
+
+def run_removal(settings: Settings, name: str, *, confirmed: bool) -> None:
+    with Store.open(settings.database_url or default_database_url()) as store:
+        if store.cluster(name) is None:
+            raise NotFoundError(f"There is no cluster {name!r}. {_holdings(store)}")
+        if not confirmed:
+            click.confirm(f"Delete {name} and all its history, for good?", abort=True)
+        click.echo(f"Removed {name}: {counted(store.remove_cluster(name), 'row')}. {_holdings(store)}")
+
+
+def _holdings(store: Store) -> str:
+    return f"The database holds {listed([record.name for record in store.clusters()], 10) or 'no cluster'}."

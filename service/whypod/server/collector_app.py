@@ -1,0 +1,31 @@
+"""The HTTP application of a process that only collects."""
+
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import Route
+
+from whypod.fleet import clock
+from whypod.fleet.metrics import StoredMetrics
+from whypod.fleet.tenure import COLLECTION_METRICS
+from whypod.server import probes
+from whypod.server.guard import has_metrics_token
+from whypod.server.metrics import Metrics
+from whypod.settings import Settings
+from whypod.settings.access import is_loopback
+from whypod.store import Store
+
+_REFUSAL = "The metrics name every cluster. Set access.metrics_token and send it, or set access.public_metrics.\n"
+
+
+def create_collector_app(store: Store, settings: Settings) -> Starlette:
+    metrics, access = Metrics(StoredMetrics(store, clock.now), COLLECTION_METRICS), settings.access
+
+    async def scrape(request: Request) -> Response:
+        is_local = is_loopback(settings.host) and is_loopback(request.url.hostname or "")
+        is_open = access.public_metrics or (access.metrics_token is None and (is_local or access.anonymous))
+        if is_open or has_metrics_token(request, access):
+            return await metrics.scrape(request)
+        return PlainTextResponse(_REFUSAL, 403)
+
+    return Starlette(routes=[*probes.routes(store.check), Route("/metrics", scrape)])

@@ -1,0 +1,71 @@
+"""/metrics, and the timing and logging of requests."""
+
+import time
+from http import HTTPMethod
+
+import anyio
+import structlog
+from prometheus_client import (
+    CONTENT_TYPE_PLAIN_0_0_4,
+    CollectorRegistry,
+    Histogram,
+    ProcessCollector,
+    generate_latest,
+)
+from prometheus_client.registry import Collector
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+_BUCKETS = (0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 30)
+_POLLED = frozenset({"/healthz", "/readyz", "/metrics"})
+_LONGEST_PATH = 300
+_log = structlog.get_logger()
+
+
+class Metrics:
+    def __init__(self, *sources: Collector) -> None:
+        self.registry = CollectorRegistry()
+        for source in sources:
+            self.registry.register(source)
+        ProcessCollector(registry=self.registry)
+        # A thread of its own, since a scrape matters most when heavy queries have taken the others.
+        self._thread = anyio.CapacityLimiter(1)
+
+    async def scrape(self, request: Request) -> Response:
+        text = await anyio.to_thread.run_sync(generate_latest, self.registry, limiter=self._thread)
+        return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+class Measured:
+    """A request counts until its answer begins, so an open subscription is no slow request."""
+
+    def __init__(self, app: ASGIApp, metrics: Metrics, log_requests: bool) -> None:
+        self._app = app
+        self._log_requests = log_requests
+        self._durations = Histogram(
+            "whypod_http_request_duration_seconds",
+            "The time until an answer began.",
+            ["route", "method", "status"],
+            buckets=_BUCKETS,
+            registry=metrics.registry,
+        )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        began = time.monotonic()
+
+        async def watched(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                self._note(scope, message["status"], time.monotonic() - began)
+            await send(message)
+
+        await self._app(scope, receive, watched if scope["type"] == "http" else send)
+
+    def _note(self, scope: Scope, status: int, seconds: float) -> None:
+        # A caller chooses the path and the method, so neither may become a label as it is.
+        route = getattr(scope.get("route"), "path", "other")
+        method = scope["method"] if scope["method"] in HTTPMethod.__members__ else "other"
+        self._durations.labels(route, method, status).observe(seconds)
+        if self._log_requests and (route not in _POLLED or status != 200):
+            path, milliseconds = scope["path"][:_LONGEST_PATH], round(seconds * 1000, 1)
+            _log.info("request", method=method, path=path, status=status, milliseconds=milliseconds)
