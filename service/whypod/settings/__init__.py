@@ -13,8 +13,10 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDic
 from whypod.errors import InvalidInputError
 from whypod.settings.access import AccessSettings
 from whypod.settings.base import Names
+from whypod.settings.chat import ChatName, ChatSettings
 from whypod.settings.clusters import ClusterSettings, TaintSettings
 from whypod.settings.limits import LimitSettings
+from whypod.settings.notifications import NotificationSettings, PublicUrl
 from whypod.settings.passwords import url_with_password
 from whypod.settings.scopes import WHOLE_FLEET, ScopeSettings
 from whypod.settings.variables import merged, with_nested_variables
@@ -34,6 +36,7 @@ class Settings(BaseSettings):
     log_requests: bool = Field(default=False, description="Log each HTTP request, without its query string.")
     host: str = Field(default="127.0.0.1", description="The address to listen on.")
     port: int = Field(default=8000, ge=0, le=65535, description="The port to listen on.")
+    public_url: PublicUrl | None = Field(default=None, description="Where people open the web page, for links.")
     kubeconfig: str | None = Field(
         default=None, description="The kubeconfig file, in place of KUBECONFIG and ~/.kube/config."
     )
@@ -57,7 +60,9 @@ class Settings(BaseSettings):
     taints: list[TaintSettings] = Field(default=[], description="What your own taints mean.")
     clusters: dict[str, ClusterSettings] = Field(default={}, description="Settings for single clusters, by name.")
     scopes: dict[str, ScopeSettings] = Field(default={}, description="What a group of callers may see, by name.")
+    chat: dict[ChatName, ChatSettings] = Field(default={}, description="Slack and Mattermost commands, by name.")
     access: AccessSettings = Field(default=AccessSettings(), description="Who may call the service.")
+    notifications: NotificationSettings = Field(default=NotificationSettings(), description="What to tell whom.")
     limits: LimitSettings = Field(default=LimitSettings(), description="How much a request and a caller may ask for.")
 
     @field_validator("scopes")

@@ -16,11 +16,14 @@ class PoolSettings(Section):
     max_size: int | None = Field(default=None, ge=0, description="The most nodes that the pool may have.")
 
 
+TaintCategoryName = Literal["health", "drain", "startup", "system", "spot", "hardware", "dedicated"]
+
+
 class TaintSettings(Section):
     key: str = Field(min_length=1, description="The taint's key. It may hold `*`.")
     value: str | None = Field(default=None, description="Only this value.")
     meaning: str = Field(min_length=1, description="What the taint stands for, in a few words.")
-    category: Literal["health", "drain", "startup", "system", "spot", "hardware", "dedicated"] = Field(
+    category: TaintCategoryName = Field(
         default="dedicated", description="A health, drain or startup taint is never to be tolerated."
     )
     tolerance: Literal["sane", "reserved", "never"] = Field(default="reserved", description="Who may tolerate it.")

@@ -1,10 +1,10 @@
 """Where each topic's events are kept, and how far each cluster has published them.
 
 A commit's events lie after the moment that its cluster had reached before, and not after the one that it reaches. So
-within a cluster the order of time is the order of commits. An event's serial is twice its row's id, plus one for an end.
+within a cluster the order of time is the order of commits. A serial is twice the row's id, plus one for an end.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache
@@ -34,10 +34,10 @@ class Source:
     subject: sa.ColumnElement[Any]
     """What subscribers mostly narrow by: the namespace, or the taint's key."""
     index: sa.Index | None = None
-    is_news: Condition = sa.true()
+    conditions: Sequence[Condition] = ()
 
     def between(self, cluster_id: int, since: Millis, until: Millis) -> Query:
-        query = self.rows.where(self.cluster_id == cluster_id, self.at.between(since, until), self.is_news)
+        query = self.rows.where(self.cluster_id == cluster_id, self.at.between(since, until), *self.conditions)
         return self.indexed(query)
 
     def indexed(self, query: Query) -> Query:
@@ -58,13 +58,11 @@ _event, _span = wait_events.c, taint_spans.table.c
 _of_its_wait = (waits.c.cluster_id == _event.cluster_id) & (waits.c.id == _event.serial // 2)
 _spans = sa.select(taint_spans.table)
 WAITS = Source(
-    # An outer join makes SQLite begin with the events.
-    sa.select(waits).select_from(wait_events.outerjoin(waits, _of_its_wait)),
+    sa.select(waits).select_from(wait_events.join(waits, _of_its_wait)),
     _event.cluster_id,
     _event.at,
     _event.serial,
     waits.c.namespace,
-    is_news=sa.func.coalesce(waits.c.id, 0) > 0,
 )
 TAINTS_ADDED = Source(
     _spans,
@@ -73,7 +71,7 @@ TAINTS_ADDED = Source(
     _span.id * 2,
     _span.key,
     taint_spans.by_cluster,
-    _span.last_seen_absent_at.is_not(None),
+    [_span.last_seen_absent_at.is_not(None)],
 )
 TAINTS_REMOVED = Source(
     _spans,
@@ -82,7 +80,7 @@ TAINTS_REMOVED = Source(
     _span.id * 2 + 1,
     _span.key,
     taint_spans.by_end,
-    _span.end_reason != EndReason.NODE_DELETED.value,
+    [_span.end_reason != EndReason.NODE_DELETED.value],
 )
 SOURCES = {Topic.WAIT: [WAITS], Topic.TAINT: [TAINTS_ADDED, TAINTS_REMOVED]}
 

@@ -1,0 +1,5 @@
+"""Tells chats and webhooks of stuck workloads and new taints. docs/notifications.md says when."""
+
+from whypod.notify.running import notifying
+
+__all__ = ["notifying"]

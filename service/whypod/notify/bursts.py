@@ -1,0 +1,45 @@
+"""When a cluster fails, hundreds of workloads get stuck at once. A channel needs to hear that only once."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from whypod.advice.text import Line, Style
+from whypod.advice.wording import agree, counted
+from whypod.fleet import links
+from whypod.kube.base import Millis
+from whypod.notify.notices import Draft, Notice
+
+WINDOW: Millis = 600_000
+_MOST_HEADLINES = 20
+
+
+@dataclass(slots=True)
+class Burst:
+    """The window that began with a rule's first message."""
+
+    ends_at: Millis = 0
+    sent: int = 0
+    held: int = 0
+    headlines: list[str] = field(default_factory=list)
+
+    def admit(self, drafts: Iterable[Draft], most: int, now: Millis) -> Iterator[Notice]:
+        if now >= self.ends_at:
+            if self.held:
+                yield self._digest(now)
+            self.sent, self.held, self.headlines = 0, 0, []
+        for draft in drafts:
+            if not self.sent:
+                self.ends_at = now + WINDOW
+            if self.sent < most:
+                self.sent += 1
+                yield draft.finish()
+            else:
+                self.held += 1
+                self.headlines = [*self.headlines, draft.headline][:_MOST_HEADLINES]
+
+    def _digest(self, now: Millis) -> Notice:
+        headline = f"{counted(self.held, 'more message')} {agree(self.held, 'was', 'were')} held back in a burst."
+        lines = [Line(headline, Style.HEADLINE), *(Line(text, Style.DETAIL) for text in self.headlines)]
+        if unlisted := self.held - len(self.headlines):
+            lines.append(Line(f"And {unlisted:,} more.", Style.PARAGRAPH))
+        return Notice("burst.held", now, lines, links.fleet(), {"count": self.held})

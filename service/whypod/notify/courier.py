@@ -1,0 +1,53 @@
+"""Delivers one destination's messages, in the order in which they were queued."""
+
+from collections.abc import Callable
+
+import msgspec
+import structlog
+
+from whypod.kube.base import Millis
+from whypod.notify.notices import Notice
+from whypod.notify.notifier import KEPT
+from whypod.notify.posting import Poster
+from whypod.settings import Settings
+from whypod.store.outbox import Outbox
+
+CLAIM: Millis = 60_000
+"""Longer than an attempt takes. If its process dies, another tries again after this time."""
+MOST_ATTEMPTS = 20
+_FIRST_PAUSE, _LONGEST_PAUSE = 5000, 900_000
+_log = structlog.get_logger()
+
+
+class Courier:
+    """Any number of processes may run one for the same destination."""
+
+    def __init__(self, outbox: Outbox, settings: Settings, name: str, now: Callable[[], Millis]) -> None:
+        self.name = name
+        self._outbox = outbox
+        self._poster = Poster(settings.notifications.destinations[name], settings.public_url)
+        self._now = now
+
+    def deliver(self) -> bool:
+        """Make one attempt. Returns whether any message was due."""
+        letter = self._outbox.claim(self.name, self._now(), self._now() + CLAIM)
+        if letter is None:
+            return False
+        notice = msgspec.json.decode(letter.body, type=Notice)
+        refusal = self._poster.post(notice, letter.message_id, self._now())
+        log = _log.bind(destination=self.name, rule=notice.rule, type=notice.type, attempt=letter.attempts)
+        if refusal is None:
+            self._outbox.remove(letter)
+            log.info("notified")
+            return True
+        pause = min(_FIRST_PAUSE << (letter.attempts - 1), _LONGEST_PAUSE)
+        retry_at = max(self._now() + pause, refusal.retry_at)
+        if refusal.is_final or letter.attempts >= MOST_ATTEMPTS or retry_at > letter.queued_at + KEPT:
+            self._outbox.remove(letter)
+            log.error("gave up on a notification", reason=refusal.reason)
+        else:
+            self._outbox.postpone(letter, retry_at)
+            log.warning(
+                "will try a notification again", reason=refusal.reason, seconds=(retry_at - self._now()) // 1000
+            )
+        return True

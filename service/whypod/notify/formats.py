@@ -1,0 +1,73 @@
+"""A notice as the request that a destination takes."""
+
+import base64
+import hmac
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from whypod.advice.text import Line, Style, TextFormat, render
+from whypod.kube.base import format_time
+from whypod.notify.notices import Notice
+from whypod.reporting.fitting import fitted
+from whypod.reporting.mattermost import mattermost_text
+from whypod.reporting.slack import Button, slack_message
+from whypod.settings.notifications import DestinationSettings, signing_key
+
+_OPEN = "Open in whypod"
+# Teams refuses a message of more than about 28 KB, and a character can take three bytes or more.
+_LONGEST_CARD = 6000
+
+
+def body_of(notice: Notice, destination: DestinationSettings, public_url: str | None) -> bytes:
+    link = public_url and public_url + notice.path
+    message = {"slack": _slack, "mattermost": _mattermost, "teams": _teams, "webhook": _webhook}[destination.type]
+    return json.dumps(message(notice, link), ensure_ascii=False).encode(errors="replace")
+
+
+def headers_of(destination: DestinationSettings, message_id: str, seconds: int, body: bytes) -> dict[str, str]:
+    """A signature follows Standard Webhooks. Each attempt has its own, under the same id."""
+    headers = {"content-type": "application/json", "user-agent": "whypod"}
+    if destination.secret is None:
+        return headers
+    digest = hmac.digest(signing_key(destination.secret), f"{message_id}.{seconds}.".encode() + body, "sha256")
+    signature = f"v1,{base64.b64encode(digest).decode()}"
+    return headers | {"webhook-id": message_id, "webhook-timestamp": str(seconds), "webhook-signature": signature}
+
+
+def _slack(notice: Notice, link: str | None) -> dict[str, Any]:
+    return slack_message(notice.lines, [Button(_OPEN, link)] if link else [])
+
+
+def _mattermost(notice: Notice, link: str | None) -> dict[str, Any]:
+    return {"text": mattermost_text(notice.lines) + (f"\n\n[{_OPEN}]({link})" if link else "")}
+
+
+def _teams(notice: Notice, link: str | None) -> dict[str, Any]:
+    card = {
+        "$schema": "http://adaptivecards.io/schemas/adaptive-card.json",
+        "type": "AdaptiveCard",
+        "version": "1.4",
+        "msteams": {"width": "Full"},
+        "body": _card_lines(fitted(notice.lines, TextFormat.PLAIN, _LONGEST_CARD)),
+        "actions": [{"type": "Action.OpenUrl", "title": _OPEN, "url": link}] if link else [],
+    }
+    attachment = {"contentType": "application/vnd.microsoft.card.adaptive", "contentUrl": None, "content": card}
+    return {"type": "message", "attachments": [attachment]}
+
+
+def _card_lines(lines: Sequence[Line]) -> list[dict[str, Any]]:
+    """A TextBlock would read its text as Markdown. A TextRun does not."""
+    looks = {Style.HEADLINE: {"weight": "Bolder"}, Style.COMMAND: {"fontType": "Monospace"}}
+    blocks = []
+    for line in lines:
+        text = ("• " if line.style is Style.DETAIL else "") + render([Line(line.text)], TextFormat.PLAIN)
+        run = {"type": "TextRun", "text": text, **looks.get(line.style, {})}
+        spacing = "Medium" if line.style is Style.PARAGRAPH else "Small"
+        blocks.append({"type": "RichTextBlock", "spacing": spacing, "inlines": [run]})
+    return blocks
+
+
+def _webhook(notice: Notice, link: str | None) -> dict[str, Any]:
+    data = {"rule": notice.rule, **notice.data, "summary": render(notice.lines, TextFormat.PLAIN), "url": link}
+    return {"type": notice.type, "timestamp": format_time(notice.at), "data": data}

@@ -1,0 +1,125 @@
+"""Which workloads have got stuck, and which have recovered. Time is each cluster's own: that of its newest snapshot."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal
+
+import structlog
+
+from whypod.advice.naming import name_workload
+from whypod.advice.summary import summary_lines
+from whypod.advice.text import Line, Style
+from whypod.advice.wording import clock_time, duration
+from whypod.errors import UnavailableError
+from whypod.fleet import ClusterView, Inquiry, WorkloadView, links
+from whypod.fleet.paging import LARGEST_PAGE
+from whypod.kube.base import Millis, format_time
+from whypod.kube.workloads import WorkloadKey
+from whypod.notify.notices import Draft, Notice
+from whypod.settings.notifications import RuleSettings
+from whypod.store import WaitFilter
+
+_MINUTE = 60_000
+_log = structlog.get_logger()
+
+
+@dataclass(slots=True)
+class Episode:
+    phase: Literal["old", "told", "recovered"]
+    """An old one was stuck before the rule or the cluster was there. A recovered one is kept for the quiet time."""
+    since: Millis
+    told_at: Millis
+    clear_since: Millis | None = None
+
+
+Episodes = dict[tuple[str, WorkloadKey], Episode]
+
+
+def review_workloads(
+    inquiry: Inquiry, rule: RuleSettings, clusters: Sequence[ClusterView], episodes: Episodes, began_at: Millis
+) -> Iterator[Draft]:
+    """It updates the episodes. Nothing is concluded about a cluster that is stale."""
+    current = {view.name: view for view in clusters if view.stale_reason is None}
+    patience = round(rule.stuck_minutes * _MINUTE)
+    # A busy workload always has some pod that was just created. That must not hold up its recovery.
+    waiting = dict(_waiting(inquiry, rule, list(current), min(patience, _MINUTE)))
+    names = {view.name for view in clusters}
+    for (name, key), episode in list(episodes.items()):
+        if name not in names:
+            del episodes[name, key]
+        if (cluster := current.get(name)) is None:
+            continue
+        now = cluster.as_of or 0
+        if episode.phase == "recovered":
+            if now >= episode.told_at + rule.quiet_minutes * _MINUTE:
+                del episodes[name, key]
+            continue
+        episode.clear_since = None if (name, key) in waiting else episode.clear_since or now
+        if episode.clear_since is not None and now >= episode.clear_since + rule.recovery_minutes * _MINUTE:
+            if episode.phase == "old":
+                del episodes[name, key]
+                continue
+            episode.phase = "recovered"
+            if "recovered" in rule.events:
+                notice = partial(_recovered, cluster, key, episode.since, episode.clear_since)
+                yield Draft(f"{_name(name, key)} no longer waits.", notice)
+    for (name, key), view in waiting.items():
+        since, now = view.waiting.since or 0, view.cluster.as_of or 0
+        if (name, key) in episodes or now < since + patience:
+            continue
+        is_old = since + patience <= max(began_at, view.cluster.record.first_at or 0)
+        episodes[name, key] = Episode("old" if is_old else "told", since, now)
+        if not is_old and "stuck" in rule.events:
+            headline = f"{_name(name, key)} has been stuck for {duration(now - since)}."
+            yield Draft(headline, partial(_stuck, view, headline))
+
+
+def _waiting(
+    inquiry: Inquiry, rule: RuleSettings, clusters: list[str], least: Millis
+) -> Iterator[tuple[tuple[str, WorkloadKey], WorkloadView]]:
+    wanted = WaitFilter(clusters, rule.namespaces, placed=None if rule.include_placed else False)
+    after, has_next = None, bool(clusters)
+    while has_next:
+        page = inquiry.pending_workloads(wanted, None, LARGEST_PAGE, after).page
+        after, has_next = page.end_cursor, page.has_next
+        for view in page.items:
+            if (view.cluster.as_of or 0) - (view.waiting.since or 0) >= least:
+                yield (view.cluster.name, view.key), view
+
+
+def _stuck(view: WorkloadView, headline: str) -> Notice:
+    cluster, at = view.cluster.name, view.cluster.as_of or 0
+    lines = [Line(headline, Style.HEADLINE)]
+    try:
+        if explanation := view.explanation():
+            lines = summary_lines(explanation)
+    except UnavailableError:
+        raise
+    except Exception:
+        # Else one workload that cannot be explained would silence its rule for good.
+        _log.exception("explaining a workload for a notification failed", cluster=cluster)
+    data = _data(cluster, view.key, view.waiting.since or at) | {"waitingPodCount": view.waiting.pod_count}
+    return Notice("workload.stuck", at, lines, links.workload(cluster, *view.key), data)
+
+
+def _recovered(cluster: ClusterView, key: WorkloadKey, since: Millis, until: Millis) -> Notice:
+    now, view = cluster.as_of or until, cluster.workload(*key)
+    has_pods = view is not None and view.pods(False, 0, None).total_count > 0
+    outcome = "has recovered" if has_pods else "no longer waits: it has no pods" if view else "has been deleted"
+    lines = [
+        Line(f"{_name(cluster.name, key)} {outcome}.", Style.HEADLINE),
+        Line(f"Its pods began to wait {clock_time(since, now)}, and waited for {duration(until - since)}."),
+    ]
+    data = _data(cluster.name, key, since) | {"waitingUntil": format_time(until), "deleted": view is None}
+    path = links.workload(cluster.name, *key) if view else links.cluster(cluster.name)
+    return Notice("workload.recovered", now, lines, path, data)
+
+
+def _name(cluster: str, key: WorkloadKey) -> str:
+    return f"{name_workload(key)} in {cluster}"
+
+
+def _data(cluster: str, key: WorkloadKey, since: Millis) -> dict[str, Any]:
+    names = {"clusterName": cluster, "namespace": key.namespace, "workloadKind": key.kind, "workloadName": key.name}
+    return names | {"waitingSince": format_time(since)}
