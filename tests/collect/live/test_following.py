@@ -4,7 +4,7 @@ import threading
 
 from tests.collect.live.recording import node, pod
 from tests.support.waiting import eventually
-from whypod.collect.live import feed, follower
+from whypod.collect.live import feed, follower, listing
 from whypod.collect.live.timing import now
 from whypod.errors import ConflictError, UnavailableError
 from whypod.kube.kinds import KINDS
@@ -12,7 +12,7 @@ from whypod.kube.snapshot import Change, Listing
 
 
 def test_first_snapshot_lists_every_kind_across_pages(control_plane, collect, monkeypatch):
-    monkeypatch.setattr(follower, "PAGE_SIZE", 3)
+    monkeypatch.setattr(listing, "PAGE_SIZE", 3)
     names = [f"pod-{index}" for index in range(8)]
     for name in names:
         control_plane.api.create(pod(name))

@@ -9,49 +9,23 @@ import structlog
 from whypod.collect.live.connection import Connection, Status, decode
 from whypod.collect.live.failures import BrokenStreamError, ClusterError, as_cluster_error
 from whypod.collect.live.feed import Feed
+from whypod.collect.live.listing import Metadata, is_unserved, list_kind, metadata_of
 from whypod.collect.live.timing import Backoff, Pace, jittered, now
 from whypod.errors import InvalidInputError
-from whypod.kube.base import Fact, Millis, Part
+from whypod.kube.base import Millis, Part
 from whypod.kube.reading import FactReader, read_writers
 from whypod.kube.snapshot import Change, Listing
 
-PAGE_SIZE = 500
 RELIST_SECONDS = 8 * 3600
 UNSERVED_RECHECK_SECONDS = 600
-# The API server gives up on a request after a minute.
-_PAGE_TIMEOUT = 70
 _SHORTEST_WATCH = 0.5
 
 _log = structlog.get_logger()
 
 
-class _PageMetadata(Part, frozen=True):
-    resource_version: str
-    next_page: str = msgspec.field(default="", name="continue")
-
-
-class _Page(Part, frozen=True):
-    metadata: _PageMetadata
-    items: list[msgspec.Raw] | None
-
-
 class _Event(Part, frozen=True):
     type: str
     object: msgspec.Raw
-
-
-class _Metadata(Part, frozen=True):
-    resource_version: str = ""
-    uid: str = ""
-    name: str = ""
-    namespace: str = ""
-
-    def describe(self, error: InvalidInputError) -> str:
-        return f"{self.namespace}/{self.name} ({error})".removeprefix("/")
-
-
-class _Object(Part, frozen=True):
-    metadata: _Metadata = _Metadata()
 
 
 class Follower:
@@ -85,7 +59,7 @@ class Follower:
             try:
                 self._list()
             except ClusterError as error:
-                if not self._is_unserved(error):
+                if not is_unserved(self._connection, self._kind, error, self._pace.answer_timeout):
                     raise
                 self._feed.add_listing(Listing(self._kind.name, (), now(), self._feed.part), {})
                 self._feed.mark_current(now())
@@ -110,42 +84,14 @@ class Follower:
         self._feed.mark_interrupted(failure)
         return self._backoff.next_delay(error.retry_after)
 
-    def _is_unserved(self, error: ClusterError) -> bool:
-        if self._kind.essential:
-            return False
-        if error.status == HTTPStatus.FORBIDDEN and self._kind.group:
-            # Rights are checked before existence, but anyone may ask whether an API group exists.
-            try:
-                self._connection.get(f"/apis/{self._kind.api_version}", {}, Part, self._pace.answer_timeout)
-            except ClusterError as discovery_error:
-                error = discovery_error
-        return error.status == HTTPStatus.NOT_FOUND
-
     def _list(self) -> None:
         self._behind_since = now()
-        reader = FactReader()
-        facts: list[Fact] = []
-        skipped: dict[str, str] = {}
-        position = self._read_page("", reader, facts, skipped)
-        while position.next_page:
-            position = self._read_page(position.next_page, reader, facts, skipped)
+        facts, skipped, resource_version = list_kind(self._connection, self._kind, self._feed.selector)
         if skipped:
             self._log.warning("skipped unreadable objects", count=len(skipped), first=next(iter(skipped.values())))
         self._feed.add_listing(Listing(self._kind.name, facts, now(), self._feed.part, frozenset(skipped)), skipped)
-        self._resource_version = position.resource_version
+        self._resource_version = resource_version
         self._relist_at = time.monotonic() + jittered(RELIST_SECONDS)
-
-    def _read_page(self, token: str, reader: FactReader, facts: list[Fact], skipped: dict[str, str]) -> _PageMetadata:
-        query: dict[str, str | int] = {**self._selection, "limit": PAGE_SIZE, **({"continue": token} if token else {})}
-        page = self._connection.get(self._kind.path, query, _Page, _PAGE_TIMEOUT)
-        for item in page.items or ():
-            try:
-                if fact := reader.decode(self._kind.name, item):
-                    facts.append(fact)
-            except InvalidInputError as error:
-                metadata = decode(item, _Object).metadata
-                skipped[metadata.uid] = metadata.describe(error)
-        return page.metadata
 
     def _watch(self) -> None:
         seconds = self._pace.watch_seconds(self._kind)
@@ -169,7 +115,7 @@ class Follower:
         arrived_at = now()
         if event.type == "ERROR":
             raise self._connection.refusal(decode(event.object, Status))
-        metadata = decode(event.object, _Object).metadata
+        metadata = metadata_of(event.object)
         if not metadata.resource_version or event.type not in ("ADDED", "MODIFIED", "DELETED", "BOOKMARK"):
             raise ClusterError("the server sent a malformed watch event")
         if event.type != "BOOKMARK":
@@ -178,7 +124,7 @@ class Follower:
                 raise ClusterError("too many changes are waiting to be stored", HTTPStatus.GONE)
         self._resource_version = metadata.resource_version
 
-    def _read_change(self, event: _Event, metadata: _Metadata, reader: FactReader, at: Millis) -> Change | None:
+    def _read_change(self, event: _Event, metadata: Metadata, reader: FactReader, at: Millis) -> Change | None:
         try:
             # A pod that finishes leaves the field selector, and so arrives as deleted.
             fact = None if event.type == "DELETED" else reader.decode(self._kind.name, event.object)

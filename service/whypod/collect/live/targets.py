@@ -57,6 +57,21 @@ def look_up(target: Target) -> tuple[Entry, Entry]:
     raise InvalidInputError("no service account token is mounted")
 
 
+def default_namespace(target: Target) -> str:
+    """The one that kubectl would use without -n."""
+    if target.context is not None:
+        return str(read_kubeconfig(target.kubeconfigs).contexts.get(target.context, {}).get("namespace") or "default")
+    try:
+        return (SERVICE_ACCOUNT_FOLDER / "namespace").read_text().strip() or "default"
+    except OSError:
+        return "default"
+
+
+def find_kubeconfig(kubeconfig: str | None) -> Kubeconfig:
+    """The merged kubeconfig, whether or not it has a current context."""
+    return read_kubeconfig(_kubeconfig_paths(kubeconfig))
+
+
 def _kubeconfig_paths(explicit: str | None) -> tuple[Path, ...]:
     if explicit:
         path = Path(explicit).expanduser().absolute()

@@ -1,0 +1,102 @@
+"""Listing one kind, page by page."""
+
+from http import HTTPStatus
+from typing import NamedTuple
+from urllib.parse import quote
+
+import msgspec
+
+from whypod.collect.live.connection import Connection, decode
+from whypod.collect.live.failures import ClusterError
+from whypod.errors import InvalidInputError
+from whypod.kube.base import Fact, Part
+from whypod.kube.kinds import Kind
+from whypod.kube.reading import FactReader
+
+PAGE_SIZE = 500
+# The API server gives up on a request after a minute.
+_PAGE_TIMEOUT = 70
+
+
+class _PageMetadata(Part, frozen=True):
+    resource_version: str
+    next_page: str = msgspec.field(default="", name="continue")
+
+
+class _Page(Part, frozen=True):
+    metadata: _PageMetadata
+    items: list[msgspec.Raw] | None
+
+
+class Metadata(Part, frozen=True):
+    resource_version: str = ""
+    uid: str = ""
+    name: str = ""
+    namespace: str = ""
+
+    def describe(self, error: InvalidInputError) -> str:
+        return f"{self.namespace}/{self.name} ({error})".removeprefix("/")
+
+
+class _Object(Part, frozen=True):
+    metadata: Metadata = Metadata()
+
+
+class _Version(Part, frozen=True):
+    git_version: str
+
+
+class Listed(NamedTuple):
+    facts: list[Fact]
+    skipped: dict[str, str]
+    """What is wrong with the objects that cannot be read, by uid."""
+    resource_version: str
+
+
+def list_kind(connection: Connection, kind: Kind, selector: str, namespace: str | None = None) -> Listed:
+    path = kind.path
+    if namespace is not None:
+        path = f"{path.removesuffix(kind.plural)}namespaces/{quote(namespace, safe='')}/{kind.plural}"
+    query: dict[str, str | int] = {**({"fieldSelector": selector} if selector else {}), "limit": PAGE_SIZE}
+    reader = FactReader()
+    facts: list[Fact] = []
+    skipped: dict[str, str] = {}
+    while True:
+        page = connection.get(path, query, _Page, _PAGE_TIMEOUT)
+        for item in page.items or ():
+            try:
+                if fact := reader.decode(kind.name, item):
+                    facts.append(fact)
+            except InvalidInputError as error:
+                metadata = metadata_of(item)
+                skipped[metadata.uid] = metadata.describe(error)
+        if not page.metadata.next_page:
+            return Listed(facts, skipped, page.metadata.resource_version)
+        query["continue"] = page.metadata.next_page
+
+
+def metadata_of(item: msgspec.Raw) -> Metadata:
+    return decode(item, _Object).metadata
+
+
+def is_unserved(connection: Connection, kind: Kind, error: ClusterError, timeout: float) -> bool:
+    """Whether a list failed because the cluster has no such kind."""
+    if kind.essential:
+        return False
+    if error.status == HTTPStatus.FORBIDDEN and kind.group:
+        # Rights are checked before existence, but anyone may ask whether an API group exists.
+        try:
+            connection.get(f"/apis/{kind.api_version}", {}, Part, timeout)
+        except ClusterError as discovery_error:
+            error = discovery_error
+    return error.status == HTTPStatus.NOT_FOUND
+
+
+def read_version(connection: Connection, timeout: float) -> str:
+    try:
+        return connection.get("/version", {}, _Version, timeout).git_version
+    except ClusterError as error:
+        # Some clusters and proxies keep the version to themselves, but they did answer.
+        if error.status in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
+            return ""
+        raise
