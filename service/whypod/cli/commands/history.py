@@ -1,6 +1,5 @@
-"""Adding to the history, trimming it and summing it up."""
+"""Adding to the history, and trimming it."""
 
-from pathlib import Path
 from typing import Any
 
 import click
@@ -42,32 +41,4 @@ def prune(clusters: tuple[str, ...], old_imports: bool, config: str | None, **fl
     run_prune(load_settings(config, flags), clusters, old_imports=old_imports)
 
 
-@click.command()
-@click.option("--since", metavar="TIME", help="A date or a time, such as 2026-03-01. Default: 30 days before the end.")
-@click.option("--until", metavar="TIME", help="The first date or time that is left out. Default: now.")
-@click.option("--month", metavar="YYYY-MM", help="That month, in place of --since and --until.")
-@click.option("--cluster", "names", metavar="NAME", multiple=True, help="Only this cluster. Can be repeated.")
-@click.option("--time-zone", metavar="ZONE", help="That of the days, such as Europe/Berlin. Default: UTC.")
-@click.option(
-    "--format",
-    "text_format",
-    type=click.Choice(["markdown", "html"]),
-    help="Default: html for an --output that ends in .html, else markdown.",
-)
-@click.option("--output", "-o", type=click.Path(dir_okay=False, path_type=Path), help="Default: the standard output.")
-@click.option("--demo", is_flag=True, default=None, help="Report on a sample fleet.")
-@database_option
-@config_option
-def report(
-    names: tuple[str, ...], text_format: str | None, output: Path | None, config: str | None, **flags: Any
-) -> None:
-    """Write a report on waits, taints, evictions and the use of pools."""
-    from whypod.cli.reporting import run_report
-    from whypod.fleet.reports import ReportWindow
-    from whypod.settings import load_settings
-
-    window = ReportWindow.read(*map(flags.pop, ("since", "until", "month", "time_zone")))
-    run_report(load_settings(config, flags), window, names, text_format, output)
-
-
-COMMANDS = [import_, prune, report]
+COMMANDS = [import_, prune]

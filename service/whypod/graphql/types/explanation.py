@@ -28,6 +28,7 @@ from whypod.graphql.types.common import Connection, Finding, paging
 from whypod.graphql.types.fixes import Fix
 from whypod.placement.columns import Mask, rows
 from whypod.placement.evaluation import Evaluation, Group
+from whypod.reporting.briefs import short_cause
 
 _GROUPS_SHOWN, _NODES_SHOWN_PER_GROUP = 10, 5
 
@@ -120,6 +121,11 @@ class Explanation:
     def summary(self, format: Annotated[TextFormat | None, argument("The markup.")] = TextFormat.PLAIN) -> str:
         """The cause and the best fix in a few lines, ready to show to a person."""
         return summarize(self.source, text.TextFormat[(format or TextFormat.PLAIN).name])
+
+    @resolver
+    def short_cause(self) -> str:
+        """The cause in a sentence of plain text, for a row of a list. Unlike `summary`, it looks for no fix."""
+        return short_cause(self.source)
 
     @resolver
     def node_count(self) -> int:

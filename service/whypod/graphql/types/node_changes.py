@@ -16,13 +16,14 @@ class NewNodes:
 
 @input_type
 class NodeChange:
-    """Something to do to some nodes: to those that `nodeNames` and `selector` choose, or to new ones."""
+    """Something to do to some nodes: to those that `nodeNames`, `selector` and `pool` choose, or to new ones."""
 
     node_names: list[str] | None = attribute("Exact names.", default=None)
     selector: str | None = attribute(
         "A label selector, as kubectl takes it. An empty one matches every node. With `nodeNames`, both must match.",
         default=None,
     )
+    pool: str | None = attribute("The nodes of this pool, and those with the label `pool` of this value.", default=None)
     add_nodes: NewNodes | None = attribute("Add nodes. The other actions then apply to those.", default=None)
     taints: list[str] | None = attribute(
         "As `kubectl taint` takes them: key=value:Effect adds, key- removes.", default=None
@@ -38,6 +39,7 @@ class NodeChange:
         return changes.NodeChange(
             node_names=tuple(self.node_names or ()),
             selector=self.selector,
+            pool=self.pool,
             add=changes.NewNodes(new.like, new.pool, new.count) if new else None,
             taints=tuple(self.taints or ()),
             labels=tuple(self.labels or ()),

@@ -1,0 +1,82 @@
+"""From a question's flags to a session with its source."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import click
+
+from whypod.advice.wording import listed
+from whypod.cli.origins import Origin, Wishes
+from whypod.cli.sources import open_source
+from whypod.collect.live.timing import now
+from whypod.errors import InvalidInputError, NotFoundError
+from whypod.kube.moments import parse_moment
+from whypod.settings import load_settings
+from whypod.terminal.screen import Screen
+from whypod.terminal.session import Home, Session
+
+_SOURCE_FLAGS = {"server": Origin.SERVER, "database_url": Origin.DATABASE, "direct": Origin.DIRECT, "demo": Origin.DEMO}
+_SETTING_FLAGS = ("server", "token_file", "database_url", "kubeconfig")
+
+
+def wishes_of(flags: dict[str, Any], *, needs_history: bool = False) -> Wishes:
+    _refuse_together(flags, *_SOURCE_FLAGS)
+    _refuse_together(flags, "context", "cluster", "all_clusters")
+    # An unset variable in `--server "$URL"` must not send the question elsewhere.
+    for name in (*_SETTING_FLAGS, "context", "at"):
+        if flags.get(name) == "":
+            raise click.UsageError(f"{_flag(name)} is empty.")
+    return Wishes(
+        load_settings(flags["config"], {name: flags.get(name) for name in _SETTING_FLAGS}),
+        flagged=next((origin for name, origin in _SOURCE_FLAGS.items() if flags.get(name)), None),
+        names_kubeconfig=bool(flags.get("kubeconfig")),
+        context=flags.get("context"),
+        clusters=flags.get("cluster", ()),
+        all_clusters=flags.get("all_clusters", False),
+        needs_history=needs_history or bool(flags.get("at")),
+    )
+
+
+@contextmanager
+def session_of(flags: dict[str, Any], *, needs_history: bool = False) -> Iterator[Session]:
+    wishes, present = wishes_of(flags, needs_history=needs_history), now()
+    moment = parse_moment(flags["at"], present) if flags.get("at") else None
+    choice = wishes.choose()
+    if choice.is_sample and wishes.context:
+        raise InvalidInputError("The sample fleet has no contexts. Name its clusters with --cluster.")
+    target = None if choice.is_sample or (wishes.all_clusters and choice.origin is not Origin.DIRECT) else wishes.home
+    home = Home(target.name, wishes.home_namespace or "default") if target else None
+    clusters, everywhere = wishes.clusters, flags.get("all_namespaces", False)
+    if choice.origin is Origin.DIRECT:
+        clusters = tuple(each.name for each in wishes.targets())
+    is_at_home = home and not wishes.all_clusters and clusters == (home.cluster,)
+    is_namespaced = "namespace" in flags and not everywhere
+    own = (flags["namespace"] or (home.namespace if home and is_at_home else None)) if is_namespaced else None
+    with ExitStack() as stack:
+        session = Session(
+            open_source(stack, wishes, choice, own),
+            Screen(flags["output"]),
+            now(),
+            moment,
+            home,
+            named_clusters=clusters,
+            all_clusters=wishes.all_clusters,
+            named_namespace=flags.get("namespace") if is_namespaced else None,
+            all_namespaces=everywhere,
+        )
+        if wishes.context and home and home.cluster not in session.known:
+            raise NotFoundError(
+                f"The context {wishes.context} is none of the known clusters: {listed(session.known, 20)}. "
+                "Name one with --cluster, or read the context itself with --direct."
+            )
+        yield session
+
+
+def _refuse_together(flags: dict[str, Any], *names: str) -> None:
+    if len(given := [_flag(name) for name in names if flags.get(name)]) > 1:
+        raise click.UsageError(f"{listed(given, 4)} do not go together.")
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"

@@ -1,0 +1,96 @@
+"""What the commands that ask questions have in common."""
+
+import os
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import click
+
+from whypod.cli.commands.options import config_option
+from whypod.errors import WhypodError
+from whypod.terminal.status import Status
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Question(click.Command):
+    """Its function returns the exit code. No failure gives 1, which a pipeline reads as the answer "no"."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, [word for each in args for word in _split_short_option(each)])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            status = super().invoke(ctx)
+        except WhypodError as error:
+            from whypod.terminal.screen import Screen
+
+            for line in f"Error: {error}".split("\n"):
+                Screen(stderr=True).line(line)
+            status = Status.FAILED
+        except KeyboardInterrupt:
+            status = Status.INTERRUPTED
+        except BrokenPipeError:
+            # Python would otherwise complain when it flushes at the exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            status = Status.PIPE_CLOSED
+        except click.ClickException:
+            raise
+        except Exception:
+            sys.excepthook(*sys.exc_info())
+            status = Status.FAILED
+        ctx.exit(int(status))
+
+
+def _split_short_option(word: str) -> list[str]:
+    """kubectl takes -n=shop and -o=json."""
+    if word[:3] in ("-n=", "-o=", "-l=", "-f="):
+        return [word[:2], word[3:]]
+    return ["-l", word[2:]] if word.startswith("-l") and word[2:] else [word]
+
+
+def _contexts(ctx: click.Context, _: click.Parameter, incomplete: str) -> list[str]:
+    from whypod.collect.live.targets import find_kubeconfig
+
+    with suppress(WhypodError):
+        contexts = find_kubeconfig(ctx.params.get("kubeconfig")).contexts
+        return [name for name in contexts if name.startswith(incomplete) and name.isprintable()]
+    return []
+
+
+def combined(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    def decorate(command: F) -> F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def output_option(*formats: str) -> Callable[[F], F]:
+    return click.option("--output", "-o", type=click.Choice(formats), help="The form of the answer.")
+
+
+FILE = click.Path(allow_dash=True, readable=False)
+
+namespace_options = combined(
+    click.option("--namespace", "-n", metavar="NAME", help="Default: the context's namespace."),
+    click.option("--all-namespaces", "-A", is_flag=True, help="Every namespace."),
+)
+cluster_option = click.option("--cluster", metavar="NAME", multiple=True, help="Only this cluster. Can be repeated.")
+all_clusters_option = click.option("--all-clusters", is_flag=True, help="Every cluster, not only the context's.")
+at_option = click.option("--at", metavar="TIME", help="A past moment, such as 2h, 09:30 or 2026-03-01T09:30Z.")
+context_options = combined(
+    click.option("--context", metavar="NAME", shell_complete=_contexts, help="Default: the current context."),
+    click.option("--kubeconfig", metavar="FILE", type=FILE, help="Default: KUBECONFIG, else ~/.kube/config."),
+)
+direct_option = click.option("--direct", is_flag=True, help="Read the cluster itself, even if there is a server.")
+source_options = combined(
+    click.option("--server", metavar="URL", help="Ask this whypod server. Default: WHYPOD_SERVER."),
+    click.option("--token-file", metavar="FILE", type=FILE, help="Holds the server's token. Default: WHYPOD_TOKEN."),
+    click.option("--database-url", metavar="URL", help="Ask this database."),
+    click.option("--demo", is_flag=True, help="Ask a sample fleet."),
+    config_option,
+)

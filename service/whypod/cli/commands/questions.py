@@ -1,0 +1,189 @@
+"""Asking about pods, taints and changes."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from whypod.cli.commands.question_options import (
+    FILE,
+    Question,
+    all_clusters_option,
+    at_option,
+    cluster_option,
+    combined,
+    context_options,
+    direct_option,
+    namespace_options,
+    output_option,
+    source_options,
+)
+from whypod.terminal.status import Status
+
+_asking = combined(
+    output_option("wide", "json", "yaml"),
+    at_option,
+    cluster_option,
+    all_clusters_option,
+    context_options,
+    direct_option,
+    source_options,
+)
+
+
+@click.command(cls=Question)
+@click.argument("words", nargs=-1, metavar="NAME")
+@click.option("--selector", "-l", metavar="LABELS", help="In place of NAME: all that waits with these labels.")
+@namespace_options
+@_asking
+def why(words: tuple[str, ...], selector: str | None, **flags: Any) -> Status:
+    """Say why a pod or workload waits, and what fixes it.
+
+    NAME is a name or a part of one, such as api, deploy/api, deploy api or payments/api.
+    """
+    if bool(words) == bool(selector):
+        raise click.UsageError("Give either a NAME or a selector with -l. `pending` lists what waits.")
+    from whypod.cli.asking import session_of
+    from whypod.terminal.why import explain_named, explain_selected
+
+    with session_of(flags) as session:
+        return explain_selected(session, selector) if selector else explain_named(session, "/".join(words))
+
+
+@click.command(cls=Question)
+@click.option("--selector", "-l", metavar="LABELS", help="Only pods with these labels, such as app=api.")
+@namespace_options
+@_asking
+def pending(selector: str | None, **flags: Any) -> Status:
+    """List the workloads whose pods wait, with the reason."""
+    from whypod.cli.asking import session_of
+    from whypod.terminal.pending import show_pending
+
+    with session_of(flags) as session:
+        return show_pending(session, selector)
+
+
+@click.command(cls=Question)
+@click.argument("words", nargs=-1, metavar="[NODE|POOL]")
+@click.option("--since", metavar="TIME", help="List the changes since then, such as 2h, 7d or 2026-03-01.")
+@click.option("--key", metavar="KEY", help="Only taints with this key.")
+@click.option("--selector", "-l", metavar="LABELS", help="Only nodes with these labels.")
+@_asking
+def taints(words: tuple[str, ...], since: str | None, key: str | None, selector: str | None, **flags: Any) -> Status:
+    """List the taints that stand, or their changes."""
+    from whypod.cli.asking import session_of
+    from whypod.kube.moments import parse_moment
+    from whypod.terminal.taints import show_taints
+
+    with session_of(flags, needs_history=since is not None) as session:
+        start = None if since is None else parse_moment(since, session.now)
+        return show_taints(session, "/".join(words), key, selector, start)
+
+
+@click.command(cls=Question)
+@click.argument("files", nargs=-1, type=FILE, metavar="FILE...")
+@click.option("--filename", "-f", type=FILE, metavar="FILE", multiple=True, help="The same as a FILE.")
+@click.option("--recursive", "-R", is_flag=True, expose_value=False, help="As for kubectl. It is always on.")
+@click.option("--namespace", "-n", metavar="NAME", help="For objects that name none. Default: the context's.")
+@click.option("--any-cluster", is_flag=True, help="Pass a workload that fits in one of the clusters.")
+@click.option("--allow-stale", is_flag=True, help="Judge by data that is stale, or from an old import.")
+@_asking
+def check(files: tuple[str, ...], filename: tuple[str, ...], any_cluster: bool, **flags: Any) -> Status:
+    """Check manifests for mistakes, and for room to run.
+
+    A FILE is YAML or JSON, a folder of such files, or - for standard input. Nothing is applied.
+
+    \b
+    Exit codes:
+      0  every workload would run
+      1  a mistake, or pods that would not fit
+      2  bad usage, or no answer from the source
+      3  it cannot be told
+    """
+    if not files and not filename:
+        raise click.UsageError("Name a file, a folder, or - for standard input.")
+    from whypod.cli.asking import session_of
+    from whypod.terminal.check import check as check_bundle
+    from whypod.terminal.manifest_files import Bundle
+
+    bundle = Bundle.read([*files, *filename])
+    with session_of(flags) as session:
+        return check_bundle(session, bundle, any_cluster=any_cluster, allow_stale=flags["allow_stale"])
+
+
+@click.command("what-if", cls=Question, context_settings={"ignore_unknown_options": True})
+@click.argument("words", nargs=-1, required=True, type=click.UNPROCESSED, metavar="CHANGE...")
+@combined(output_option("wide", "json", "yaml"), at_option, cluster_option, context_options, direct_option)
+@source_options
+def what_if(words: tuple[str, ...], **flags: Any) -> Status:
+    """Say what a change to nodes would do, without making it.
+
+    \b
+    A CHANGE is written as for kubectl, and `then` joins several:
+      taint pool=gpu dedicated=ml:NoExecute
+      label node-1 disk=ssd
+      drain -l topology.kubernetes.io/zone=eu-west-1a
+      add 3 nodes to pool gpu then remove node-1
+    """
+    from whypod.advice.what_if.phrases import parse_changes
+    from whypod.cli.asking import session_of
+    from whypod.terminal.what_if import show_what_if
+
+    changes = parse_changes(words)
+    with session_of(flags) as session:
+        return show_what_if(session, changes)
+
+
+@click.command(cls=Question)
+@click.option("--since", metavar="TIME", help="Such as 7d or 2026-03-01. Default: 30 days before the end.")
+@click.option("--until", metavar="TIME", help="The first date or time that is left out. Default: now.")
+@click.option("--month", metavar="YYYY-MM", help="That month, in place of --since and --until.")
+@cluster_option
+@click.option("--time-zone", metavar="ZONE", help="That of the days, such as Europe/Berlin. Default: UTC.")
+@click.option(
+    "--format",
+    "text_format",
+    type=click.Choice(["markdown", "html"]),
+    help="Default: html for an --output that ends in .html, else markdown.",
+)
+@click.option("--output", "-o", type=click.Path(dir_okay=False, path_type=Path), help="Default: the standard output.")
+@source_options
+def report(text_format: str | None, output: Path | None, **flags: Any) -> Status:
+    """Write a report on waits, taints, evictions and pools."""
+    if str(output) in ("json", "yaml", "wide", "html", "markdown"):
+        raise click.UsageError(f"Here -o names a file, such as ./{output}. The form is chosen with --format.")
+    from whypod.cli.reporting import run_report
+
+    run_report(flags, text_format, output)
+    return Status.OK
+
+
+@click.command(cls=Question)
+@click.argument("document", required=False, type=FILE)
+@click.option("--filename", "-f", type=FILE, metavar="FILE", help="Read the document from this file.")
+@click.option("--var", "pairs", metavar="NAME=TEXT", multiple=True, help="Also NAME:=JSON and NAME@=FILE.")
+@click.option("--variables", metavar="JSON|FILE", help="An object of variables. --var wins over it.")
+@click.option("--operation", metavar="NAME", help="Which of the document's operations to run.")
+@output_option("json", "yaml")
+@combined(context_options, direct_option, source_options)
+def query(
+    document: str | None,
+    filename: str | None,
+    pairs: tuple[str, ...],
+    variables: str | None,
+    operation: str | None,
+    **flags: Any,
+) -> Status:
+    """Run a GraphQL query, and print the answer as JSON.
+
+    DOCUMENT is the query itself, or a file. Without it, the query is read from standard input.
+    """
+    from whypod.cli.asking import session_of
+    from whypod.terminal.query import Request, run_query
+
+    request = Request.read(document, filename, variables, pairs, operation)
+    with session_of(flags) as session:
+        return run_query(session, request)
+
+
+COMMANDS = [why, pending, taints, check, what_if, report, query]

@@ -1,0 +1,53 @@
+"""Whether a checked manifest may pass. Whatever is not known to be fine does not."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from enum import IntEnum
+
+from whypod.terminal.source import Json
+
+
+class Outcome(IntEnum):
+    """From the best to the worst."""
+
+    PASSED = 0
+    UNKNOWN = 1
+    FAILED = 2
+
+
+def outcome_of(placement: Json, stale: Collection[str]) -> Outcome:
+    explanation = placement["explanation"]
+    if explanation is None or explanation["verdict"] == "REFUSED":
+        return Outcome.FAILED
+    wanted, placed = placement["replicasWanted"] or 0, placement["replicasPlaced"]
+    if placement["clusterName"] in stale:
+        return Outcome.UNKNOWN
+    # A workload that is scaled to zero needs no room, but a DaemonSet without a node is a mistake.
+    if placed >= wanted and (wanted or placement["kind"] != "DaemonSet"):
+        return Outcome.UNKNOWN if explanation["unchecked"] else Outcome.PASSED
+    return Outcome.UNKNOWN if _may_yet_fit(placement, explanation) else Outcome.FAILED
+
+
+def _may_yet_fit(placement: Json, explanation: Json) -> bool:
+    prospects = (explanation["outlook"] or {}).get("prospects", ())
+    return (
+        not placement["replicasPlacedIsExact"]
+        or explanation["verdict"] in ("PREEMPTING", "AWAITING_CAPACITY")
+        or any(prospect["fits"] is not False and not prospect["atLimit"] for prospect in prospects)
+    )
+
+
+def overall(findings: Iterable[Json], placements: list[Json], lacks_data: bool, any_cluster: bool) -> Outcome:
+    """`lacks_data` says that a cluster had nothing to check against, and so has no placements."""
+    by_workload = defaultdict(list)
+    for each in placements:
+        by_workload[each["file"], each["line"], each["kind"], each["name"]].append(Outcome[each["outcome"]])
+    choose = min if any_cluster else max
+    outcomes = [choose([*each, *([Outcome.UNKNOWN] if lacks_data else [])]) for each in by_workload.values()]
+    refused = {(each["file"], each["line"]) for each in placements if each["refusal"]}
+    for finding in findings:
+        is_counted = finding["code"] == "ADMISSION_REFUSED" and (finding["file"], finding["line"]) in refused
+        if finding["severity"] == "ERROR" and not is_counted:
+            outcomes.append(Outcome.UNKNOWN if finding["code"] == "TEXT_TOO_LARGE" else Outcome.FAILED)
+    # A template that failed earlier in the pipeline gives an empty text.
+    return max([*outcomes, Outcome.PASSED if placements else Outcome.UNKNOWN])

@@ -1,0 +1,107 @@
+"""One command's dealings with its source: which clusters and namespace it means, and how current they are."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from whypod.advice.wording import duration, listed, sentence
+from whypod.errors import NotFoundError
+from whypod.kube.base import Millis, format_time, parse_time, to_datetime
+from whypod.terminal.screen import Screen, note, warn
+from whypod.terminal.source import Json, Source, ask
+
+OLD_AFTER: Millis = 3_600_000
+
+_CLUSTERS = "{ clusters { name asOf staleReason imported } }"
+_UNWATCHED = """query ($clusters: [String!], $at: DateTime) {
+  pendingPods(filter: {clusters: $clusters}, at: $at, first: 0) { staleClusters }
+}"""
+
+
+@dataclass(frozen=True, slots=True)
+class Home:
+    """Where kubectl would go."""
+
+    cluster: str
+    namespace: str
+
+
+@dataclass(frozen=True)
+class Session:
+    source: Source
+    screen: Screen
+    now: Millis
+    moment: Millis | None = None
+    home: Home | None = None
+    named_clusters: Sequence[str] = ()
+    all_clusters: bool = False
+    named_namespace: str | None = None
+    all_namespaces: bool = False
+
+    @property
+    def at(self) -> str | None:
+        return None if self.moment is None else format_time(self.moment)
+
+    @cached_property
+    def known(self) -> dict[str, Json]:
+        known = {cluster["name"]: cluster for cluster in ask(self.source, _CLUSTERS)["clusters"]}
+        if not known:
+            raise NotFoundError("There is no cluster to ask about: none has been collected or imported, or is yours.")
+        return known
+
+    @cached_property
+    def clusters(self) -> list[str]:
+        if self.named_clusters:
+            return list(dict.fromkeys(self.named_clusters))
+        if self.home and not self.all_clusters:
+            if self.home.cluster in self.known:
+                return [self.home.cluster]
+            note(f"The context {self.home.cluster} is not collected, so this is about {listed(self.known)}.")
+        return list(self.known)
+
+    @property
+    def is_at_home(self) -> bool:
+        return self.home is not None and self.clusters == [self.home.cluster] and not self.all_clusters
+
+    @property
+    def namespace(self) -> str | None:
+        """None stands for all."""
+        if self.all_namespaces:
+            return None
+        return self.named_namespace or (self.home.namespace if self.home and self.is_at_home else None)
+
+    @property
+    def place(self) -> str:
+        return f"{f'the namespace {self.namespace} of ' if self.namespace else ''}{listed(self.clusters)}"
+
+    def doubts(self, clusters: Sequence[str] | None = None) -> dict[str, str]:
+        """Why the data of a cluster may not be that of the moment, by name. It also warns of each."""
+        names = [name for name in dict.fromkeys(clusters or self.clusters) if name in self.known]
+        doubts = {name: doubt for name in names if (doubt := self._doubt(self.known[name]))}
+        if self.moment is not None:
+            for name in ask(self.source, _UNWATCHED, clusters=names, at=self.at)["pendingPods"]["staleClusters"]:
+                doubts.setdefault(name, f"{name} was not watched at {short_time(self.moment)}.")
+        for doubt in doubts.values():
+            warn(doubt)
+        return doubts
+
+    def age(self, time: str | None, cluster: str) -> str:
+        """How long something had lasted at the moment that the cluster's data is of."""
+        as_of = self.known[cluster]["asOf"]
+        end = min(self.moment or self.now, parse_time(as_of)) if as_of else self.now
+        return duration(end - parse_time(time)) if time else "unknown"
+
+    def _doubt(self, cluster: Json) -> str | None:
+        name, reason = cluster["name"], cluster["staleReason"]
+        if cluster["asOf"] is None:
+            return f"{name} has no data yet. {sentence(reason or '')}"
+        age = (self.moment or self.now) - parse_time(cluster["asOf"])
+        if reason and self.moment is None:
+            return f"{name} is stale, and its data is {duration(age)} old. {sentence(reason)}"
+        if cluster["imported"] and age > OLD_AFTER:
+            return f"{name} is known from an import of {short_time(cluster['asOf'])}, which is {duration(age)} old."
+        return None
+
+
+def short_time(moment: Millis | str) -> str:
+    return f"{to_datetime(parse_time(moment) if isinstance(moment, str) else moment):%Y-%m-%dT%H:%M:%SZ}"
