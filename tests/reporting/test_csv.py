@@ -62,7 +62,7 @@ def test_hostile_names_stay_in_their_cells(client, url):
         ("taint", {}, 404, "Choose among: taints"),
         ("taints", {"cluster": "prd"}, 404, "Did you mean 'prod'"),
         ("taints", {"group_by": "cause"}, 400, "cannot be grouped by cause"),
-        ("taints", {"group_by": "colour"}, 400, "no grouping 'colour'"),
+        ("taints", {"group_by": "colour"}, 400, "no group_by 'colour'"),
         ("taints", {"timezone": "UTC"}, 400, "no parameter 'timezone'"),
         ("taints", {"month": "2026-01"}, 400, "history begins"),
     ],

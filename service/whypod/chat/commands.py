@@ -22,7 +22,8 @@ SHARE = "share"
 _VERB = re.compile(r"(why|explain|pending|taints?|what[- ]?if|help|--help|-h)(?:\s+|\?*$)", re.IGNORECASE)
 _VERBS = {"explain": Verb.WHY, "taint": Verb.TAINTS, "h": Verb.HELP}
 _SHARE = re.compile(rf"^{SHARE}(?:\s+|$)|(?<!\S)--{SHARE}(?!\S)", re.IGNORECASE)
-_FENCE = re.compile(r"```(?:(?:sh|bash|console|text|yaml|json)\n)?|`")
+_FENCE = re.compile(r"```(?:(?:sh|bash|console|text|yaml|json)\n)?")
+_INLINE_CODE = re.compile("(?<!`)`(?!`)")
 _CLUSTER_FLAG = re.compile(r"(?<!\S)--(?:cluster|context)[= ](\S+)")
 _NAMESPACE_FLAG = re.compile(r"(?<!\S)(?:-n|--namespace)[= ](\S+)")
 # Not the `in` of a selector, which a parenthesis follows.
@@ -68,13 +69,13 @@ def read_command(typed: str) -> Command:
     text, namespace = _taken(_NAMESPACE_FLAG, text.rstrip("? \n")) if verb is not Verb.WHAT_IF else (text, None)
     text, trailing = _taken(_IN, text)
     text, at = _taken(_AT, text)
-    subject = _QUESTION.sub("", text) if verb is Verb.WHY else text
+    subject = _QUESTION.sub("", " ".join(text.split())) if verb is Verb.WHY else text
     return Command(verb, subject, cluster or trailing, namespace, at, shares > 0)
 
 
 def _as_typed(text: str) -> str:
     """Without code marks, and what autocorrection makes of quotes and of two dashes."""
-    return unquote(re.sub("(?<!\\S)[\u2013\u2014](?=[a-z]{2})", "--", _FENCE.sub(" ", text))).strip()
+    return unquote(re.sub("(?<!\\S)[\u2013\u2014](?=[a-z]{2})", "--", _FENCE.sub(" ", _INLINE_CODE.sub("", text)))).strip()
 
 
 def _is_paste(text: str) -> bool:

@@ -8,6 +8,7 @@ import httpx
 import structlog
 
 from whypod.chat.platform import Message
+from whypod.unlogged import unlogged_requests
 
 _log = structlog.get_logger()
 _TIMEOUT_SECONDS = 10
@@ -18,12 +19,12 @@ def is_under(address: str, bases: Sequence[str]) -> bool:
     """Whoever learns a secret must not be able to aim this service at other hosts."""
     try:
         url = httpx.URL(address)
-    except httpx.InvalidURL:
+    except (httpx.InvalidURL, UnicodeError):
         return False
     if url.userinfo or ".." in url.path.split("/"):
         return False
     return any(
-        (url.scheme, url.host, url.port) == (base.scheme, base.host, base.port)
+        (url.scheme, url.netloc) == (base.scheme, base.netloc)
         and url.path.startswith(f"{base.path.rstrip('/')}/")
         for base in map(httpx.URL, bases)
     )
@@ -34,8 +35,9 @@ async def post(address: str, message: Message, integration: str) -> None:
     try:
         # Making a client reads the certificate store.
         client = await asyncio.to_thread(httpx.AsyncClient, timeout=_TIMEOUT_SECONDS, follow_redirects=False)
-        async with client, client.stream("POST", address, content=encoded(message), headers=_JSON) as response:
-            reason = None if response.is_success else f"status {response.status_code}"
+        with unlogged_requests():
+            async with client, client.stream("POST", address, content=encoded(message), headers=_JSON) as response:
+                reason = None if response.is_success else f"status {response.status_code}"
     except httpx.HTTPError as error:
         reason = type(error).__name__
     if reason:

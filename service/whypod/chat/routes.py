@@ -39,7 +39,7 @@ async def _endpoint(request: Request) -> Response:
         if (settings := fleet.settings.chat.get(name)) is None:
             raise NotFoundError(f"There is no chat integration {name[:50]!r} in the settings.")
         secret = settings.secret.get_secret_value()
-        question = _PLATFORMS[settings.kind].verified(secret, request.headers, await request.body(), fleet.now())
+        question = _PLATFORMS[settings.type].verified(secret, request.headers, await request.body(), fleet.now())
         return await _Exchange(request, name, question).respond() if question else Response()
     except Exception as error:
         failure = Failure.of(error)
@@ -52,7 +52,7 @@ class _Exchange:
         self._request, self._name, self._question = request, name, question
         self._fleet = fleet_of(request)
         self._settings = self._fleet.settings.chat[name]
-        self._platform = _PLATFORMS[self._settings.kind]
+        self._platform = _PLATFORMS[self._settings.type]
 
     async def respond(self) -> Response:
         """Without an address for a late answer, it takes as long as the answer does."""
@@ -97,7 +97,7 @@ class _Exchange:
 
     def _message(self, reply: Reply) -> Message:
         base = self._fleet.settings.public_url
-        url = f"{str(base).rstrip('/')}{reply.link}" if base and reply.link else None
+        url = base + reply.link if base and reply.link else None
         return self._platform.message(reply, self._question, url)
 
 

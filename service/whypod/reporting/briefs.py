@@ -9,7 +9,7 @@ from whypod.advice.manifests.outcome import Outcome
 from whypod.advice.naming import name_workload
 from whypod.advice.summary import summary_lines
 from whypod.advice.text import Line, Style
-from whypod.advice.wording import agree, clock_time, counted, duration, excerpt, listed
+from whypod.advice.wording import agree, clock_time, counted, duration, excerpt, listed, sentence
 from whypod.fleet import FleetPage, Inquiry, WorkloadView
 from whypod.fleet.manifests import ManifestCheck
 from whypod.fleet.search import Hit
@@ -66,12 +66,13 @@ def short_cause(explanation: Explanation) -> str:
     case, verdict = explanation.case, explanation.verdict
     if verdict in (Verdict.UNSCHEDULABLE, Verdict.AWAITING_CAPACITY, Verdict.PREEMPTING) and case.evaluation.groups:
         nearest = case.evaluation.groups[0]
-        obstacles = "; ".join(blocker.message for block, blocker in nearest.evidence if not block.echo)
+        obstacles = [blocker.message for block, blocker in nearest.evidence if not block.echo]
+        cause = excerpt("".join(obstacles[:1]), _LONGEST_CAUSE) + (", and more" if len(obstacles) > 1 else "")
         relief = {Verdict.AWAITING_CAPACITY: " A node is coming.", Verdict.PREEMPTING: " Preemption makes room."}
         nodes = "node" if nearest.count == 1 else counted(nearest.count, "node")
-        return f"On the nearest {nodes}: {excerpt(obstacles, _LONGEST_CAUSE)}.{relief.get(verdict, '')}"
-    if cause := next((finding.message for finding in explanation.findings if finding.is_cause), None):
-        return excerpt(cause, _LONGEST_CAUSE)
+        return sentence(f"on the nearest {nodes}: {cause}") + relief.get(verdict, "")
+    if finding := next((each for each in explanation.findings if each.is_cause), None):
+        return excerpt(finding.message, _LONGEST_CAUSE)
     return {
         Verdict.PLACED: f"It is on {case.pod.node_name}, and has not started.",
         Verdict.SCHEDULABLE: "A node fits.",
@@ -117,8 +118,10 @@ def event_lines(page: TimelinePage, now: Millis, *, name_clusters: bool = False)
 
 def span_lines(found: FleetPage[TaintSpan], now: Millis) -> list[Line]:
     page = found.page
-    subject = counted(page.total_count, "stay") if page.total_count else "No stay"
-    lines = [Line(f"{subject} of a taint on a node.", Style.HEADLINE)]
+    headline = (
+        f"{counted(page.total_count, 'taint')} on nodes, newest first." if page.total_count else "No taint was seen."
+    )
+    lines = [Line(headline, Style.HEADLINE)]
     for span in page.items:
         began = _time(span.first_seen_at, now) + (" or earlier" if span.last_seen_absent_at is None else "")
         stay = f"since {began}" if span.ended_at is None else f"from {began}, for {duration(span.duration)}"

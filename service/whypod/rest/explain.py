@@ -14,10 +14,11 @@ from whypod.rest.parameters import At, OfFleet, moment
 from whypod.rest.shapes import DateTime, Explanation, Shape, StaleClusters, time_or_null
 
 _MOST_CHOICES = 10
+_NAME_FORMS = "Part of a name, `namespace/name`, `deploy/name`, or a pod that is gone."
 
 
 class ExplainParameters(OfFleet, frozen=True, kw_only=True):
-    name: Annotated[str, Meta(description="Part of a name, `namespace/name`, `deploy/name`, or a pod that is gone.")]
+    name: Annotated[str, Meta(description=_NAME_FORMS, examples=["payments/api"])]
     namespace: Annotated[str | None, Meta(description="Only this namespace.")] = None
     at: At = None
 

@@ -13,7 +13,6 @@ Json = dict[str, Any]
 
 _SCHEMAS = "#/components/schemas/{name}"
 _TEXT = {"schema": {"type": "string"}}
-_BODY_TYPES = ("application/yaml", "text/plain")
 _ERRORS = {
     400: "A parameter is malformed, a name is ambiguous, or a moment lies outside the history.",
     401: "The request has no credential, or one that is not accepted.",
@@ -62,7 +61,7 @@ def _operation(operation: Operation, declared: Json) -> Json:
     choice = {"type": "string", "enum": list(operation.formats), "description": "It goes before the Accept header."}
     content = _content(operation.shape, operation.formats)
     answers = {200: "The answer.", **operation.other_answers}
-    body = {"required": True, "description": operation.body, "content": dict.fromkeys(_BODY_TYPES, _TEXT)}
+    body = {"required": True, "description": operation.body, "content": {"text/plain": _TEXT}}
     return {
         "operationId": operation.name,
         "summary": operation.summary,

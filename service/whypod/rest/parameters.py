@@ -68,6 +68,8 @@ def _value(field: msgspec.structs.FieldInfo, texts: list[str], error: type[Excep
         raise error(f"The parameter {field.name!r} holds a NUL character.")
     if isinstance(kind, inspect.EnumType):
         texts = [_member(kind.cls, text, field.name, error) for text in texts]
+    if isinstance(kind, inspect.BoolType) and texts[0].lower() not in ("true", "false"):
+        raise error(f"{field.name}={texts[0][:50]!r} cannot be used: expected true or false.")
     try:
         return msgspec.convert(texts if is_list else texts[0], field.type, strict=False)
     except msgspec.ValidationError as problem:

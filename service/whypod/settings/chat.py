@@ -18,7 +18,7 @@ def _without_line_end(secret: SecretStr) -> SecretStr:
 
 
 class ChatSettings(Section):
-    kind: Literal["slack", "mattermost"] = Field(description="Who sends the commands.")
+    type: Literal["slack", "mattermost"] = Field(description="Who sends the commands.")
     secret: Annotated[SecretStr, AfterValidator(_without_line_end)] = Field(
         description="The Slack app's signing secret, or the Mattermost command's token."
     )

@@ -1,0 +1,95 @@
+"""Formats, mistakes, and the manual's examples."""
+
+import re
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.support.objects import deployment
+from tests.web.site import serving
+
+MANUAL = (Path(__file__).parents[2] / "docs" / "rest.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("accept", "query", "media_type"),
+    [
+        ("*/*", "", "application/json"),
+        ("text/plain", "", "text/plain"),
+        ("text/*", "", "text/plain"),
+        ("text/markdown, */*", "", "text/markdown"),
+        ("application/json, text/plain, */*", "", "application/json"),
+        ("application/json;q=0.5, text/plain", "", "text/plain"),
+        ("application/json;q=0, */*", "", "text/plain"),
+        ("image/png", "", "application/json"),
+        ("text/plain", "?format=json", "application/json"),
+    ],
+)
+def test_the_format_is_negotiated(client, accept, query, media_type):
+    response = client.request("GET", f"/api/v1/clusters{query}", headers={"Accept": accept})
+
+    assert response.headers["content-type"].partition(";")[0] == media_type
+
+
+@pytest.mark.parametrize(
+    ("request_line", "status", "code", "words"),
+    [
+        ("GET /api/v1/pendng", 404, "NOT_FOUND", "Did you mean /api/v1/pending?"),
+        ("DELETE /api", 404, "NOT_FOUND", "/api/v1/openapi.json"),
+        ("GET /api/v1/check", 405, "METHOD_NOT_ALLOWED", "takes POST"),
+        ("POST /api/v1/check", 400, "INVALID_INPUT", "--data-binary"),
+        ("GET /api/v1/pending?namespaces=a", 400, "INVALID_INPUT", "Did you mean 'namespace'?"),
+        ("GET /api/v1/pending?cluster=prod-ue", 404, "NOT_FOUND", "Did you mean 'prod-"),
+        ("GET /api/v1/pending?cluster=", 404, "NOT_FOUND", "no cluster ''"),
+        ("GET /api/v1/pending?first=501", 400, "INVALID_INPUT", "<= 500"),
+        ("GET /api/v1/pending?first=1&first=2", 400, "INVALID_INPUT", "more than once"),
+        ("GET /api/v1/pending?at=soon", 400, "INVALID_INPUT", "'soon' is not a time"),
+        ("GET /api/v1/pending?at=300d", 400, "OUT_OF_RANGE", "the history begins"),
+        ("GET /api/v1/pending?format=xml", 400, "INVALID_INPUT", "json, text, markdown"),
+        ("GET /api/v1/explain", 400, "INVALID_INPUT", "'name' is missing"),
+        ("GET /api/v1/explain?name=zzz", 404, "NOT_FOUND", "no workload or pod like 'zzz'"),
+        ("GET /api/v1/explain?name=payments/api&at=1d", 400, "INVALID_INPUT", "prod-us/payments/deployment/api"),
+        ("GET /api/v1/explain?name=pool/gpu", 404, "NOT_FOUND", "/api/v1/taints"),
+        ("GET /api/v1/taints?at=1h&since=2h", 400, "INVALID_INPUT", "either at, or since"),
+        ("GET /api/v1/taints?key=%00", 400, "INVALID_INPUT", "NUL"),
+    ],
+)
+def test_a_mistake_is_named(client, request_line, status, code, words):
+    response = client.request(*request_line.split())
+
+    assert (response.status_code, response.json()["error"]["code"]) == (status, code)
+    assert words in response.json()["error"]["message"]
+
+
+def test_whoever_asks_for_text_gets_an_error_as_text(get):
+    response = get("explain", name="zzz", format="text")
+
+    assert (response.status_code, response.text) == (404, "NOT_FOUND: There is no workload or pod like 'zzz'.\n")
+
+
+def test_the_manuals_curl_lines_run(sample, tmp_path):
+    (tmp_path / "deployment.yaml").write_text(yaml.safe_dump(deployment("fresh", cpu="10m")))
+    lines = re.findall(r"^curl (.*)", MANUAL, re.MULTILINE)
+    expected = ["payments/api", "dedicated=payments", '"PASSED"', "kubectl-taint", "12 nodes", "p95Seconds", ""]
+    with serving(sample) as url:
+        for line, words in zip(lines, expected, strict=True):
+            arguments = shlex.split(line.replace("http://127.0.0.1:8000", url))
+            command = ["curl", "-q", "-sS", "--noproxy", "*", "-w", " %{http_code}", *arguments]
+            output = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+            assert words in output
+            assert output.endswith(" 200")
+    assert "Scheduling report" in (tmp_path / "report.html").read_text()
+
+
+def test_the_manual_lists_every_route_and_parameter(get):
+    rows = re.findall(r"^\| `(GET|POST) (\S+)` \|.*\|(.*)\|$", MANUAL, re.MULTILINE)
+    common = {"cluster", "cluster_selector", "format"}
+
+    assert {(method.lower(), f"/api/v1{path}"): {*re.findall(r"\w+", own), *common} for method, path, own in rows} == {
+        (method, path): {each["name"] for each in operation["parameters"] if each["in"] == "query"}
+        for path, methods in get("openapi.json").json()["paths"].items()
+        for method, operation in methods.items()
+    }
