@@ -2,7 +2,7 @@
 
 from ipaddress import ip_address
 from typing import Annotated, Literal, Self
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, field_validator, model_validator
 from pydantic_settings import NoDecode
@@ -21,9 +21,16 @@ def is_loopback(host: str) -> bool:
         return host.lower().rstrip(".").rpartition(".")[2] == "localhost"
 
 
+def _parts(url: str) -> SplitResult:
+    try:
+        return urlsplit(url)
+    except ValueError:
+        raise ValueError("this is not an address") from None  # The original quotes it, with any password.
+
+
 def trusted_url(url: str) -> str:
     """Whoever could change the keys on their way could sign in as anyone."""
-    parts = urlsplit(url)
+    parts = _parts(url)
     if not parts.hostname or not (parts.scheme == "https" or (parts.scheme == "http" and is_loopback(parts.hostname))):
         raise ValueError("write an https:// address")
     if parts.username is not None:
@@ -79,7 +86,7 @@ class AccessSettings(Section):
 
 def _origin(written: str) -> str:
     """As a browser sends it."""
-    parts = urlsplit(written.lower())
+    parts = _parts(written.lower())
     usual_port = {"http": ":80", "https": ":443"}.get(parts.scheme)
     if not usual_port or not parts.hostname or parts.path.strip("/") or parts.query or set("*@") & set(parts.netloc):
         raise ValueError("write each origin like https://portal.example.com, without a path or a wildcard")

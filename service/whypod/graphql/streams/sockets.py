@@ -1,5 +1,6 @@
 """The graphql-transport-ws protocol. On shutdown the server closes each socket with 1012, Service Restart."""
 
+import json
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import dataclass, field
@@ -58,6 +59,23 @@ class SocketEndpoint(GraphQL[Peer, None]):
 
     async def get_context(self, request: Request | WebSocket, response: Any) -> Peer:
         return Peer(request)
+
+    def decode_json(self, data: str | bytes) -> object:
+        """Strawberry trusts a message's shape. It closes the socket with 4400 for one that has no type."""
+        try:
+            message = json.loads(data)
+        except (ValueError, RecursionError):
+            return {}
+        match message:
+            case {"type": "connection_init"}:
+                return message | {"payload": message.get("payload") or {}}
+            case {"type": "subscribe", "id": str(), "payload": {"query": str()} as payload}:
+                match payload.get("variables"), payload.get("operationName"):
+                    case dict() | None, str() | None:
+                        return message
+            case {"type": "complete", "id": str()} | {"type": "ping" | "pong"}:
+                return message
+        return {}
 
     async def on_ws_connect(self, context: Peer) -> dict[str, object]:
         """A credential in the payload wins over one that came with the handshake."""

@@ -51,7 +51,9 @@ async def _parameters(request: Request) -> tuple[str, dict[str, Any] | None, str
             given = await request.json()
         else:
             raise InvalidInputError("Send the request with Content-Type: application/json.")
-    except (json.JSONDecodeError, UnicodeError, RecursionError):
+    except InvalidInputError:
+        raise
+    except (ValueError, RecursionError):
         raise InvalidInputError("The request's body, or its `variables`, is not JSON.") from None
     match [given.get(key) for key in ("query", "variables", "operationName")] if isinstance(given, dict) else None:
         case [str() as query, dict() | None as variables, str() | None as name]:

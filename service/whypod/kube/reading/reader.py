@@ -83,8 +83,8 @@ def _decoder(kind: str) -> msgspec.json.Decoder[ApiObject]:
 def _decode_untyped(json: bytes | memoryview | msgspec.Raw) -> object:
     try:
         return msgspec.json.decode(json)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise InvalidInputError(str(error)) from None
+    except _UNREADABLE as error:
+        raise _unreadable(error) from None
 
 
 _STRING_MAPS = frozenset({"labels", "annotations", "matchLabels", "nodeSelector"})

@@ -1,0 +1,15 @@
+import pytest
+
+from whypod.store import Store
+
+
+@pytest.fixture
+def store(tmp_path):
+    with Store.open(f"sqlite:///{tmp_path / 'whypod.db'}") as store:
+        yield store
+
+
+@pytest.fixture(scope="module")
+def sample_store(sample_fleet_url):
+    with Store.open(sample_fleet_url) as store:
+        yield store

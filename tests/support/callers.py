@@ -1,0 +1,28 @@
+"""Credentials for tests."""
+
+from tests.support.service import NOW
+from whypod.access.tokens import create_token
+from whypod.fleet import Scope
+
+NAMES = {"query": "{ clusters { name } }"}
+
+
+def new_token(store, name="portal", scopes=("all",), lifetime=None):
+    return create_token(store.tokens, name, Scope(frozenset(scopes)), NOW, lifetime)
+
+
+def bearer(credential):
+    return {"Authorization": f"Bearer {credential}"}
+
+
+def ask(client, credential=None, **headers):
+    """The response to a small query. An underscore in a header's name stands for a dash."""
+    headers = {name.replace("_", "-"): value for name, value in headers.items()}
+    return client.request("POST", "/graphql", json=NAMES, headers=(bearer(credential) if credential else {}) | headers)
+
+
+def refusal(response):
+    """The status, code and message, from either form of error."""
+    body = response.json()
+    error = body["error"] if "error" in body else body["errors"][0] | body["errors"][0]["extensions"]
+    return response.status_code, error["code"], error["message"]
