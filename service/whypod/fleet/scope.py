@@ -72,3 +72,8 @@ def check_scopes(settings: Settings) -> None:
             parse_selector(scope.cluster_selector)
         except InvalidInputError as error:
             raise InvalidInputError(f"Bad setting scopes.{name}.cluster_selector: {error}") from None
+    for name, integration in settings.chat.items():
+        try:
+            Scope.named(settings, [integration.scope])
+        except InvalidInputError as error:
+            raise InvalidInputError(f"Bad setting chat.{name}.scope: {error}") from None

@@ -4,10 +4,12 @@ import base64
 import copy
 import hashlib
 import inspect
+import math
 import re
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property, wraps
+from functools import cached_property, partial, wraps
 from typing import Any, NamedTuple
 
 import msgspec
@@ -16,12 +18,14 @@ from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 
 from whypod.errors import ForbiddenError
 from whypod.fleet.renaming import Renaming
+from whypod.kube.base import Millis
 from whypod.kube.sight import HIDDEN_VALUE, NODE_STAND_IN
 from whypod.kube.taints import Taint
 from whypod.store import Page, SpanFilter, Store
-from whypod.store.names import NODE, NameSearch
+from whypod.store.names import NODE, POD, Named, NameSearch
 from whypod.store.reports import Question
 
+_SECONDS_KEPT, _SECONDS_AFTER_A_MISS = 30, 1
 # A plain word in a message is left alone, even if a node has that name.
 _NAME_IN_TEXT = re.compile(r"[a-z0-9]+(?:[.-]+[a-z0-9]+)+|[a-z]+[0-9][a-z0-9]*")
 # As the scheduler writes a taint, and as kubectl and the autoscalers do.
@@ -43,7 +47,7 @@ class Veil:
         self._store = store
         self._stand_ins: dict[str, str] = {}
         self._real_names: dict[str, str] = {}
-        self._knows_past_nodes = False
+        self._learnt_at = -math.inf
         self.store = self.over(store)
 
     def over(self, store: Store) -> Store:
@@ -53,14 +57,14 @@ class Veil:
             if not name.startswith("_"):
                 setattr(veiled, name, self._wrapped(method))
         veiled.report = self._sealing(veiled.report)  # type: ignore[method-assign]
+        if self.hidden.node_names:
+            veiled.find_names = partial(self._find_names, store)  # type: ignore[method-assign]
         return veiled
 
     def _wrapped(self, method: Callable[..., Any]) -> Callable[..., Any]:
         is_about_labels = method.__name__ in ("label_spans", "node_spans")
 
         def lifted(argument: Any) -> Any:
-            if self.hidden.node_names and isinstance(argument, list):
-                argument = [self._by_stand_in(each) if isinstance(each, NameSearch) else each for each in argument]
             if self.hidden.taint_values and isinstance(argument, Question):
                 argument = replace(argument, hides_taint_values=True)
             if self.hidden.taint_values and isinstance(argument, SpanFilter) and argument.value and not is_about_labels:
@@ -73,8 +77,15 @@ class Veil:
 
         return call
 
+    def _find_names(self, store: Store, readings: Sequence[NameSearch], at: Millis | None = None) -> list[Named]:
+        """Hits on parts of the names of nodes, or of their static pods, would spell them out letter by letter."""
+        found = store.find_names([self._by_stand_in(each) for each in readings], at)
+        return self.drawn([each for each in found if each.kind != POD or not self._ends_in_a_node(each.name)])
+
+    def _ends_in_a_node(self, name: str) -> bool:
+        return any(name[dash.end() :] in self._known_nodes() for dash in re.finditer("-", name))
+
     def _by_stand_in(self, wanted: NameSearch) -> NameSearch:
-        """A search for parts of names would spell them out, letter by letter."""
         name = self._real_name(wanted.text)
         if name == wanted.text or (wanted.kinds is not None and NODE not in wanted.kinds):
             return replace(wanted, without_nodes=True)
@@ -111,13 +122,16 @@ class Veil:
     def _real_name(self, name: str) -> str:
         # Another process may have given it out.
         if self.hidden.node_names and NODE_STAND_IN.fullmatch(name) and name not in self._real_names:
-            self._learn_names()
+            self._known_nodes(_SECONDS_AFTER_A_MISS)
         return self._real_names.get(name, name)
 
-    def _learn_names(self) -> None:
-        for name in self._store.node_names():
-            self._stand_in(name)
-        self._knows_past_nodes = True
+    def _known_nodes(self, oldest: float = _SECONDS_KEPT) -> dict[str, str]:
+        """The stand-ins of all the nodes in the history, and of those that have passed through since."""
+        if time.monotonic() - self._learnt_at > oldest:
+            for name in self._store.node_names():
+                self._stand_in(name)
+            self._learnt_at = time.monotonic()
+        return self._stand_ins
 
     def _hide_value(self, taint: Taint) -> Taint:
         if not self.hidden.taint_values or not taint.value or taint.withheld:
@@ -128,9 +142,8 @@ class Veil:
         if self.hidden.taint_values:
             text = _VALUE_IN_TEXT.sub(lambda match: (match[1] or match[2]) + HIDDEN_VALUE, text)
         if self.hidden.node_names and text:
-            if not self._knows_past_nodes:
-                self._learn_names()
-            text = _NAME_IN_TEXT.sub(lambda match: self._stand_ins.get(match[0], match[0]), text)
+            stand_ins = self._known_nodes()
+            text = _NAME_IN_TEXT.sub(lambda match: stand_ins.get(match[0], match[0]), text)
         return text
 
 
