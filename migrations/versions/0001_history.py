@@ -20,6 +20,11 @@ def upgrade() -> None:
         Column("id", Integer, primary_key=True, autoincrement=False),
         Column("salt", LargeBinary, nullable=False),
     )
+    op.create_table(
+        "seen_requests",
+        Column("digest", LargeBinary, primary_key=True),
+        Column("expires_at", BigInteger, nullable=False),
+    )
     _create_facts()
     _create_pods()
     _create_spans("taint_spans")
@@ -38,6 +43,7 @@ def downgrade() -> None:
         op.drop_table(table)
     op.drop_table("node_spans")
     op.drop_table("api_tokens")
+    op.drop_table("seen_requests")
     op.drop_table("salts")
     op.drop_table("collectors")
     op.drop_table("clusters")

@@ -89,7 +89,7 @@ def test_a_check_agrees_with_graphql(client):
     text = f"{FITS}---\n{TOO_BIG.replace('fresh', 'big').replace('replicas', 'replica')}"
     rest = client.request("POST", "/api/v1/check?cluster=staging", content=text).json()
 
-    assert rest.pop("outcome") == "FAILED"
+    assert rest["outcome"] == "FAILED"
     assert rest["findings"]
     assert_same(
         client, rest, 'query ($m: String!) {it: checkManifest(manifest: $m, clusters: ["staging"]) FIELDS}', m=text

@@ -75,7 +75,9 @@ def read_command(typed: str) -> Command:
 
 def _as_typed(text: str) -> str:
     """Without code marks, and what autocorrection makes of quotes and of two dashes."""
-    return unquote(re.sub("(?<!\\S)[\u2013\u2014](?=[a-z]{2})", "--", _FENCE.sub(" ", _INLINE_CODE.sub("", text)))).strip()
+    return unquote(
+        re.sub("(?<!\\S)[\u2013\u2014](?=[a-z]{2})", "--", _FENCE.sub(" ", _INLINE_CODE.sub("", text)))
+    ).strip()
 
 
 def _is_paste(text: str) -> bool:

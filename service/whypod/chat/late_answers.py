@@ -24,8 +24,7 @@ def is_under(address: str, bases: Sequence[str]) -> bool:
     if url.userinfo or ".." in url.path.split("/"):
         return False
     return any(
-        (url.scheme, url.netloc) == (base.scheme, base.netloc)
-        and url.path.startswith(f"{base.path.rstrip('/')}/")
+        (url.scheme, url.netloc) == (base.scheme, base.netloc) and url.path.startswith(f"{base.path.rstrip('/')}/")
         for base in map(httpx.URL, bases)
     )
 

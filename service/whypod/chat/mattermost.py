@@ -2,7 +2,7 @@
 
 import base64
 import hmac
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from whypod.advice.text import Line, Style
 from whypod.chat.platform import LONGEST_DELAY, Message, Question, read_form
@@ -11,7 +11,7 @@ from whypod.errors import UnauthenticatedError
 from whypod.kube.base import Millis
 from whypod.reporting.mattermost import mattermost_text
 
-RESPONSE_URLS = ()
+RESPONSE_URLS: Sequence[str] = ()
 
 
 def verified(secret: str, headers: Mapping[str, str], body: bytes, now: Millis) -> Question | None:

@@ -1,7 +1,7 @@
 """Slack's signed requests, and its messages."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -15,7 +15,7 @@ from whypod.errors import InvalidInputError, UnauthenticatedError
 from whypod.kube.base import Millis
 from whypod.reporting.slack import Button, slack_message
 
-RESPONSE_URLS = ("https://hooks.slack.com/", "https://hooks.slack-gov.com/")
+RESPONSE_URLS: Sequence[str] = ("https://hooks.slack.com/", "https://hooks.slack-gov.com/")
 
 # A link or a mention, with or without the text that was typed for it.
 _LINK = re.compile(r"<(?:https?://|mailto:|tel:|[@#!])[^<>|\s]*(?:\|([^<>]*))?>")

@@ -6,7 +6,7 @@ from msgspec import Meta
 from starlette.responses import Response
 
 from whypod.advice.manifests import Placement
-from whypod.advice.manifests.outcome import Outcome
+from whypod.advice.manifests.outcome import Outcome, outcome_of
 from whypod.reporting.briefs import check_lines
 from whypod.rest.operation import Call, Operation
 from whypod.rest.parameters import At, OfFleet, moment
@@ -30,6 +30,7 @@ class ManifestPlacement(Shape, frozen=True):
     name: str
     line: int
     refusal: Annotated[str | None, Meta(description="Why the cluster would refuse it or its pods.")]
+    outcome: Annotated[str, one_of(Outcome.__members__)]
     replicas_wanted: int | None
     replicas_placed: int
     replicas_placed_is_exact: Annotated[bool, Meta(description="False when counting stopped early.")]
@@ -42,6 +43,7 @@ class ManifestPlacement(Shape, frozen=True):
             *placement.key,
             line=placement.written.line,
             refusal=placement.refusal or None,
+            outcome=outcome_of(placement).name,
             replicas_wanted=placement.wanted,
             replicas_placed=placement.fit.fitting,
             replicas_placed_is_exact=placement.fit.is_exact,

@@ -51,7 +51,9 @@ class Clusters(Shape, frozen=True):
 
 def _clusters(call: Call[OfFleet]) -> Response:
     items = [Cluster.of(view) for view in call.inquiry.clusters(call.parameters.clusters(call.inquiry))]
-    return call.answer(lambda: Clusters(items), lambda: [Line(str(each)) for each in items or ["There is no cluster."]])
+    return call.answer(
+        lambda: Clusters(items), lambda: [Line(str(each)) for each in items] or [Line("There is no cluster.")]
+    )
 
 
 class PendingParameters(OfFleet, frozen=True, kw_only=True):

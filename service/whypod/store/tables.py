@@ -326,6 +326,13 @@ pool_usage = Table(
     sqlite_with_rowid=False,
 )
 
+seen_requests = Table(
+    "seen_requests",
+    metadata,
+    Column("digest", LargeBinary, primary_key=True),  # SHA-256 of what identifies a chat request.
+    Column("expires_at", BigInteger, nullable=False),
+)
+
 api_tokens = Table(
     "api_tokens",
     metadata,

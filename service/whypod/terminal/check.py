@@ -16,8 +16,8 @@ _CHECK = """query ($manifest: String!, $clusters: [String!], $namespace: String,
     staleClusters
     findings { line severity code path message }
     placements {
-      line clusterName kind namespace name refusal replicasWanted replicasPlaced replicasPlacedIsExact
-      explanation { verdict summary unchecked { code message } outlook { prospects(first: 10) { pool fits atLimit } } }
+      line clusterName kind namespace name refusal outcome replicasWanted replicasPlaced replicasPlacedIsExact
+      explanation { verdict summary unchecked { code message } }
     }
   }
 }"""

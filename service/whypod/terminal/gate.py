@@ -19,22 +19,7 @@ def outcome_of(placement: Json, stale: Collection[str]) -> Outcome:
     explanation = placement["explanation"]
     if explanation is None or explanation["verdict"] == "REFUSED":
         return Outcome.FAILED
-    wanted, placed = placement["replicasWanted"] or 0, placement["replicasPlaced"]
-    if placement["clusterName"] in stale:
-        return Outcome.UNKNOWN
-    # A workload that is scaled to zero needs no room, but a DaemonSet without a node is a mistake.
-    if placed >= wanted and (wanted or placement["kind"] != "DaemonSet"):
-        return Outcome.UNKNOWN if explanation["unchecked"] else Outcome.PASSED
-    return Outcome.UNKNOWN if _may_yet_fit(placement, explanation) else Outcome.FAILED
-
-
-def _may_yet_fit(placement: Json, explanation: Json) -> bool:
-    prospects = (explanation["outlook"] or {}).get("prospects", ())
-    return (
-        not placement["replicasPlacedIsExact"]
-        or explanation["verdict"] in ("PREEMPTING", "AWAITING_CAPACITY")
-        or any(prospect["fits"] is not False and not prospect["atLimit"] for prospect in prospects)
-    )
+    return Outcome.UNKNOWN if placement["clusterName"] in stale else Outcome[placement["outcome"]]
 
 
 def overall(findings: Iterable[Json], placements: list[Json], lacks_data: bool, any_cluster: bool) -> Outcome:

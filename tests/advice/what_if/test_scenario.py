@@ -49,6 +49,8 @@ def test_a_change_sees_the_labels_that_those_before_it_set():
         (NodeChange(cordon=True), "names no nodes"),
         (NodeChange(selector="pool=db", cordon=True), "matches no node"),
         (NodeChange(add=NewNodes()), "either `like` or `pool`"),
+        (NodeChange(pool="db", cordon=True), "no node is in a pool 'db'. The cluster has web"),
+        (NodeChange(pool="web", selector="a=b", cordon=True), "cannot go with"),
         (NodeChange(add=NewNodes(pool="db")), "The cluster has web"),
         (NodeChange(add=NewNodes(pool="web", count=10**6)), "at most 1,000"),
     ],
@@ -80,3 +82,9 @@ def test_a_pool_at_zero_grows_from_its_template():
     new = what_if(NODES, change, context=context).scenario.after.nodes.find("big-new-1")
 
     assert (new.allocatable["cpu"], new.labels["size"], new.labels["team"]) == ("64", "big", "a")
+
+
+def test_a_pool_is_found_by_the_providers_label_and_by_the_label_pool():
+    managed = node("managed", labels={"eks.amazonaws.com/nodegroup": "web"})
+
+    assert what_if([*NODES, managed], NodeChange(pool="web", cordon=True)).scenario.edited == {"worker-1", "managed"}

@@ -1,12 +1,24 @@
 """A manifest that has not been applied, held against the fleet."""
 
+from enum import Enum
+
 import strawberry
 
 from whypod.advice.manifests import Placement
+from whypod.advice.manifests.outcome import outcome_of
 from whypod.fleet import manifests
-from whypod.graphql.declare import attribute, object_type, resolver
+from whypod.graphql.declare import attribute, enum_type, member, object_type, resolver
 from whypod.graphql.types.common import Finding
 from whypod.graphql.types.explanation import Explanation
+
+
+@enum_type
+class CheckOutcome(Enum):
+    """For a pipeline's gate. Whatever is not known to be fine does not pass."""
+
+    PASSED = member("PASSED", "Every replica finds a node.")
+    UNKNOWN = member("UNKNOWN", "A rule could not be evaluated, or new nodes or preemption might make room.")
+    FAILED = member("FAILED", "It would be refused, or a replica finds no node.")
 
 
 @object_type
@@ -40,6 +52,11 @@ class ManifestPlacement:
         return Explanation(source=self.source.explanation) if self.source.explanation else None
 
     @resolver
+    def outcome(self) -> CheckOutcome:
+        """In the cluster as it was last seen."""
+        return CheckOutcome[outcome_of(self.source).name]
+
+    @resolver
     def replicas_wanted(self) -> int | None:
         """Its replicas, a Job's pods at one time, or a DaemonSet's nodes. Null when it is not valid."""
         return self.source.wanted
@@ -64,6 +81,7 @@ class ManifestPlacement:
 class ManifestCheck:
     """What is wrong with a text, and where its workloads would run."""
 
+    source: strawberry.Private[manifests.ManifestCheck]
     findings: list[Finding] = attribute("Mistakes in the text, and refusals. The gravest first, and then by line.")
     placements: list[ManifestPlacement] = attribute("In the text's order, and for each workload one per cluster.")
     stale_clusters: list[str] = attribute("Those whose data is not current. One without any data has no placements.")
@@ -71,7 +89,13 @@ class ManifestCheck:
     @classmethod
     def of(cls, check: manifests.ManifestCheck) -> "ManifestCheck":
         return cls(
+            source=check,
             findings=[Finding.of(finding) for finding in check.findings],
             placements=[ManifestPlacement.of(placement) for placement in check.placements],
             stale_clusters=check.stale_clusters,
         )
+
+    @resolver
+    def outcome(self) -> CheckOutcome:
+        """The worst of its placements and errors. With a stale cluster or no workload, it is at best UNKNOWN."""
+        return CheckOutcome[self.source.outcome.name]
