@@ -32,6 +32,11 @@ def postgresql() -> Path:
     return _provide(cache / f"postgresql-{POSTGRES_VERSION}", [f"postgresql={POSTGRES_VERSION}"])
 
 
+def deployment_tools() -> Path:
+    """The folder with helm and docker-compose. Skips the test if they cannot be had."""
+    return _provide(_CACHE / "deployment-tools", ["kubernetes-helm>=4", "docker-compose>=2.24"])
+
+
 def _provide(prefix: Path, specs: list[str]) -> Path:
     if not (prefix / ".complete").exists() and prefix not in _failures:
         # In a process of its own, for the umask and the timeout, and to keep rattler's threads out of the tests.

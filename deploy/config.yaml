@@ -1,0 +1,3 @@
+# The settings of docker-compose.yml's API and collector: see docs/settings.md.
+# After a change: docker compose up --detach --force-recreate api collector
+all_contexts: true
