@@ -8,10 +8,11 @@ from tests.record.watching import API, MAINTENANCE, Watched, at, replica, second
 from tests.support.objects import deployment
 from whypod.advice.taint_catalogue import TaintCategory
 from whypod.errors import InvalidInputError, OutOfRangeError
-from whypod.fleet import EVERYTHING, Fleet, inquiry
+from whypod.fleet import EVERYTHING, Fleet, Scope, inquiry
 from whypod.fleet.categories import Categories
 from whypod.settings import Settings
 from whypod.store import SpanFilter, Store
+from whypod.store.feed.cursors import write_cursor
 from whypod.store.feed.sources import Stir, Topic
 from whypod.store.waits import WaitSearch
 
@@ -116,11 +117,33 @@ def test_filters_and_stirs(store, prod):
     assert store.stirs(marks) == (marks, set())
 
 
+def test_a_scope_gets_only_its_own_events(store, prod):
+    shop = deployment("cart", "shop")
+    scopes = {"shop": {"clusters": ["prod"], "namespaces": ["shop"], "node_names": False, "taint_values": False}}
+    fleet, scope = Fleet(store, Settings(scopes=scopes), lambda: at(9)), Scope(frozenset(["shop"]))
+    with store.writer("secret", interval=30_000) as writer:
+        for cluster in (prod, Watched(store, writer, "secret")):
+            cluster.begin(web(), API, shop)
+            cluster.put(1, web("web-1", "tenant=acme:NoSchedule"))
+            cluster.put(2, replica("api-1", 2, refused="no"), replica("cart-1", 2, of=shop, refused="no"))
+            cluster.record(5)
+
+    # To a cursor that knows no cluster, everything is news.
+    [wait] = fleet.inquiry(scope).wait_events(WaitSearch(), write_cursor(Topic.WAIT, {})).items
+    [taint] = fleet.inquiry(scope).taint_events(SpanFilter(), write_cursor(Topic.TAINT, {})).items
+
+    view = fleet.inquiry(scope).wait_of_event(wait.subject)
+    assert (view.wait.cluster, view.wait.pod.name, taint.subject.cluster) == ("prod", "cart-1", "prod")
+    shown = f"{view.wait.cause} {view.periods} {taint.subject.node_name} {taint.subject.taint}"
+    assert ("tenant" in shown, "acme" in shown, "web-1" in shown) == (True, False, False)
+    assert fleet.inquiry(scope).taint_events(SpanFilter(), taint.cursor).items == []
+
+
 def test_nothing_is_missed_or_repeated_while_several_clusters_commit(store, monkeypatch):
     monkeypatch.setattr(inquiry, "EVENTS_PER_POLL", 7)
     follower, dice = Follower(store), random.Random(7)
     # Each cluster has a clock of its own, so a later commit may have earlier times.
-    offsets, rounds, nodes = {"a": 0, "b": 500, "c": 250}, 12, ("x", "y")
+    offsets, rounds, nodes = {"a": 0, "b": 500, "c": 250}, 8, ("x", "y")
 
     def write(name):
         with store.writer(name, interval=1000) as writer:

@@ -44,7 +44,7 @@ def test_mattermost():
 
     assert "@all" not in text.replace("\\", "")
     assert not re.search(r"(?<!\\)[<\[]", text)
-    assert link == f"[Open in whypod]({LINK})"
+    assert link == f"[Open in whypod](<{LINK}>)"
 
 
 def test_teams():

@@ -40,7 +40,7 @@ def _slack(notice: Notice, link: str | None) -> dict[str, Any]:
 
 
 def _mattermost(notice: Notice, link: str | None) -> dict[str, Any]:
-    return {"text": mattermost_text(notice.lines) + (f"\n\n[{_OPEN}]({link})" if link else "")}
+    return {"text": mattermost_text(notice.lines, link)}
 
 
 def _teams(notice: Notice, link: str | None) -> dict[str, Any]:

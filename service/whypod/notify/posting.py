@@ -4,6 +4,7 @@ import ssl
 from dataclasses import dataclass
 from datetime import UTC
 from email.utils import parsedate_to_datetime
+from functools import cache
 
 import httpx
 
@@ -38,7 +39,13 @@ class Poster:
             with (
                 unlogged_requests(),
                 httpx.stream(
-                    "POST", url, content=body, headers=headers, timeout=_TIMEOUT, follow_redirects=False
+                    "POST",
+                    url,
+                    content=body,
+                    headers=headers,
+                    timeout=_TIMEOUT,
+                    follow_redirects=False,
+                    verify=_trust(),
                 ) as response,
             ):
                 return _refusal(response, now)
@@ -46,6 +53,12 @@ class Poster:
             return Refusal("its URL cannot be used", is_final=True)
         except httpx.HTTPError as error:
             return Refusal(_cause(error))
+
+
+@cache
+def _trust() -> ssl.SSLContext:
+    """Loading the authorities takes longer than a request."""
+    return httpx.create_ssl_context()
 
 
 def _refusal(response: httpx.Response, now: Millis) -> Refusal | None:

@@ -11,7 +11,7 @@ from whypod.advice.text import Line, Style
 from whypod.advice.wording import agree, clock_time, counted, listed, sentence
 from whypod.fleet import links
 from whypod.kube.base import Millis, format_time
-from whypod.kube.taints import Taint
+from whypod.kube.taints import Effect, Taint
 from whypod.notify.notices import Draft, Notice
 from whypod.settings.notifications import RuleSettings
 from whypod.store import TaintSpan
@@ -26,7 +26,7 @@ class Mark(NamedTuple):
     cluster: str
     pool: str | None
     key: str
-    effect: str
+    effect: Effect
 
 
 @dataclass(slots=True)

@@ -1,0 +1,69 @@
+"""A real scheduler refuses real pods, and `whypod serve` tells a webhook and a subscriber."""
+
+import base64
+import hmac
+import json
+
+import httpx
+from httpx_sse import connect_sse
+
+from tests.support.control_plane import write_kubeconfig
+from tests.support.objects import deployment, node, pod_of
+from tests.support.receiver import Receiver
+from tests.support.service import Service
+from tests.support.waiting import eventually
+
+PATIENCE = 90
+KEY = b"a key of more than 24 bytes"
+RULE = {
+    "destinations": ["hook"],
+    "events": ["stuck", "recovered", "uncatalogued_taint"],
+    "stuck_minutes": 0.025,
+    "recovery_minutes": 0,
+    "gather_seconds": 0,
+}
+
+
+def test_a_taint_a_stuck_workload_and_its_recovery(control_plane, tmp_path):
+    api, kubectl, config = control_plane.api, control_plane.kubectl, tmp_path / "config.yaml"
+    api.create(node("shop-1", labels={"pool": "shop"}))
+    control_plane.start_scheduler()
+    kubeconfig = write_kubeconfig(tmp_path / "kubeconfig", control_plane)
+    flags = "--kubeconfig", kubeconfig, "--interval=0.2", f"--database-url=sqlite:///{tmp_path}/whypod.db"
+
+    with Receiver() as receiver:
+        hook = {"type": "webhook", "url": receiver.url, "secret": base64.b64encode(KEY).decode()}
+        notifications = {"destinations": {"hook": hook}, "rules": {"all": RULE}}
+        config.write_text(json.dumps({"public_url": "https://whypod.example/", "notifications": notifications}))
+        with Service(tmp_path / "whypod.log", *flags, "--config", config) as service, httpx.Client(timeout=90) as http:
+            eventually(lambda: not service.query("{ waits { staleClusters } }")["waits"]["staleClusters"], PATIENCE)
+            request = {"query": "subscription { waitEvents { kind wait { cause { detail } } } }"}
+            with connect_sse(http, "POST", f"{service.url}/graphql", json=request) as source:
+                frames = source.iter_sse()
+                next(frames)
+                kubectl("taint", "node", "shop-1", "maintenance=yes:NoSchedule")
+                checkout = api.create(deployment("checkout", replicas=2, nodeSelector={"pool": "shop"}))
+                for name in ("checkout-1", "checkout-2"):
+                    api.create(pod_of(checkout, name))
+                eventually(lambda: len(receiver.received) == 2, PATIENCE)
+                kubectl("taint", "node", "shop-1", "maintenance-")
+                eventually(lambda: len(receiver.received) == 3, PATIENCE)
+                events = (frame.json()["data"]["waitEvents"] for frame in frames if frame.data)
+                waits = [next(events) for _ in range(4)]
+                page = service.request("GET", receiver.received[1].json["data"]["url"].split(".example")[1])
+                assert service.stop() == 0
+                assert list(events) == []
+
+    tainted, stuck, recovered = (each.json for each in receiver.received)
+    assert "maintenance=yes:NoSchedule was added to 1 node of pool shop in test" in tainted["data"]["summary"]
+    assert "added with kubectl-taint" in tainted["data"]["summary"]
+    assert stuck["data"]["summary"].startswith("Deployment default/checkout in test: 2 pods have waited")
+    assert (page.status_code, "checkout" in page.text) == (200, True)
+    assert recovered["data"]["summary"].startswith("Deployment default/checkout in test has recovered.")
+    for _, headers, body in receiver.received:
+        signed = f"{headers['webhook-id']}.{headers['webhook-timestamp']}.".encode() + body
+        assert headers["webhook-signature"] == f"v1,{base64.b64encode(hmac.digest(KEY, signed, 'sha256')).decode()}"
+    assert [each["kind"] for each in waits] == ["BEGAN", "BEGAN", "ENDED", "ENDED"]
+    assert waits[0]["wait"]["cause"]["detail"] == "maintenance=yes:NoSchedule"
+    assert "hunter2" not in service.output
+    assert "Traceback" not in service.output
