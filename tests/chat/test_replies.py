@@ -24,7 +24,7 @@ EXPECTED = {
     "taints gpu 30d": "nvidia.com/gpu=present:NoSchedule on 3 of 3 nodes",
     "whatif taint pool=gpu dedicated=ml:NoExecute": "Changing 3 nodes in prod-us evicts",
     "0/3 nodes are available: 3 Insufficient cpu.": "The pod requests more cpu than the node has left",
-    "in staging 0/3 nodes are available: 3 Insufficient cpu.": "staging",
+    "in staging 0/3 nodes are available: 3 Insufficient cpu.": "staging no longer matches the message",
     "share pending": "workloads wait",
     "help": "/whypod whatif",
 }
@@ -133,8 +133,10 @@ def test_a_paste_that_names_a_pod_finds_its_cluster(say, client):
         '{pendingPods(filter: {namespaces: ["payments"]}, first: 1) {items {name explanation {predictedMessage}}}}'
     )["pendingPods"]["items"]
     typed = f"Warning FailedScheduling pod/{found['name']} {found['explanation']['predictedMessage']}"
+    message = say(typed)
 
-    assert f"cluster=prod-eu&namespace=payments&name={found['name']}" in buttons_of(say(typed))["Open in whypod"]["url"]
+    assert f"cluster=prod-eu&namespace=payments&name={found['name']}" in buttons_of(message)["Open in whypod"]["url"]
+    assert "patch deployment api" in text_of(message)
 
 
 def test_an_integration_sees_only_its_scope(say, sample, receiver):

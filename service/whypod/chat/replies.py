@@ -148,6 +148,8 @@ def _paste(command: Command, inquiry: Inquiry, at: Millis | None) -> Reply:
     lines, found = reading_lines(view.reading), view.pod
     if view.cluster is None and view.reading.message and clusters:
         lines.append(Line('To have the nodes named, put "in CLUSTER" before the message.', Style.PARAGRAPH))
+    if view.reading.message and view.reading.explanation:
+        lines += summary_lines(view.reading.explanation)
     link = links.pod(found.cluster.name, found.pod.namespace, found.pod.name) if found else None
     return Reply(lines, command if view.reading.message or found else None, link)
 
