@@ -130,7 +130,7 @@ def _create_facts() -> None:
     op.create_index("facts_by_moment", "facts", ["cluster_id", "duration_class", "end_at", "start_at"])
     op.create_index("facts_by_sequence", "facts", ["cluster_id", "sequence"])
     op.create_index("facts_by_name", "facts", ["cluster_id", "name", "namespace", "kind"])
-    _create_partial_index("facts_open", "facts", ["cluster_id", "kind", "uid"], "end_at IS NULL")
+    _create_partial_index("facts_open", "facts", ["cluster_id", "kind", "uid", "name"], "end_at IS NULL")
 
 
 def _create_pods() -> None:

@@ -2,8 +2,7 @@ from collections import Counter
 
 import pytest
 
-from tests.support.service import Client
-from whypod.demo import load_sample_fleet
+from tests.support.service import NOW, Client
 from whypod.demo.cluster import DAY, HOUR, MINUTE, SECOND
 from whypod.demo.clusters import simulate_fleet
 from whypod.kube.base import parse_time
@@ -17,15 +16,13 @@ from whypod.store.spans import EndReason, SpanFilter
 from whypod.store.store import Store
 from whypod.store.waiting import WaitFilter
 
-NOW = parse_time("2026-03-04T09:57:00Z")
-NIGHT = parse_time("2026-03-04T02:10:00Z")
+NIGHT = parse_time("2026-03-01T02:10:00Z")
 CLUSTERS = ["prod-eu", "prod-us", "staging"]
 
 
 @pytest.fixture(scope="module")
-def store(tmp_path_factory):
-    with Store.open(f"sqlite:///{tmp_path_factory.mktemp('demo') / 'demo.db'}") as store:
-        load_sample_fleet(store, NOW)
+def store(sample_fleet_url):
+    with Store.open(sample_fleet_url) as store:
         yield store
 
 
@@ -132,3 +129,9 @@ def test_taints_keep_the_log_shipper_off_some_pools(store):
         ("log-shipper", "capacity=spot:NoSchedule", 3),
         ("log-shipper", "dedicated=data:NoSchedule", 3),
     }
+
+
+def test_one_cluster_was_not_watched_for_some_hours(store):
+    gaps = {name: [(gap.start, gap.end) for gap in store.gaps(name)] for name in CLUSTERS}
+
+    assert gaps == {"prod-eu": [], "prod-us": [], "staging": [(NOW - 35 * HOUR, NOW - 31 * HOUR)]}

@@ -8,7 +8,6 @@ from tests.support.objects import node
 from tests.support.service import NOW, put
 from whypod import placement
 from whypod.graphql.schema import schema
-from whypod.store import Store
 
 PUBLISHED = (Path(__file__).parents[2] / "schema.graphql").read_text()
 
@@ -43,7 +42,7 @@ def test_unexpected_error_is_masked_and_spoils_only_its_field(store, client, mon
         raise RuntimeError("password=hunter2")
 
     put(store, "prod", NOW, node("a"))
-    monkeypatch.setattr(Store, "load", fail)
+    monkeypatch.setattr("whypod.fleet.ClusterView.node", fail)
     answer = client.answer('{ clusters { name node(name: "a") { name } } }')
 
     [error] = answer["errors"]

@@ -1,7 +1,3 @@
-import json
-import re
-from pathlib import Path
-
 from tests.store.samples import listed, node
 from tests.support.report_history import GIB, at, insert, wait
 from tests.support.service import Client
@@ -36,15 +32,6 @@ def test_every_report_in_its_units(client):
         "usage": [[{"resource": "cpu"}, 7, 12, 7 / 12], [{"resource": "memory"}, 64 * GIB, 1024 * GIB, 1 / 16]],
         "observation": [[90, 6, 90 / 96]],
     }
-
-
-def test_documented_queries_find_something(client):
-    examples = re.findall(
-        r"```graphql\n(.*?)```", (Path(__file__).parents[2] / "docs/reports.md").read_text(), re.DOTALL
-    )
-    assert examples
-    for example in examples:
-        assert '"items": []' not in json.dumps(client.query(example))
 
 
 def test_the_autoscalers_timestamps_make_no_rows_of_their_own(client, store, url):

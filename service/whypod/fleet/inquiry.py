@@ -63,6 +63,10 @@ class Inquiry:
     def now(self) -> Millis:
         return self._now
 
+    def check_not_future(self, at: Millis | None) -> None:
+        """For a moment that ends a window, which would otherwise be cut to the present."""
+        self._check_not_future(at, list(self._records))
+
     def select_clusters(self, names: Sequence[str] | None, selector: str | None) -> list[str] | None:
         """Those of the named clusters whose labels match. None stands for all, in the answer too."""
         if not selector or not selector.strip():

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from whypod.advice.explanation import Explanation
 from whypod.fleet.paging import page_of
+from whypod.fleet.typed_names import SEARCHED_KINDS
 from whypod.fleet.views import ClusterView, PodView, WorkloadView
 from whypod.fleet.waits import ViewAt, WaitView
 from whypod.kube.base import Millis
@@ -34,7 +35,7 @@ class Hit:
     def of(cls, found: Named, at: Millis | None, view_at: ViewAt) -> "Hit":
         if found.last_moment is not None:
             at = max(found.last_moment, view_at(found.cluster, None).record.history_since or 0)
-        wait = found.wait and WaitView(found.wait, [], view_at, lambda _: [])
+        wait = WaitView(found.wait, [], view_at, lambda _: []) if found.wait else None
         identity = found.cluster, found.kind, found.namespace or None, found.name
         waiting = found.waiting_count, found.waiting_since
         return cls(*identity, found.match, *waiting, found.last_moment is not None, at, view_at, wait)
@@ -50,7 +51,9 @@ class Hit:
     @property
     def path(self) -> str:
         """A text for which a search finds this as the one that is meant."""
-        return "/".join(filter(None, (self.cluster_name, self.namespace, self.kind.lower(), self.name)))
+        # An operator's own kind may own pods, and could not be told from a namespace.
+        kind = self.kind.lower() if self.kind in SEARCHED_KINDS else None
+        return "/".join(filter(None, (self.cluster_name, self.namespace, kind, self.name)))
 
     @property
     def cluster(self) -> ClusterView:

@@ -59,6 +59,8 @@ def readings(
         raise InvalidInputError(f"A name to search for has at most {LONGEST_TEXT} characters. Give only the name.")
     if not (typed := _SEPARATORS.sub("/", text.strip(_WRAPPING).lower()).lstrip("/")):
         raise InvalidInputError("Give a name or a part of one, such as `api`, `payments/api` or `deploy/api`.")
+    if not typed.isprintable():
+        raise InvalidInputError("The name holds a control character. Type it again, without that.")
     start = NameSearch(typed, clusters, [namespace] if namespace else None, kinds)
     # A cluster's name may have slashes, as the contexts of EKS and OpenShift do.
     in_cluster = [

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 
 from whypod.advice.explanation import Explanation
@@ -87,8 +87,8 @@ class ListedWaits:
     """The first page of waits for one workload, read together with those of all that the request has listed."""
 
     def __init__(self, store: Store, view_at: ViewAt, since: Millis | None, until: Millis | None, first: int) -> None:
-        self._read = lambda workloads: store.latest_waits(workloads, since, until, first)
-        self._views = lambda found: wait_views(store, view_at, found)
+        self._read = partial(store.latest_waits, since=since, until=until, first=first)
+        self._views = partial(wait_views, store, view_at)
         self._pages: dict[Located, Page[WaitView]] = {}
 
     def page(self, workload: WorkloadView, clusters: Iterable[ClusterView]) -> Page[WaitView]:

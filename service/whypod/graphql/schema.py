@@ -23,7 +23,7 @@ class Schema(strawberry.Schema):
         It takes the request as its context. Resolvers get the caller's inquiry as theirs.
         """
         request = kwargs.pop("context_value")
-        return await inquire(request, lambda inquiry: self.execute_sync(*args, context_value=inquiry, **kwargs))
+        return await inquire(request, lambda inquiry: self.execute_sync(*args, **kwargs | {"context_value": inquiry}))
 
     def process_errors(self, errors: list[GraphQLError], execution_context: ExecutionContext | None = None) -> None:
         """Give each error a code. The text of an unexpected one goes to the log and not to the caller."""

@@ -14,7 +14,7 @@ from whypod.store.database import Condition, using
 from whypod.store.intervals import holding
 from whypod.store.tables import clusters, contents, facts, pod_labels
 
-_LABEL_FIELDS = ("labels", "template_labels")
+_LABEL_FIELDS = ("labels", "templateLabels")
 
 
 def clusters_that_may_match(
@@ -50,6 +50,7 @@ def _with_workloads(connection: sa.Connection, ids: set[int], wanted: Requiremen
     now = using(tables.facts_open, sa.select(facts).where(*conditions, facts.c.end_at.is_(None)))
     c = (now if at is None else holding(tables.facts_by_moment, at, *conditions)).subquery().c
     parts = sa.func.substr(c.parts, 2)
+    places: list[sa.ColumnElement[int]]
     if is_sqlite:
         places = [sa.func.json_extract(sa.cast(parts, sa.Text), f"$.{field}") for field in _LABEL_FIELDS]
     else:

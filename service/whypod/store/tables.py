@@ -104,7 +104,8 @@ facts = Table(
 facts_by_moment = Index("facts_by_moment", *facts.c["cluster_id", "duration_class", "end_at", "start_at"])
 facts_by_sequence = Index("facts_by_sequence", *facts.c["cluster_id", "sequence"])
 facts_by_name = Index("facts_by_name", *facts.c["cluster_id", "name", "namespace", "kind"])
-facts_open = _partial_index("facts_open", *facts.c["cluster_id", "kind", "uid"], where=facts.c.end_at.is_(None))
+# With the name, a search reads only the rows that match.
+facts_open = _partial_index("facts_open", *facts.c["cluster_id", "kind", "uid", "name"], where=facts.c.end_at.is_(None))
 
 pods = Table(
     "pods",

@@ -91,7 +91,9 @@ class Lookup:
         return [*asked, permitted(self.connection, table, ids_by_name(self.heads))]
 
     def contains(self, name: sa.ColumnElement[str]) -> Condition:
-        return name.icontains(self.wanted.text, autoescape=True)
+        # SQLite's LIKE ignores case already, and is twice as fast without lower().
+        is_sqlite = self.connection.dialect.name == "sqlite"
+        return (name.contains if is_sqlite else name.icontains)(self.wanted.text, autoescape=True)
 
     def closest_first(self, name: sa.ColumnElement[str]) -> list[sa.ColumnElement[Any]]:
         return [~name.istartswith(self.wanted.text, autoescape=True), sa.func.length(name), name]
