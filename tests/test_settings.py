@@ -129,3 +129,9 @@ def test_every_setting_and_flag_is_documented():
 
     assert [name for name in names if f"| `{name}` |" not in MANUAL] == []
     assert [flag for flag in flags if f"`{flag}" not in MANUAL] == []
+
+
+def test_database_url_from_a_file_loses_its_line_break(monkeypatch):
+    monkeypatch.setenv("WHYPOD_DATABASE_URL", "postgresql://db.example/whypod\r\n")
+
+    assert load_settings().database_url == "postgresql://db.example/whypod"

@@ -65,6 +65,12 @@ class Settings(BaseSettings):
     notifications: NotificationSettings = Field(default=NotificationSettings(), description="What to tell whom.")
     limits: LimitSettings = Field(default=LimitSettings(), description="How much a request and a caller may ask for.")
 
+    @field_validator("database_url")
+    @classmethod
+    def _without_line_break(cls, url: str | None) -> str | None:
+        """A Secret that was made from a file ends with one, and it would become part of the database's name."""
+        return url and url.strip()
+
     @field_validator("scopes")
     @classmethod
     def _built_in_scope_stays(cls, scopes: dict[str, ScopeSettings]) -> dict[str, ScopeSettings]:
