@@ -90,6 +90,7 @@ def test_documented_steps_end_in_an_authenticated_answer(
         for container in containers.values():
             stack.enter_context(container)
         for name, container in containers.items():
+            container.process.wait_until(container.process.log.read_text)  # Cheaper than the check itself.
             container.process.wait_until(lambda name=name: is_healthy(name))
 
         script = use.partition("\n")[2].replace("docker compose exec -T api ", "")
