@@ -1,4 +1,4 @@
-"""The application on a loopback port, in the test's own process, with its clock at `NOW`."""
+"""The application on a loopback port in the test's own process, and what several tests ask of it."""
 
 import socket
 import threading
@@ -8,7 +8,7 @@ import uvicorn
 
 from tests.support.service import NOW
 from tests.support.waiting import eventually
-from whypod.fleet import Fleet
+from whypod.fleet import Fleet, links
 from whypod.server.app import create_app
 from whypod.settings import Settings
 
@@ -28,3 +28,19 @@ def serving(store, now=NOW, **settings):
         finally:
             server.should_exit = True
             thread.join()
+
+
+API = links.workload("prod-eu", "Deployment", "payments", "api")
+ARN = "arn:aws:eks:eu-west-1:123456789012:cluster/prod"
+MANIFEST = """apiVersion: apps/v1
+kind: Deployment
+metadata: {name: ledger, namespace: payments}
+spec:
+  replicas: 2
+  selector: {matchLabels: {app: ledger}}
+  template:
+    metadata: {labels: {app: ledger}}
+    spec:
+      nodeSelector: {pool: payments}
+      containers: [{name: app, image: ledger}]  # für die Bücher
+"""

@@ -41,6 +41,10 @@ def tally_pools(cluster: ClusterView, first: int, after: str | None) -> Page[Nod
     return page.with_items([_tally(cluster, pool, rows(pools.among([pool]))) for pool in page.items])
 
 
+def has_pool(cluster: ClusterView, pool: str) -> bool:
+    return pool in cluster.state.nodes.pools(cluster.pool_labels).values
+
+
 def nodes_in(
     cluster: ClusterView, pool: str | None, selector: LabelSelector, first: int, after: str | None
 ) -> Page[Node]:

@@ -10,7 +10,7 @@ from whypod.reporting.timeline import Stretch
 from whypod.store import ClusterGap, TaintSpan
 
 # A taint that stood for a second must still be seen in a month.
-_SLICES = 300
+_SLICES = 200
 
 
 @dataclass(frozen=True, slots=True)

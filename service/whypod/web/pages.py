@@ -79,6 +79,7 @@ async def show(request: Request, view: View, form: Mapping[str, str] | None = No
     def work(inquiry: Inquiry) -> Response:
         nonlocal visit
         visit = visit.timed(inquiry.now)
+        inquiry.check_not_future(visit.at)
         screen = view(inquiry, visit)
         moment = screen.moment or visit.at or inquiry.now
         return render(request, screen.template, screen.status, visit, moment=moment, **screen.values)

@@ -2,12 +2,10 @@
 
 from dataclasses import replace
 
-from whypod.advice.taint_catalogue import TaintCategory
-from whypod.errors import NotFoundError, OutOfRangeError
+from whypod.errors import InvalidInputError, NotFoundError, OutOfRangeError
 from whypod.fleet import Inquiry
-from whypod.fleet.categories import Categories
 from whypod.fleet.paging import LARGEST_PAGE
-from whypod.fleet.pools import loads_on
+from whypod.fleet.pools import has_pool, loads_on
 from whypod.fleet.reports import Reports, ReportWindow
 from whypod.fleet.timelines import TimelineFilter
 from whypod.kube.base import Millis
@@ -30,17 +28,21 @@ def taints(inquiry: Inquiry, visit: Visit) -> Screen:
     clusters = [visit.need("cluster")] if pool else visit.one_or_all("cluster")
     reports = _window(inquiry, visit, clusters)
     spans = SpanFilter(clusters, pool=pool, since=reports.since, until=reports.until)
-    # Every new node brings some, and they would bury the rest.
-    without_startup = Categories(without=[TaintCategory.STARTUP])
+    timeline = taint_timeline(reports, pool)
+    # A misspelt pool must not read as one without taints.
+    is_unknown = bool(
+        pool and clusters and not timeline.clusters and not has_pool(inquiry.cluster(clusters[0], visit.at), pool)
+    )
     values = {
+        "is_unknown": is_unknown,
         "cluster": clusters and clusters[0],
         "pool": pool,
         "cluster_names": [each.name for each in inquiry.clusters()],
-        "timeline": taint_timeline(reports, pool),
-        **_history(inquiry, visit, reports, TimelineFilter(spans, without_startup, [Subject.TAINT])),
+        "timeline": timeline,
+        **_history(inquiry, visit, reports, TimelineFilter(spans, subjects=[Subject.TAINT])),
         **(_lanes(inquiry, visit, reports, spans) if pool else {}),
     }
-    return Screen("taints.html", values)
+    return Screen("taints.html", values, status=404 if is_unknown else 200)
 
 
 def node(inquiry: Inquiry, visit: Visit) -> Screen:
@@ -70,9 +72,11 @@ def node(inquiry: Inquiry, visit: Visit) -> Screen:
 def _window(inquiry: Inquiry, visit: Visit, clusters: list[str] | None) -> Reports:
     """It ends at the moment. If all the snapshots are older than it, it ends at the newest."""
     length = parse_duration(visit.get("window") or _USUAL_WINDOW)
+    if length < 60_000:
+        raise InvalidInputError("The window must be at least a minute long.")
 
     def ending(until: Millis) -> Reports:
-        return inquiry.reports(ReportWindow(max(until - length, 0), until + 1), clusters)
+        return inquiry.reports(ReportWindow(max(until - length, min(until, 0)), until + 1), clusters)
 
     end = inquiry.now if visit.at is None else visit.at
     try:
@@ -85,12 +89,11 @@ def _window(inquiry: Inquiry, visit: Visit, clusters: list[str] | None) -> Repor
 
 
 def _history(inquiry: Inquiry, visit: Visit, reports: Reports, wanted: TimelineFilter) -> dict[str, object]:
-    window = visit.get("window") or _USUAL_WINDOW
     return {
         "reports": reports,
         "ticks": time_ticks(reports),
-        "window": window,
-        "windows": _WINDOWS | {window: _WINDOWS.get(window, window)},
+        "window": visit.get("window") or _USUAL_WINDOW,
+        "windows": _WINDOWS,
         "events": inquiry.timeline(wanted, _EVENTS, visit.get("events_after")),
     }
 

@@ -1,0 +1,28 @@
+"""Remakes the README's picture: .venv/bin/python -m tests.web.screenshot"""
+
+import tempfile
+from pathlib import Path
+
+from tests.support.browser import chromium, watched_page
+from tests.support.service import NOW
+from tests.web.site import API, serving
+from whypod.demo import load_sample_fleet
+from whypod.store import Store
+
+PICTURE = Path(__file__).parents[2] / "docs" / "images" / "explanation.png"
+WIDTH = 1120
+
+
+def take(browser, url, path):
+    """From the top of the page to the third group of nodes."""
+    with watched_page(browser, url, viewport={"width": WIDTH, "height": 1400}, locale="en-GB") as page:
+        page.goto(API)
+        row = page.locator(".matrix tbody tr").nth(2).bounding_box()
+        page.screenshot(path=path, clip={"x": 0, "y": 0, "width": WIDTH, "height": row["y"] + row["height"] + 2})
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder, Store.open(f"sqlite:///{folder}/sample.db") as store:
+        load_sample_fleet(store, NOW)
+        with serving(store) as address, chromium() as started:
+            take(started, address, PICTURE)
