@@ -3,16 +3,14 @@
 import os
 import signal
 import time
-from dataclasses import dataclass
 
 from tests.e2e.test_live_clusters import PATIENCE, catch_up, clusters
-from tests.support.objects import node, taint
+from tests.support.ledger import BOUNDS, Ledger, by_key
+from tests.support.objects import node
 from tests.support.service import Service
 from tests.support.waiting import eventually
-from whypod.fleet.clock import now
 from whypod.kube.base import parse_time
 
-BOUNDS = ("lastSeenAbsentAt", "firstSeenAt", "lastSeenAt", "endedAt")
 FIELDS = f"{' '.join(BOUNDS)} endReason addedByManager gaps {{ totalCount }}"
 HISTORY = f"""{{
   taintHistory(filter: {{changesOnly: true}}) {{ items {{ mark: taint {{ key }} {FIELDS} }} }}
@@ -21,46 +19,8 @@ HISTORY = f"""{{
 }}"""
 
 
-@dataclass
-class Stay:
-    """Each write happened between the two times."""
-
-    added: tuple[int, int]
-    removed: tuple[int, int] | None = None
-
-
-class Ledger:
-    """Puts a taint and a label of one key on the node in one write, with the key as the manager's name."""
-
-    def __init__(self, api):
-        self._api = api
-        self._standing = set()
-        self.stays = {}
-
-    def add(self, key):
-        self._standing.add(key)
-        self.stays[key] = Stay(self._write(key, "yes"))
-
-    def remove(self, key):
-        self._standing.remove(key)
-        self.stays[key].removed = self._write(key, None)
-
-    def _write(self, key, value):
-        taints = [taint(f"{each}:NoSchedule") for each in sorted(self._standing)]
-        patch = {"metadata": {"labels": {key: value}}, "spec": {"taints": taints}}
-        headers = {"Content-Type": "application/merge-patch+json"}
-        before = now()
-        self._api.request("PATCH", "/api/v1/nodes/worker", patch, headers=headers, params={"fieldManager": key})
-        return before, now()
-
-
 def recorded(service, field):
-    spans = service.query(HISTORY)[field]["items"]
-    for span in spans:
-        span.update({bound: parse_time(span[bound]) for bound in BOUNDS if span[bound]})
-    by_key = {span["mark"]["key"]: span for span in spans}
-    assert len(by_key) == len(spans), "a stay was cut in two"
-    return by_key
+    return by_key(service.query(HISTORY)[field]["items"])
 
 
 def stay_between_two_snapshots(service, ledger):
@@ -134,12 +94,7 @@ def test_interruptions_lose_no_span_and_invent_none(control_plane, tmp_path):
 
 
 def check_span(key, span, stay):
-    assert span["lastSeenAbsentAt"] <= stay.added[1], key
-    assert span["firstSeenAt"] >= stay.added[0], key
-    assert span["endReason"] == ("REMOVED" if stay.removed else None), key
-    if stay.removed:
-        assert span["lastSeenAt"] <= stay.removed[1], key
-        assert span["endedAt"] >= stay.removed[0], key
+    stay.check(key, span)
     # The last two raced with a new watch and with a snapshot.
     managers = {"after-expiry": {None}, "while-dead": {None}, "after-restart": {None, key}, "before-kill": {None, key}}
     assert span["addedByManager"] in managers.get(key, {key}), key

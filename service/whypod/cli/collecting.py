@@ -4,10 +4,13 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
+import structlog
+
 from whypod.advice.wording import listed
 from whypod.cli.logs import announce, configure_logging
 from whypod.cli.running import address_of, listen, run_server, until_stopped
 from whypod.collect.live import Target
+from whypod.collect.live.targets import IN_CLUSTER
 from whypod.errors import InvalidInputError
 from whypod.fleet import Fleet
 from whypod.fleet.collecting import collect_fleet, enrol, targets_of
@@ -20,6 +23,7 @@ from whypod.settings import Settings
 from whypod.store import Store, default_database_url
 
 _DEFAULT_PORT = 8001
+_log = structlog.get_logger()
 
 
 def run_collector(settings: Settings) -> None:
@@ -30,6 +34,10 @@ def run_collector(settings: Settings) -> None:
         if not targets:
             raise InvalidInputError(
                 "There is no cluster to collect from: no kubeconfig was found, and this is not a pod. See --kubeconfig."
+            )
+        if targets[0].name == IN_CLUSTER:
+            _log.warning(
+                "pass --cluster-name, or the collectors of two clusters would write one history", name=IN_CLUSTER
             )
         listener = stack.enter_context(listen(settings.host, port))
         url = settings.database_url or default_database_url()

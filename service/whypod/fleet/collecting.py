@@ -9,7 +9,7 @@ from dataclasses import replace
 import structlog
 
 from whypod.collect.live import Target, find_targets
-from whypod.errors import ConflictError, InvalidInputError, UnavailableError
+from whypod.errors import ConflictError, InvalidInputError, WhypodError
 from whypod.fleet.sharing import share_out
 from whypod.fleet.tenure import Tenure
 from whypod.kube.base import Millis
@@ -18,7 +18,7 @@ from whypod.store import Store
 from whypod.store.writing.lease import RENEWAL_SECONDS
 
 _TICK_SECONDS, _GRACE_SECONDS = 0.5, 3.0
-_ABSENCE_SECONDS = 3 * RENEWAL_SECONDS
+_ABSENCE_SECONDS = 2.5 * RENEWAL_SECONDS
 _log = structlog.get_logger()
 
 
@@ -41,16 +41,18 @@ def enrol(store: Store, targets: Sequence[Target], interval: float) -> None:
 
 def collect_fleet(store: Store, targets: Sequence[Target], settings: Settings, stop: threading.Event) -> None:
     """Collects this process's share. Returns once `stop` is set and what had been seen is stored."""
-    share, is_down = _Share(store, targets, settings), False
+    share, complaint = _Share(store, targets, settings), None
     try:
         while not stop.is_set():
             try:
                 share.adjust()
-                is_down = False
-            except UnavailableError as error:
-                if not is_down:
-                    _log.warning("cannot reach the other collectors", reason=str(error))
-                is_down = True
+                complaint = None
+            except WhypodError as error:
+                if type(error) is not complaint:
+                    _log.warning("cannot take or keep clusters", reason=str(error))
+                    if isinstance(error, ConflictError):  # A newer release has migrated the database.
+                        share.give_up()
+                complaint = type(error)
             except Exception:
                 _log.exception("sharing out the clusters failed")
                 stop.wait(RENEWAL_SECONDS)
@@ -98,6 +100,7 @@ class _Share:
     def _renew_offers(self) -> None:
         if self._offered_at is not None and time.monotonic() < self._offered_at + RENEWAL_SECONDS:
             return
+        self._store.check()
         self._failed_at |= {name: tenure.failed_at for name, tenure in self._tenures.items()}
         self._store.collectors.offer(self._failed_at)
         now = time.monotonic()

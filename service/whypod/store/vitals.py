@@ -26,7 +26,8 @@ def read_vitals(connection: sa.Connection) -> Vitals:
     present_cause = sa.select(c.cause).where(*is_leading).limit(1).scalar_subquery()
     causes = sa.select(waits.c.cluster_id, sa.func.coalesce(present_cause, waits.c.cause).label("cause"))
     open_waits = using(waits_open, causes.where(waits.c.end_at.is_(None))).subquery()
-    counts = connection.execute(sa.select(*open_waits.c, sa.func.count()).group_by(*open_waits.c))
+    group = (open_waits.c.cluster_id, open_waits.c.cause)
+    counts = connection.execute(sa.select(*group, sa.func.count()).group_by(*group))
     positions = connection.execute(sa.select(recorders.c.cluster_id, recorders.c.until))
     letters = sa.select(outbox.c.destination, sa.func.count(), sa.func.min(outbox.c.queued_at))
     return Vitals(

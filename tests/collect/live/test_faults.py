@@ -161,6 +161,31 @@ def test_retry_after_is_honoured(server, start):
     assert len(asked) == 1
 
 
+@pytest.mark.usefixtures("impatient")
+def test_server_that_is_slowed_by_the_first_lists_is_not_asked_for_them_again(server, start):
+    lists, probes, is_over = [], [], threading.Event()
+
+    def list_slowly(handler):
+        if "watch" not in handler.query:
+            lists.append(handler.path)
+            is_over.wait(30)
+        handler.behave()
+
+    def answer_late_meanwhile(handler):
+        if lists and not is_over.is_set():
+            probes.append(handler.path)
+            if len(probes) < 3:
+                return handler.hang()
+            is_over.set()
+        return handler.behave()
+
+    server.faults |= {"pods": list_slowly, "version": answer_late_meanwhile}
+    recording = start()
+
+    eventually(lambda: recording.snapshots)
+    assert len(lists) == 1
+
+
 def test_throttled_probe_does_not_cause_a_list(server, start):
     recording = start()
     recording.await_snapshot()

@@ -10,7 +10,7 @@ from itertools import chain
 
 import structlog
 
-from whypod.collect.live.failures import ClusterError
+from whypod.collect.live.failures import ClusterError, SilenceError
 from whypod.collect.live.session import Session
 from whypod.collect.live.targets import Target
 from whypod.collect.live.timing import Backoff, Pace, now
@@ -21,6 +21,7 @@ from whypod.kube.snapshot import Sink, Snapshot
 _POLL_SECONDS = 0.02
 _LONGEST_WAIT = 0.5
 _LAST_PROBE_SECONDS = 0.5
+_FIRST_LISTS_SILENCE = 30
 # A wait that overruns by this much means that the machine slept or the process was frozen.
 _SUSPENSION: Millis = 15_000
 
@@ -48,6 +49,8 @@ class _Collector:
         self._previous_at: Millis | None = None
         """Of the last snapshot, unless a failure has been reported since."""
         self._failure = ""
+        self._refusal = ""
+        """The sink's, of the last snapshot."""
         self._stale_at = time.monotonic() + pace.patience
 
     def run(self) -> None:
@@ -105,10 +108,17 @@ class _Collector:
                 return asked_at, answer.result()
             except ClusterError as error:
                 # Listing everything anew is the last thing that a busy server needs.
-                if error.status != HTTPStatus.TOO_MANY_REQUESTS:
+                if not self._is_only_busy(error):
                     raise
                 self._report(str(error))
                 self._sleep(self._backoff.next_delay(error.retry_after))
+
+    def _is_only_busy(self, error: ClusterError) -> bool:
+        """The first lists can slow a server, or this process, past the probe's timeout, and would at every try."""
+        if isinstance(error, SilenceError):
+            is_starting = self._session.is_following and not self._session.is_settled
+            return self._session.has_answered_within(_FIRST_LISTS_SILENCE if is_starting else self._pace.answer_timeout)
+        return error.status == HTTPStatus.TOO_MANY_REQUESTS
 
     def _is_current(self) -> bool:
         moment = now()
@@ -130,14 +140,16 @@ class _Collector:
         try:
             self._sink.commit(snapshot)
         except UnavailableError as error:
-            self._log.warning("cannot store a snapshot; keeping it for the next try", reason=str(error))
+            if str(error) != self._refusal:
+                self._log.warning("cannot store a snapshot; keeping it for the next try", reason=str(error))
+            self._refusal = str(error)
             self._session.put_back(taken)
             return False
         finally:
             self._stale_at = time.monotonic() + self._pace.patience
-        if self._failure:
+        if self._failure or self._refusal:
             self._log.info("cluster is current again")
-        self._previous_at, self._failure = at, ""
+        self._previous_at, self._failure, self._refusal = at, "", ""
         return True
 
     def _commit_last(self) -> None:

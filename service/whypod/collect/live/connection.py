@@ -14,7 +14,7 @@ import msgspec
 from urllib3 import BaseHTTPResponse, Timeout, exceptions
 
 from whypod.collect.live.client import Client, build_client
-from whypod.collect.live.failures import BrokenStreamError, ClusterError
+from whypod.collect.live.failures import BrokenStreamError, ClusterError, SilenceError
 from whypod.collect.live.targets import Target
 
 T = TypeVar("T")
@@ -45,6 +45,8 @@ def decode(json: bytes | msgspec.Raw, shape: type[T]) -> T:
 class Connection:
     def __init__(self, target: Target) -> None:
         self.closed = threading.Event()
+        self.answered_at = -float("inf")
+        """When an answer last began, by the monotonic clock."""
         self._target = target
         self._key_folder = tempfile.TemporaryDirectory(prefix="whypod-", ignore_cleanup_errors=True)
         self._building = threading.Lock()
@@ -93,6 +95,7 @@ class Connection:
         try:
             response = self._send(address, Timeout(connect=min(timeout, _CONNECT_TIMEOUT), read=timeout), compressed)
             self._responses.add(response)
+            self.answered_at = time.monotonic()
             try:
                 self._check_open()
                 if response.status != HTTPStatus.OK:
@@ -180,7 +183,7 @@ def _transport_failure(error: Exception) -> ClusterError:
             cause = getattr(error.__cause__, "strerror", None) or "failed"
             return ClusterError(f"cannot connect to the API server: {cause.lower()}")
         case exceptions.TimeoutError():
-            return ClusterError("the API server does not answer")
+            return SilenceError("the API server does not answer")
         case exceptions.SSLError():
             detail = getattr(error.args[0], "verify_message", None) or getattr(error.args[0], "reason", None)
             return ClusterError(f"TLS with the API server failed: {detail or 'check the certificates'}")

@@ -22,6 +22,10 @@ class BrokenStreamError(ClusterError):
     """The connection was closed or reset in the middle of an answer."""
 
 
+class SilenceError(ClusterError):
+    """No answer came in time."""
+
+
 def as_cluster_error(error: Exception) -> ClusterError:
     """A defect is logged and then treated like an outage, so that collection goes on."""
     if isinstance(error, ClusterError):

@@ -2,6 +2,7 @@
 
 import sys
 import threading
+import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 
@@ -62,6 +63,9 @@ class Session:
     @property
     def is_settled(self) -> bool:
         return all(feed.is_settled for feed in self._feeds.values())
+
+    def has_answered_within(self, seconds: float) -> bool:
+        return time.monotonic() - self._connection.answered_at < seconds
 
     @property
     def is_filling_up(self) -> bool:
