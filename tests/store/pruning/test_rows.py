@@ -17,6 +17,9 @@ KEPT_OTHERWISE = {
     "pod_labels": "Freed with their label set.",
     "recorders": "One row for each cluster.",
     "rollup_ranges": "One row for each cluster.",
+    "api_tokens": "An operator creates and revokes them.",
+    "salts": "One row.",
+    "seen_requests": "Dropped after 15 minutes, by the next request.",
     **{measure.rollup.name: "Dropped after rollup_months." for measure in MEASURES.values()},
 }
 
