@@ -85,6 +85,9 @@ class Fuzzer:
         if name == "manifest":
             return json.dumps(self.spoiled(MANIFEST))
         good = pick(next((texts for part, texts in _GOOD_TEXTS.items() if part in name), self.seen["name"]))
+        if "selector" in name and self.chance(0.15):
+            many = [f"k{n}" for n in range(pick([5, 200, 1500]))]
+            return pick([",".join(many), ",".join(f"!{key}" for key in many), f"app in ({','.join(many)})"])
         if not self.chance(bad):
             return good
         cut = self.random.randrange(len(good) + 1)
@@ -143,6 +146,8 @@ class Fuzzer:
         pick, kind = self.random.choice, graphql.get_nullable_type(kind)
         if self.chance(0.01):
             return pick([None, pick(BAD_VALUES)])
+        if graphql.is_list_type(kind) and kind.of_type.of_type.name == "String" and self.chance(0.1):
+            return [f"n{n}{end}" for end in [pick(["", "*"])] for n in range(pick([499, 1500, 70_000]))]
         if graphql.is_list_type(kind):
             return [self._value(name, kind.of_type) for _ in range(pick([0, 1, 1, 1, 2]))]
         if graphql.is_input_object_type(kind):

@@ -1,4 +1,4 @@
-"""No request may give a 5xx or an INTERNAL error. WHYPOD_TEST_FUZZ=100 makes the run a hundred times as long."""
+"""No request may give a 5xx, a defect or a database error. WHYPOD_TEST_FUZZ=25 makes the run 25 times as long."""
 
 import json
 import os
@@ -71,8 +71,8 @@ class Faults(list):
 
     def send(self, client, method, path, **options):
         response = client.request(method, path, **options)
-        if response.status_code >= 500 or '"INTERNAL"' in response.text:
-            self.append(ascii((method, path[:500], str(options)[-500:], response.text[-200:])))
+        if response.status_code >= 500 or re.search('"code": ?"(INTERNAL|UNAVAILABLE)"', response.text):
+            self.append(ascii((method, path[:500], str(options)[-500:], response.text[:400])))
         return response
 
 
@@ -85,7 +85,7 @@ def test_valid_queries_with_bad_values(client):
         fuzzer.learn(answer.get("data"))
         answered += "errors" not in answer
 
-    assert faults == []
+    assert not faults, "\n".join(faults)
     assert answered > len(names) / 10, "The queries no longer get past the first checks."
 
 
@@ -160,7 +160,7 @@ def test_rest_and_web_routes(client):
         options = {"content": body} if method == "POST" else {}
         answered += faults.send(client, method, f"{path}?{encoded(values)}", headers=headers, **options).is_success
 
-    assert faults == []
+    assert not faults, "\n".join(faults)
     assert answered > len(routes) / 5, "The requests no longer get past the first checks."
 
 

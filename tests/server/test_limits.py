@@ -65,6 +65,16 @@ def test_query_past_a_limit_is_refused_by_name(sample_store, monkeypatch, case):
     assert case.partition(")")[0] in message
 
 
+def test_long_lists_and_selectors_are_refused_before_the_database_would(sample_store):
+    client, query = Client(sample_store), "query ($f: PodFilter) { pendingPods(filter: $f) { totalCount } }"
+
+    assert "limits.query_tokens" in client.error(query, f={"namespaces": ["a"] * 10_000})[1]
+    assert "20 requirements" in client.error(query, f={"selector": ",".join(["a"] * 21)})[1]
+    assert "200 values" in client.error(query, f={"selector": f"a in ({','.join(['a'] * 201)})"})[1]
+    assert "limit is 10,000" in client.error(query, f={"selector": "," * 1_000_000})[1]
+    assert client.query(query, f={"selector": ",".join(["a"] * 20), "namespaces": ["a"] * 9000})
+
+
 def test_query_at_the_limits_passes(store):
     client = Client(store, limits={"query_depth": 2, "query_aliases": 1, "query_tokens": 200, "query_cost": 11})
 

@@ -28,6 +28,7 @@ _PAST_STATE = 10_000
 _WEIGHTS_BY_TYPE = {"Explanation": 200, "Coverage": 200, "Impact": 50_000, "ManifestCheck": 50_000}
 _WEIGHTS_BY_FIELD = {
     "Explanation.fixes": 1000,
+    "Explanation.origin": 1000,
     "Coverage.choices": 1000,
     "Cluster.diff": 2 * _PAST_STATE,
     "Wait.explanation": _PAST_STATE,
@@ -108,7 +109,7 @@ class _Estimate:
     def _argument(self, node: FieldNode, name: str) -> Any:
         for argument in node.arguments or ():
             if argument.name.value == name:
-                value = argument.value
-                is_variable = isinstance(value, VariableNode)
-                return self._variables.get(value.name.value) if is_variable else value_from_ast_untyped(value)
+                if isinstance(argument.value, VariableNode):
+                    return self._variables.get(argument.value.name.value)
+                return value_from_ast_untyped(argument.value)
         return None

@@ -14,7 +14,7 @@ from strawberry.schema.schema import validate_document
 from whypod.deadlines import check_deadline
 from whypod.errors import LimitExceededError
 from whypod.graphql.cost import cost_of
-from whypod.graphql.shape import parse_within
+from whypod.graphql.shape import check_variables, parse_within
 from whypod.settings.limits import LimitSettings
 
 # By size and not by count, since a parsed query takes hundreds of times the memory of its text.
@@ -58,6 +58,7 @@ class QueryLimits(SchemaExtension):
     def on_parse(self) -> Iterator[None]:
         context = self.execution_context
         self._limits: LimitSettings = context.context.limits
+        check_variables(context.variables, self._limits)
         self._query = _queries.get(context.query or "", self._limits)
         context.graphql_document = self._query.document
         yield

@@ -48,6 +48,19 @@ def parse_within(text: str, limits: LimitSettings) -> DocumentNode:
     return document
 
 
+def check_variables(variables: object, limits: LimitSettings) -> None:
+    level, count = [variables], 0
+    for _ in range(DEEPEST_NESTING):
+        holders = [each for each in level if isinstance(each, dict | list)]
+        count += sum(map(len, holders))
+        if count > limits.query_tokens:
+            raise LimitExceededError(limits.exceeded("query_tokens", "The variables hold too many values."))
+        level = [value for each in holders for value in (each.values() if isinstance(each, dict) else each)]
+        if not level:
+            return
+    raise LimitExceededError(_TOO_NESTED)
+
+
 def fragments_of(document: DocumentNode) -> dict[str, FragmentDefinitionNode]:
     return {each.name.value: each for each in document.definitions if isinstance(each, FragmentDefinitionNode)}
 
@@ -69,7 +82,7 @@ def _check_tokens(text: str, limits: LimitSettings) -> None:
         nesting += (kind in _OPENING) - (kind in _CLOSING)
         if nesting > DEEPEST_NESTING:
             raise LimitExceededError(_TOO_NESTED)
-    raise LimitExceededError(f"{too_long} Pass long lists as variables.")
+    raise LimitExceededError(too_long)
 
 
 def _check_shape(shape: _Shape, limits: LimitSettings) -> None:

@@ -13,6 +13,9 @@ _NAME = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 _DNS_LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
 _LABEL_KEY = re.compile(rf"(?:(?=[^/]{{1,253}}/){_DNS_LABEL}(?:\.{_DNS_LABEL})*/)?{_NAME}")
 _LABEL_VALUE = re.compile(rf"(?:{_NAME})?")
+_LONGEST_SELECTOR = 10_000
+# Each becomes a term of a SQL statement, and SQLite nests no more than 1,000.
+_MOST_CLAUSES, _MOST_VALUES = 20, 200
 _CLAUSE = re.compile(
     r"!\s*(?P<absent>[^\s!=<>(),]+)"
     r"|(?P<key>[^\s!=<>(),]+)(?:\s*(?P<sign>==|!=|=|>|<)\s*(?P<value>\S*)|\s+(?P<word>in|notin)\s*\((?P<set>[^()]*)\))?"
@@ -135,7 +138,13 @@ def parse_selector(text: str) -> LabelSelector:
     """Read a selector as `kubectl --selector` takes it."""
     if not text.strip():
         return LabelSelector()
+    if len(text) > _LONGEST_SELECTOR:
+        raise InvalidInputError(f"The label selector is too long. The limit is {_LONGEST_SELECTOR:,} characters.")
     clauses = re.split(r",(?![^()]*\))", text)
+    if len(clauses) > _MOST_CLAUSES or text.count(",") >= _MOST_VALUES:
+        raise InvalidInputError(
+            f"The label selector is too large. The limit is {_MOST_CLAUSES} requirements, with {_MOST_VALUES} values."
+        )
     return LabelSelector(match_expressions=tuple(_parse_clause(clause.strip(), text) for clause in clauses))
 
 
