@@ -5,6 +5,7 @@ import pytest
 from tests.support.objects import node
 from tests.support.service import NOW, Service, put, run_whypod
 from whypod.store import Store, default_database_url
+from whypod.terminal.announcement import Announcement, running_server
 
 CLUSTERS = "{ clusters { name } }"
 
@@ -30,6 +31,7 @@ def test_port_in_use_is_named():
 def test_sample_fleet_stays_out_of_the_real_database(flag, notice, tmp_path):
     with Service(tmp_path / "log", flag) as service:
         assert len(service.query(CLUSTERS)["clusters"]) == 3
+        assert running_server() == Announcement(service.url, is_sample=True, collected=[])
         waiting = service.query("{ pendingWorkloads { staleClusters items { explanation { summary } } } }")
 
     assert notice in service.output

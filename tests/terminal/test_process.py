@@ -54,11 +54,11 @@ def test_a_terminal_gets_colour_and_wrapped_prose_but_whole_commands(sample):
 
 
 def test_no_color_leaves_a_table_that_fits(sample):
-    shown = on_terminal("pending", 100, NO_COLOR="1")
+    shown = on_terminal("pending --cluster prod-eu", 80, NO_COLOR="1")
 
     assert "\x1b" not in shown
     assert "dedicated=payments:NoSchedule" in shown
-    assert max(map(len, shown.splitlines())) <= 100
+    assert max(map(len, shown.splitlines())) <= 80
 
 
 def test_a_closed_pipe_is_no_traceback(sample):

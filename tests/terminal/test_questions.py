@@ -97,6 +97,7 @@ def test_taints_now_then_and_in_between(store):
     assert column(whypod("taints --at '1h ago'"), "TAINT") == ["old=1:NoSchedule"]
     changes = {each["kind"] for each in data("taints a --since 1h")["items"]}
     assert changes - {"GAP"} == {"TAINT_ADDED", "TAINT_REMOVED"}
+    assert whypod("taints --since 2h").stderr == "The history of eu begins only at 2026-03-01T10:30:00Z.\n"
     assert "There is no node or pool 'c'" in whypod("taints c").stderr
 
 
@@ -155,5 +156,13 @@ def test_query_takes_its_document_and_variables_in_every_way(shops, tmp_path):
         assert yaml.safe_load(answer.stdout) == {"data": {"cluster": {"nodes": {"items": [{"name": "b"}]}}}}
     refused = whypod("query '{ clusters { nam } }'")
     assert (refused.exit_code, json.loads(refused.stdout)["errors"][0]["extensions"]["code"]) == (1, "INVALID_QUERY")
-    for flags in ("--var name", "--var first:=one", "--variables [1]", "-f q.graphql"):
-        assert whypod(f"query {flags}", document).exit_code == 2
+    for flags in ("--var name", "--var first:=one", "--variables [1]", "-f q.graphql", "--operation Other"):
+        result = whypod(f"query {flags}", document)
+        assert (result.exit_code, result.stderr[:7]) == (2, "Error: ")
+
+
+def test_a_mistyped_database_is_not_created(tmp_path):
+    result = whypod(f"pending --database-url sqlite:///{tmp_path}/typo.db")
+
+    assert "There is no database at" in result.stderr
+    assert not list(tmp_path.iterdir())

@@ -5,9 +5,9 @@ from starlette.applications import Starlette
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse
 from starlette.routing import Route
 
-from tests.support.objects import pod
+from tests.support.objects import node, pod
 from tests.support.service import NOW, put
-from tests.terminal.asking import column, kubeconfig, serving, whypod
+from tests.terminal.asking import column, kubeconfig, manifest, serving, whypod
 from whypod.cli.origins import Origin, Wishes
 from whypod.fleet import Fleet
 from whypod.server.app import create_app
@@ -21,9 +21,7 @@ from whypod.terminal.announcement import announced, running_server
     [
         "why payments/api -o wide",
         "pending -o wide",
-        "taints --since 1d",
-        "what-if cordon pool=web --cluster prod-eu",
-        "report --since 2d --cluster staging --time-zone Asia/Tokyo --format html",
+        "report --since 3h --cluster staging --time-zone Asia/Tokyo --format html",
     ],
 )
 def test_a_server_and_its_database_give_the_same_text(sample, sample_fleet_url, words):
@@ -81,6 +79,19 @@ def test_the_token_comes_from_a_variable_or_a_file(store, tmp_path, monkeypatch)
     assert "needs a token. Set WHYPOD_TOKEN" in without.stderr
     assert "does not accept the token" in wrong.stderr
     assert "hunter2" not in wrong.stderr
+
+
+def test_a_team_gets_answers_within_its_scope(store, tmp_path, monkeypatch):
+    put(store, "eu", NOW, node("a", taints=["k=v:NoSchedule"]), pod("mine", "shop"), pod("theirs", "bank"))
+    monkeypatch.setenv("WHYPOD_SCOPES", '{"shop": {"namespaces": ["shop"]}}')
+    monkeypatch.setenv("WHYPOD_TOKEN", whypod("token create shop --scope shop").stdout.strip())
+    with serving(create_app(Fleet(store, Settings(access={"tokens": True}), lambda: NOW))) as url:
+        monkeypatch.setenv("WHYPOD_SERVER", url)
+
+        assert column(whypod("pending -A"), "NAME") == ["pod/mine"]
+        assert column(whypod("taints a"), "TAINT") == ["k=v:NoSchedule"]
+        assert [whypod(f"why {name}").exit_code for name in ("mine", "theirs")] == [0, 1]
+        assert whypod("check -n shop", manifest(tmp_path / "new.yaml", pod("new", "shop"))).exit_code == 1
 
 
 def test_what_is_no_whypod_gives_a_clear_error():

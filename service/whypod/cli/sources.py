@@ -1,12 +1,15 @@
 """Opening the source that was chosen. Each imports only what it needs."""
 
+import re
 import tempfile
 from contextlib import ExitStack
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from whypod.advice.wording import listed
 from whypod.cli.origins import Choice, Origin, Wishes
 from whypod.collect.live.targets import Target
+from whypod.errors import NotFoundError
 from whypod.terminal.screen import Screen, note, warn
 from whypod.terminal.source import Source
 
@@ -14,6 +17,8 @@ if TYPE_CHECKING:
     from whypod.fleet import Fleet
     from whypod.store import Store
     from whypod.terminal.remote import Server
+
+_SQLITE_FILE = re.compile(r"sqlite:///([^?%]+)")
 
 
 def open_source(stack: ExitStack, wishes: Wishes, choice: Choice, namespace: str | None) -> Source:
@@ -30,7 +35,8 @@ def open_server(stack: ExitStack, wishes: Wishes, choice: Choice) -> "Server":
     from whypod.terminal.remote import Server, read_token
 
     settings = wishes.settings
-    server = Server(choice.url, read_token(settings.token and settings.token.get_secret_value(), settings.token_file))
+    token = settings.token.get_secret_value() if settings.token else None
+    server = Server(choice.url, read_token(token, settings.token_file))
     stack.callback(server.close)
     if server.exposes_token:
         warn(f"The token goes to {server.url} unencrypted. Use https.")
@@ -50,7 +56,11 @@ def open_fleet(stack: ExitStack, wishes: Wishes, choice: Choice, namespace: str 
     if choice.origin is Origin.DEMO:
         return Fleet(sample_store(stack), settings)
     if choice.origin is Origin.DATABASE:
-        return Fleet(stack.enter_context(Store.open(settings.database_url or default_database_url())), settings)
+        url = settings.database_url or default_database_url()
+        # Opening it would create it, and a mistyped name would leave a file behind.
+        if settings.database_url and (file := _SQLITE_FILE.fullmatch(url)) and not Path(file[1]).exists():
+            raise NotFoundError(f"There is no database at {file[1]}. `serve` or `import` creates one.")
+        return Fleet(stack.enter_context(Store.open(url)), settings)
     targets = wishes.targets()
     folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="whypod-"))
     store = stack.enter_context(Store.open(f"sqlite:///{folder}/direct.db"))

@@ -12,7 +12,7 @@ from whypod.terminal.source import Json, Source, ask
 
 OLD_AFTER: Millis = 3_600_000
 
-_CLUSTERS = "{ clusters { name asOf staleReason imported } }"
+_CLUSTERS = "{ clusters { name asOf historySince staleReason imported } }"
 _UNWATCHED = """query ($clusters: [String!], $at: DateTime) {
   pendingPods(filter: {clusters: $clusters}, at: $at, first: 0) { staleClusters }
 }"""
@@ -46,7 +46,7 @@ class Session:
     def known(self) -> dict[str, Json]:
         known = {cluster["name"]: cluster for cluster in ask(self.source, _CLUSTERS)["clusters"]}
         if not known:
-            raise NotFoundError("There is no cluster to ask about: none has been collected or imported, or is yours.")
+            raise NotFoundError("There is no cluster to ask about: none is collected, imported or in your scope.")
         return known
 
     @cached_property

@@ -50,6 +50,7 @@ def show_taints(session: Session, name: str, key: str | None, selector: str | No
         )
         rows = [_change_row(session, event) for event in found]
         nothing = f"was seen to change since {short_time(since)}"
+        _note_short_histories(session, since)
     doubts = session.doubts()
     if session.screen.wants_data:
         session.screen.data({"items": found, "staleClusters": list(doubts)})
@@ -59,6 +60,12 @@ def show_taints(session: Session, name: str, key: str | None, selector: str | No
         which = "No taint that matches" if key or selector else "No taint"
         note(f"{which} {nothing} {f'on {name} ' if name else ''}in {listed(session.clusters)}.")
     return Status.OK
+
+
+def _note_short_histories(session: Session, since: Millis) -> None:
+    for name in session.clusters:
+        if (begins := session.known[name]["historySince"]) and parse_time(begins) > since:
+            note(f"The history of {name} begins only at {short_time(begins)}.")
 
 
 def _node_or_pool(session: Session, text: str) -> dict[str, str]:
@@ -99,7 +106,8 @@ def _standing_row(session: Session, spans: list[Json]) -> dict[str, Text]:
     oldest = min(spans, key=lambda span: parse_time(span["firstSeenAt"]))
     taint = oldest["taint"]
     at_least = "" if oldest["lastSeenAbsentAt"] else ">"
-    row = _where(session, oldest) | {
+    row: dict[str, Text] = {
+        **_where(session, oldest),
         "TAINT": Styled(taint["text"], _EFFECT_STYLES.get(taint["effect"], "")),
         "NODES": str(len(spans)),
         "AGE": at_least + session.age(oldest["firstSeenAt"], oldest["clusterName"]).replace(" ", ""),
