@@ -10,7 +10,6 @@ from whypod.advice.wording import listed
 from whypod.cli.logs import announce, configure_logging
 from whypod.cli.running import address_of, listen, run_server, until_stopped
 from whypod.collect.live import Target
-from whypod.collect.live.targets import IN_CLUSTER
 from whypod.errors import InvalidInputError
 from whypod.fleet import Fleet
 from whypod.fleet.collecting import collect_fleet, enrol, targets_of
@@ -20,6 +19,7 @@ from whypod.notify import notifying
 from whypod.record import recording_fleet
 from whypod.server.collector_app import create_collector_app
 from whypod.settings import Settings
+from whypod.settings.clusters import IN_CLUSTER
 from whypod.store import Store, default_database_url
 
 _DEFAULT_PORT = 8001

@@ -25,6 +25,7 @@ from whypod.kube.workloads import WORKLOAD_KINDS, Workload, WorkloadKey
 from whypod.placement.columns import rows
 from whypod.placement.state import State
 from whypod.settings import Settings
+from whypod.settings.clusters import IN_CLUSTER
 from whypod.store import ClusterRecord, Gap, Page
 
 _KINDS_BY_SPELLING = {kind.lower(): kind for kind in (*WORKLOAD_KINDS, "Pod")}
@@ -92,11 +93,17 @@ class ClusterView:
         return self.gap.reason if self.gap else None
 
     @property
+    def _kube_context(self) -> str | None:
+        """No person's kubeconfig has a context for the pod's own account."""
+        alias_for = self._settings.cluster(self.name).context
+        return next((name for name in (alias_for, self.name) if name and name != IN_CLUSTER), None)
+
+    @property
     def context(self) -> Context:
         return Context(
             cluster_name=self.name,
             moment=self.as_of or self._asked_about,
-            kube_context=self._settings.cluster(self.name).context or self.name,
+            kube_context=self._kube_context,
             stale_reason=self.stale_reason,
             pool_labels=self.pool_labels,
             pool_templates=pool_templates(self._settings, self.name),

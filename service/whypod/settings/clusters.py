@@ -6,6 +6,9 @@ from pydantic import Field
 
 from whypod.settings.base import Section
 
+IN_CLUSTER = "in-cluster"
+"""The context of the pod's own service account."""
+
 
 class PoolSettings(Section):
     labels: dict[str, str] = Field(default={}, description="The labels that a new node gets.")

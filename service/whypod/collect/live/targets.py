@@ -8,8 +8,8 @@ from pathlib import Path
 
 from whypod.collect.live.kubeconfig import Entry, Kubeconfig, read_kubeconfig
 from whypod.errors import InvalidInputError
+from whypod.settings.clusters import IN_CLUSTER
 
-IN_CLUSTER = "in-cluster"
 SERVICE_ACCOUNT_FOLDER = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
 
