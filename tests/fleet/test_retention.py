@@ -5,10 +5,11 @@ import pytest
 
 from tests.store.samples import GPU, gone, listed, node, pod, put, row_counts, watched
 from tests.support.service import Client
+from tests.support.waiting import eventually
 from whypod.fleet import retention
 from whypod.kube.base import format_time, parse_time
 from whypod.kube.pods import WaitStatus
-from whypod.record import Recorder
+from whypod.record import Recorder, recording_fleet
 from whypod.settings import Settings
 from whypod.store import Store
 from whypod.store.database import Database
@@ -107,6 +108,24 @@ def test_background_pruning_skips_what_is_spared_and_outlives_a_failure(store, m
         assert finished.wait(60)
 
     assert [record.horizon for record in store.clusters()] == [None, None, START + DAY]
+
+
+def test_recording_and_pruning_are_left_to_the_collector_of_a_cluster(store, tmp_path, monkeypatch):
+    monkeypatch.setattr(retention, "FIRST_PASS_SECONDS", 0)
+    with Store.open(f"sqlite:///{tmp_path / 'whypod.db'}", clock=lambda: 2**60) as other:
+        for writer, name in ((other, "a-theirs"), (store, "b-own"), (other, "c-retired")):
+            write_history(writer, name, days=2)
+        other.collectors.offer({"a-theirs": None, "b-own": None})
+
+    with recording_fleet(store, [], interval=0.01):
+        eventually(store.recorded_until)
+    assert list(store.recorded_until()) == ["b-own"]
+
+    for record in store.clusters():
+        Recorder(store, record.name).catch_up()
+    with retention.pruning_in_background(store, Settings()):
+        eventually(lambda: store.cluster("c-retired").horizon)
+    assert [record.horizon for record in store.clusters()] == [None, START + DAY, START + DAY]
 
 
 def test_a_window_before_the_first_snapshot_is_empty_and_says_so(store):

@@ -1,12 +1,13 @@
 """`whypod collect`, and the work that it shares with the collector of `whypod serve`."""
 
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 
 import structlog
 
 from whypod.advice.wording import listed
+from whypod.background import in_background
 from whypod.cli.logs import announce, configure_logging
 from whypod.cli.running import address_of, listen, run_server, until_stopped
 from whypod.collect.live import Target
@@ -55,15 +56,9 @@ def run_collector(settings: Settings) -> None:
 @contextmanager
 def collecting(store: Store, targets: Sequence[Target], settings: Settings) -> Iterator[None]:
     """Collects, records and prunes until the block ends, and then stores what it has seen."""
-    stop = threading.Event()
-    thread = threading.Thread(target=collect_fleet, args=(store, targets, settings, stop), name="collectors")
     with (
         pruning_in_background(store, settings),
         recording_fleet(store, pool_labels(settings), settings.interval),
+        in_background("collectors", partial(collect_fleet, store, targets, settings)),
     ):
-        thread.start()
-        try:
-            yield
-        finally:
-            stop.set()
-            thread.join()
+        yield

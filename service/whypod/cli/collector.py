@@ -11,6 +11,7 @@ import structlog
 from prometheus_client.metrics_core import CounterMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from whypod.background import in_background
 from whypod.cli.logs import configure_logging
 from whypod.collect.live import Target
 from whypod.settings import Settings
@@ -41,16 +42,8 @@ def supervised_collector(
     database_url: str, targets: Sequence[Target], settings: Settings, metrics: RelayedMetrics
 ) -> Iterator[None]:
     """Keeps one running, and at the end lets it store what it has seen."""
-    stop = threading.Event()
-    supervisor = threading.Thread(
-        target=_supervise, args=(stop, metrics, database_url, targets, settings), name="supervisor"
-    )
-    supervisor.start()
-    try:
+    with in_background("supervisor", lambda stop: _supervise(stop, metrics, database_url, targets, settings)):
         yield
-    finally:
-        stop.set()
-        supervisor.join()
 
 
 def _supervise(stop: threading.Event, metrics: RelayedMetrics, *job: object) -> None:

@@ -6,9 +6,11 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 import structlog
 
+from whypod.background import in_background
 from whypod.errors import WhypodError
 from whypod.fleet import clock
 from whypod.kube.base import Millis, to_datetime, to_millis
@@ -66,14 +68,8 @@ def _steps(store: Store, record: ClusterRecord, settings: Settings, now: Millis)
 
 @contextmanager
 def pruning_in_background(store: Store, settings: Settings) -> Iterator[None]:
-    stop = threading.Event()
-    thread = threading.Thread(target=_keep_pruning, args=(store, settings, stop), name="pruner")
-    thread.start()
-    try:
+    with in_background("pruner", partial(_keep_pruning, store, settings)):
         yield
-    finally:
-        stop.set()
-        thread.join()
 
 
 def _keep_pruning(store: Store, settings: Settings, stop: threading.Event) -> None:

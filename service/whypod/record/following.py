@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import structlog
 
+from whypod.background import in_background
 from whypod.errors import ConflictError, UnavailableError
 from whypod.record.recorder import Recorder
 from whypod.store import Store
@@ -18,21 +19,16 @@ _log = structlog.get_logger()
 @contextmanager
 def recording_fleet(store: Store, pool_labels: Sequence[str], interval: float) -> Iterator[None]:
     """Records the clusters that this process writes, in a thread of its own until the block ends, and once more."""
-    stop, rota = threading.Event(), _Rota(store, pool_labels)
+    rota = _Rota(store, pool_labels)
 
-    def follow() -> None:
+    def follow(stop: threading.Event) -> None:
         while not stop.is_set():
             if not rota.take_turns():
                 stop.wait(min(interval, _LONGEST_POLL_SECONDS))
         rota.take_turns()
 
-    thread = threading.Thread(target=follow, name="recorder")
-    thread.start()
-    try:
+    with in_background("recorder", follow):
         yield
-    finally:
-        stop.set()
-        thread.join()
 
 
 class _Rota:
