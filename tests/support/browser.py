@@ -56,4 +56,5 @@ def watched_page(browser, url, allowed=(), **options):
         context.on("console", lambda message: message.type == "error" and complaints.append(message.text))
         context.on("weberror", lambda failure: complaints.append(str(failure.error)))
         yield context.new_page()
-    assert [each for each in complaints if not any(part in each for part in allowed)] == []
+    unexpected = [each for each in complaints if not any(part in each for part in allowed)]
+    assert not unexpected, "\n".join(unexpected)

@@ -1,7 +1,10 @@
 """Remakes the README's picture: .venv/bin/python -m tests.web.screenshot"""
 
 import tempfile
+from io import BytesIO
 from pathlib import Path
+
+from PIL import Image
 
 from tests.support.browser import chromium, watched_page
 from tests.support.service import NOW
@@ -15,10 +18,13 @@ WIDTH = 1120
 
 def take(browser, url, path):
     """From the top of the page to the third group of nodes."""
-    with watched_page(browser, url, viewport={"width": WIDTH, "height": 1400}, locale="en-GB") as page:
+    with watched_page(browser, url, viewport={"width": WIDTH, "height": 1400}) as page:
         page.goto(API)
         row = page.locator(".matrix tbody tr").nth(2).bounding_box()
-        page.screenshot(path=path, clip={"x": 0, "y": 0, "width": WIDTH, "height": row["y"] + row["height"] + 2})
+        png = page.screenshot(clip={"x": 0, "y": 0, "width": WIDTH, "height": row["y"] + row["height"] + 2})
+    Image.open(BytesIO(png)).convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE, kmeans=3).save(
+        path, optimize=True
+    )
 
 
 if __name__ == "__main__":

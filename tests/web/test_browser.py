@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from tests.support.browser import watched_page
 from tests.support.objects import node, pod
 from tests.support.service import MINUTE, NOW, put
+from tests.web import screenshot
 from tests.web.site import API, MANIFEST, serving
 from whypod.fleet import links
 from whypod.record import Recorder
@@ -203,6 +204,11 @@ def test_hostile_text_stays_text(browser, store):
         page.wait_for_selector("#answer section")
         expect(page.get_by_label("Manifest")).to_have_value(re.compile("</textarea>"))
         assert_only_text()
+
+
+def test_the_readmes_picture_can_be_remade(browser, url, tmp_path):
+    screenshot.take(browser, url, tmp_path / "picture.png")
+    assert 10_000 < (tmp_path / "picture.png").stat().st_size < 100_000
 
 
 def test_the_policy_refuses_inline_script_and_the_watch_notices(browser, url):

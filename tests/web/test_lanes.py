@@ -1,8 +1,7 @@
 from types import SimpleNamespace
 
 from whypod.kube.taints import parse_taint
-from whypod.store import ClusterGap
-from whypod.web.lanes import gap_stretches, node_lanes
+from whypod.web.lanes import node_lanes
 
 
 def stay(node, start, end):
@@ -27,7 +26,3 @@ def test_the_shortest_stay_is_still_drawn_even_at_the_very_end():
         (["late"], [(0.995, 0.005)]),
         (["early"], [(0.2, 0.005)]),
     ]
-
-
-def test_an_open_gap_reaches_the_end():
-    assert shares(gap_stretches([ClusterGap("c", 75_000, None, "down")], 0, 100_000)) == [(0.75, 0.25)]

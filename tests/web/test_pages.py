@@ -118,6 +118,15 @@ def test_a_pinned_link_outlasts_what_it_shows(store):
     assert "Node n1 was deleted" in read(client, links.node("c", "n1")).part("events").text
 
 
+@pytest.mark.parametrize(("age", "hatched"), [(15 * MINUTE, [("75.00%", "25.00%")]), (50_000, [])])
+def test_a_node_is_hatched_up_to_the_present_only_if_its_cluster_is_stale(store, age, hatched):
+    with store.writer("c", interval=MINUTE) as writer:
+        writer.commit(snapshot(NOW - 90 * MINUTE, node("n1")))
+        writer.commit(snapshot(NOW - age, node("n1"), continuous=True))
+    lanes = read(Client(store), links.node("c", "n1") + "&window=1h").part("by-node").all("tbody")
+    assert [(each["x"], each["width"]) for lane in lanes for each in lane.all("rect")] == hatched
+
+
 def test_what_could_not_be_checked_is_listed(store):
     put(store, "c", NOW, node("n1"), pod("a", schedulerName="volcano"))
     page = read(Client(store), links.pod("c", "default", "a"))

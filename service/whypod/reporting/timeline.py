@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, takewhile
 
 from whypod.fleet.report_rows import Row
 from whypod.fleet.reports import Reports
@@ -68,6 +68,12 @@ def taint_timeline(reports: Reports, pool: str | None = None) -> Timeline:
     return Timeline(clusters, len(everything) - len(chosen))
 
 
+def unobserved(reports: Reports) -> list[Stretch]:
+    """The gaps of a report on one cluster, as its timeline draws them."""
+    periods = _slices(reports)
+    return _gaps(list(reports.rows(Question(Report.OBSERVATION, periods, reports.clusters, [Dimension.DAY]))), periods)
+
+
 def _lane(row: Row) -> tuple[str, str, str]:
     return row.group.cluster or "", row.group.pool or "", row.group.taint or ""
 
@@ -96,9 +102,15 @@ def _to_lane(lane: Row, rows: list[Row], periods: Periods) -> Lane:
 
 def _gaps(rows: list[Row], periods: Periods) -> list[Stretch]:
     """The moments since a healthy cluster's newest snapshot are not worth drawing."""
-    last = len(periods.edges) - 2
-    unseen = (row for row in rows if row["unobserved_hours"] > (1 / 60 if row.group.period == last else 0))
-    return list(_stretches({row.group.period: 1 - row["observed_share"] for row in unseen}, periods))
+    unseen = {row.group.period: row for row in rows if row["unobserved_hours"] > 0}
+    tail = []
+    for period in takewhile(unseen.__contains__, reversed(range(len(periods.edges) - 1))):
+        tail.append(period)
+        if unseen[period]["observed_hours"]:
+            break
+    is_usual_lag = sum(unseen[period]["unobserved_hours"] for period in tail) <= 1 / 60
+    drawn = unseen.keys() - (tail if is_usual_lag else [])
+    return list(_stretches({period: 1 - unseen[period]["observed_share"] for period in drawn}, periods))
 
 
 def _stretches(strengths: dict[int | None, float], periods: Periods) -> Iterator[Stretch]:

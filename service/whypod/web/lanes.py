@@ -1,13 +1,13 @@
 """Stays of taints on nodes as lanes. Nodes whose lanes would look the same share one."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from whypod.kube.base import Millis
 from whypod.kube.taints import Taint
 from whypod.reporting.timeline import Stretch
-from whypod.store import ClusterGap, TaintSpan
+from whypod.store import TaintSpan
 
 # A taint that stood for a second must still be seen in a month.
 _SLICES = 200
@@ -36,10 +36,6 @@ def node_lanes(spans: Iterable[TaintSpan], since: Millis, until: Millis) -> list
         for (taint, stretches), totals in alike.items()
     ]
     return sorted(lanes, key=lambda lane: (-lane.stretches[-1].start, lane.node_names[0], lane.taint))
-
-
-def gap_stretches(gaps: Sequence[ClusterGap], since: Millis, until: Millis) -> tuple[Stretch, ...]:
-    return _drawn([(max(gap.start, since), min(gap.end or until, until)) for gap in gaps], since, until)
 
 
 def _drawn(intervals: Iterable[tuple[Millis, Millis]], since: Millis, until: Millis) -> tuple[Stretch, ...]:

@@ -73,7 +73,7 @@ def _manifest(text: str, inquiry: Inquiry, visit: Visit) -> dict[str, object]:
         "check": found,
         "placements": [(each, each.explanation and short_cause(each.explanation)) for each in placements],
         "shown": shown,
-        "answer": explained(shown and shown.explanation, visit),
+        "answer": explained(shown.explanation if shown else None, visit),
     }
 
 

@@ -48,7 +48,7 @@ def workload(inquiry: Inquiry, visit: Visit) -> Screen:
     values = {
         "cluster": cluster.name,
         "key": key,
-        "answer": explained(found and found.explanation(), visit),
+        "answer": explained(found.explanation() if found else None, visit),
         "pods": found and found.pods(True, _PODS, visit.get("after")),
         "waits": waits,
     }

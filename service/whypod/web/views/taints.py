@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from whypod.errors import InvalidInputError, NotFoundError, OutOfRangeError
 from whypod.fleet import Inquiry
-from whypod.fleet.paging import LARGEST_PAGE
 from whypod.fleet.pools import has_pool, loads_on
 from whypod.fleet.reports import Reports, ReportWindow
 from whypod.fleet.timelines import TimelineFilter
@@ -12,9 +11,9 @@ from whypod.kube.base import Millis
 from whypod.kube.moments import parse_duration
 from whypod.kube.transitions import Subject
 from whypod.reporting.html import time_ticks
-from whypod.reporting.timeline import taint_timeline
+from whypod.reporting.timeline import taint_timeline, unobserved
 from whypod.store import SpanFilter
-from whypod.web.lanes import gap_stretches, node_lanes
+from whypod.web.lanes import node_lanes
 from whypod.web.pages import Screen
 from whypod.web.visit import Visit
 
@@ -100,9 +99,8 @@ def _history(inquiry: Inquiry, visit: Visit, reports: Reports, wanted: TimelineF
 
 def _lanes(inquiry: Inquiry, visit: Visit, reports: Reports, wanted: SpanFilter) -> dict[str, object]:
     spans = inquiry.taint_history(wanted, _SPANS, visit.get("after")).page
-    gaps = inquiry.gaps_of_answer(wanted.window, LARGEST_PAGE, None).page.items
     return {
         "spans": spans,
         "lanes": node_lanes(spans.items, reports.since, reports.until),
-        "gaps": gap_stretches(gaps, reports.since, reports.until),
+        "gaps": unobserved(reports),
     }
