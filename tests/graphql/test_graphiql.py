@@ -26,6 +26,8 @@ def test_it_runs_a_query_and_a_subscription_with_the_session_cookie_and_no_other
         expect(result).to_contain_text("Deployment default/web in prod", timeout=30_000)
 
         page.get_by_role("button", name="TaintEvents").click()
+        # GraphiQL reads the new operation's name on a timer, which fires before this longer one.
+        page.evaluate("new Promise((done) => setTimeout(done, 300))")
         page.locator(".graphiql-execute-button").click()
         moments = iter(range(NOW - 999, NOW))
 
