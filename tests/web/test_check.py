@@ -55,7 +55,8 @@ def test_a_scheduler_message_is_taken_apart_and_leads_to_its_pod(sample):
     alone = check(sample, MESSAGE).part("answer").text
     assert "None of 31 nodes fitted the pod" in alone
     assert "Choose its cluster" in alone
-    described = f"Name: queue-3\nNamespace: data\nNode: <none>\nEvents:\n  Warning  FailedScheduling  9m  default-scheduler  {MESSAGE}"
+    event = f"Warning  FailedScheduling  9m  default-scheduler  {MESSAGE}"
+    described = f"Name: queue-3\nNamespace: data\nNode: <none>\nEvents:\n  {event}"
     assert "Add a node to pool data" in check(sample, described, cluster="prod-eu").part("fixes").text
 
 

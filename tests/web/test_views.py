@@ -166,7 +166,8 @@ def test_every_link_and_form_keeps_the_moment(sample):
 
 @pytest.mark.parametrize("path", re.findall(r"`(/[a-z]*(?:\?\S+)?)`", MANUAL.read_text()))
 def test_the_addresses_in_the_manual_open(sample, path):
-    assert read(sample, path).all("h1")
+    node = read(sample, API).part("nodes").all("a")[0].text if "NODE" in path else ""
+    assert read(sample, path.replace("NODE", node)).all("h1")
 
 
 def test_a_scope_hides_other_teams_and_node_names_in_every_view(sample_fleet_url, tmp_path):
