@@ -9,10 +9,10 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .DEFAULT_GOAL := help
 .DELETE_ON_ERROR:
-.PHONY: help install run test agreement lint format schema lock
+.PHONY: help install run test agreement benchmark lint format schema lock
 
 help: ## Show this list
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-8s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' Makefile
 
 install: $(INSTALLED) ## Install whypod and its tools into .venv; the other targets do so when needed
 
@@ -25,6 +25,9 @@ test: $(INSTALLED) ## Run the tests (ARGS="-k taint")
 agreement: $(INSTALLED) ## Compare generated pods and their fixes with the real scheduler of three releases (ARGS="1.33.4")
 	$(BIN)/python -m tests.scheduler.agreement $(ARGS)
 	$(BIN)/python -m tests.fixes.agreement $(ARGS)
+
+benchmark: $(INSTALLED) ## Measure whypod beside the real scheduler at 150,000 pods (ARGS="engine --size small")
+	$(BIN)/python -m benchmarks $(ARGS)
 
 lint: $(INSTALLED) ## Check style, types and the imports between packages
 	$(BIN)/ruff check .

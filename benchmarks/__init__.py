@@ -1,0 +1,1 @@
+"""Measures whypod beside kube-scheduler. See docs/performance.md."""

@@ -1,0 +1,41 @@
+"""A generated cluster in a database, without a control plane."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+
+from benchmarks.cluster import NAME, Cluster
+from benchmarks.cluster.infrastructure import VERSION
+from benchmarks.cluster.shapes import EPOCH, Json
+from whypod.kube.base import Fact
+from whypod.kube.kinds import KINDS
+from whypod.kube.reading.reader import FactReader
+from whypod.kube.snapshot import Listing, Snapshot
+from whypod.record import Recorder
+from whypod.store import Store
+
+
+def url_of(file: Path) -> str:
+    return f"sqlite:///{file.resolve()}"
+
+
+def read_facts(objects: Iterable[Json]) -> list[Fact]:
+    reader = FactReader()
+    return [reader.decode(each["kind"], msgspec.json.encode(each)) for each in objects]
+
+
+def first_snapshot(cluster: Cluster) -> Snapshot:
+    by_kind = defaultdict(list)
+    for fact in read_facts(cluster.objects()):
+        by_kind[fact.kind].append(fact)
+    return Snapshot(EPOCH, [Listing(kind, by_kind[kind], EPOCH) for kind in KINDS], version=VERSION)
+
+
+def write_file(cluster: Cluster, file: Path) -> None:
+    """As one import."""
+    with Store.open(url_of(file)) as store:
+        with store.writer(NAME, interval=None) as writer:
+            writer.commit(first_snapshot(cluster))
+        Recorder(store, NAME, watched=False).catch_up()

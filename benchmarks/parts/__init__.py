@@ -1,0 +1,1 @@
+"""Each part measures some rows, and can run alone."""

@@ -1,0 +1,74 @@
+"""What the parts of one run share: the figures, and whatever is costly to make."""
+
+import hashlib
+import shutil
+import sys
+import time
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+
+from benchmarks.cluster import Cluster
+from benchmarks.cluster.shapes import Size
+from benchmarks.databases import write_file
+
+_HERE = Path(__file__).parent
+GENERATOR = _HERE / "cluster"
+MIGRATIONS = _HERE.parent / "migrations"
+_STARTED = time.monotonic()
+
+
+class WrongAnswerError(Exception):
+    """A figure counts only for a right answer."""
+
+
+def say(text: str) -> None:
+    print(f"{time.monotonic() - _STARTED:5.0f} s  {text}", file=sys.stderr, flush=True)
+
+
+class Run:
+    """At one size. A figure's name ends in its unit."""
+
+    def __init__(self, size: Size, seed: int, cache: Path, scratch: Path, databases: Path | None) -> None:
+        self.size = size
+        self.seed = seed
+        self.cache = cache
+        self.scratch = scratch
+        self.figures: dict[str, float] = {}
+        self._databases = databases
+
+    @cached_property
+    def cluster(self) -> Cluster:
+        return Cluster(self.size, self.seed)
+
+    def note(self, name: str, value: float) -> None:
+        self.figures[name] = value
+        say(f"  {name} = {value:,.6g}")
+
+    def cached(self, name: str, make: Callable[[Path], None], *sources: Path) -> Path:
+        """A folder that `make` has filled, anew whenever the generator or one of these sources has changed."""
+        files = [file for source in (GENERATOR, *sources) for file in sorted(source.rglob("*.py")) or [source]]
+        key = hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:10]
+        folder = self.cache / f"{name}-{self.size.name}-{self.seed}-{key}"
+        if not (folder / "complete").exists():
+            say(f"Making {folder}")
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir(parents=True)
+            make(folder)
+            (folder / "complete").touch()
+        return folder
+
+    def database(self) -> Path:
+        """The cluster as one snapshot in a SQLite file."""
+        if self._databases is None:
+            return self.cached("sqlite", lambda folder: write_file(self.cluster, folder / "db"), MIGRATIONS) / "db"
+        file = self._databases / f"{self.size.name}.db"
+        if not file.exists():
+            say(f"Writing {file}")
+            self._databases.mkdir(parents=True, exist_ok=True)
+            write_file(self.cluster, self.scratch / file.name)
+            shutil.move(self.scratch / file.name, file)
+        return file
+
+    def copy_of_database(self, name: str) -> Path:
+        return Path(shutil.copy(self.database(), self.scratch / f"{name}.db"))

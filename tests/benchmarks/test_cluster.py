@@ -1,0 +1,22 @@
+from benchmarks.cluster import Cluster
+from benchmarks.cluster.shapes import SIZES
+from benchmarks.cluster.waiting import FAMILIES
+from benchmarks.databases import read_facts
+from whypod.placement.evaluation import evaluate
+from whypod.placement.state import State
+
+
+def test_waiting_pods_all_differ_and_only_their_familys_rule_holds_them():
+    cluster = Cluster(SIZES["tiny"])
+    state = State.of(read_facts(cluster.objects()))
+    assert (len(state.nodes), len(state.pods)) == (100, 3000)
+
+    specs = set()
+    for family, rule in FAMILIES.items():
+        for each in cluster.waiting_pods(family):
+            pod = state.pods.find(each["metadata"]["namespace"], each["metadata"]["name"])
+            specs.add(repr(pod.spec.containers[0].resources))
+            evaluation = evaluate(state, pod)
+            assert evaluation.feasible_count == 0, pod.name
+            assert not evaluation.blocked_by(block for block in evaluation.blocks if block.rule is not rule).all()
+    assert len(specs) == 60
