@@ -75,3 +75,7 @@ class UnavailableError(WhypodError):
     """A database or a cluster cannot be used at present."""
 
     code = "UNAVAILABLE"
+
+
+class DatabaseUnavailableError(UnavailableError):
+    """Its message names the database's address and user, so it is for the operator and not for a caller."""

@@ -98,7 +98,9 @@ def test_nobody_passes_while_the_tokens_cannot_be_read(store, monkeypatch):
     assert ask(client, token).status_code == 200
 
     monkeypatch.setattr(store.tokens, "all", fail)
-    assert refusal(ask(client, token))[:2] == (503, "UNAVAILABLE")
+    status, code, message = refusal(ask(client, token))
+    assert (status, code) == (503, "UNAVAILABLE")
+    assert "whypod.db" not in message
 
 
 def test_failures_are_limited_without_locking_out_a_shared_address(store, monkeypatch):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import structlog
 from starlette.responses import JSONResponse
 
-from whypod.errors import BodyTooLargeError, RateLimitedError, WhypodError
+from whypod.errors import BodyTooLargeError, DatabaseUnavailableError, RateLimitedError, WhypodError
 
 _STATUSES = {
     "UNAUTHENTICATED": 401,
@@ -32,6 +32,9 @@ class Failure:
     @classmethod
     def of(cls, error: BaseException, **context: object) -> "Failure":
         """The text of an unexpected error goes to the log, with the context, and not to the caller."""
+        if isinstance(error, DatabaseUnavailableError):
+            _log.warning("request failed", reason=str(error), **context)
+            return cls(error.code, "whypod cannot use its database, and its log says why. Try again later.", 503)
         if isinstance(error, WhypodError):
             status = 413 if isinstance(error, BodyTooLargeError) else _STATUSES.get(error.code, 400)
             return cls(error.code, str(error).encode(errors="backslashreplace").decode(), status, _headers(error))

@@ -17,7 +17,7 @@ import structlog
 from sqlalchemy.dialects.sqlite.base import SQLiteCompiler
 
 from whypod.deadlines import interruptible
-from whypod.errors import InvalidInputError, UnavailableError
+from whypod.errors import DatabaseUnavailableError, InvalidInputError, UnavailableError
 from whypod.kube.sight import Sight
 
 T = TypeVar("T")
@@ -71,7 +71,7 @@ class Database:
         except (sa.exc.ArgumentError, ValueError):
             raise InvalidInputError(f"The database URL {self.name} has an invalid option. {_URL_FORMS}") from None
         except OSError as error:
-            raise UnavailableError(f"Cannot use the database {self.name}: {error}") from error
+            raise DatabaseUnavailableError(f"Cannot use the database {self.name}: {error}") from error
 
     def confined(self, confines: Confines) -> "Database":
         """It shares the connections."""
@@ -151,9 +151,9 @@ class Database:
                 yield connection
         except sa.exc.DBAPIError as error:
             cause = str(error.orig).strip().partition("\n")[0]
-            raise UnavailableError(f"Cannot use the database {self.name}: {cause}") from error
+            raise DatabaseUnavailableError(f"Cannot use the database {self.name}: {cause}") from error
         except sa.exc.TimeoutError as error:
-            raise UnavailableError(f"Cannot use the database {self.name}: all connections are busy") from error
+            raise DatabaseUnavailableError(f"Cannot use the database {self.name}: all connections are busy") from error
 
 
 def confines_of(connection: sa.Connection) -> Confines | None:

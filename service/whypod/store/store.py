@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Self
 
-from whypod.errors import UnavailableError
+from whypod.errors import DatabaseUnavailableError
 from whypod.kube.base import Fact, Millis
 from whypod.kube.nodes import POOL_LABELS, Node
 from whypod.kube.pods import Pod
@@ -76,7 +76,9 @@ class Store:
     def check(self) -> None:
         """Raises unless the database answers, and still has the tables of this release."""
         if not is_up_to_date(self._database):
-            raise UnavailableError(f"The database {self._database.name} has lost its tables, or has older ones.")
+            raise DatabaseUnavailableError(
+                f"The database {self._database.name} has lost its tables, or has older ones."
+            )
 
     def confined(self, confines: Confines) -> "Store":
         """For reading. Other clusters do not exist in it, and its lists and sums leave out other namespaces."""

@@ -21,7 +21,7 @@ class SearchMatch(Enum):
     EXACT = member("EXACT", "It is the text. A ReplicaSet's name counts for its Deployment, a Job's for its CronJob.")
     PREFIX = member("PREFIX", "It starts with the text.")
     PART = member("PART", "It contains the text.")
-    NAMESPACE = member("NAMESPACE", "The text is the namespace of a workload whose pods wait.")
+    NAMESPACE = member("NAMESPACE", "The text begins the namespace of a workload whose pods wait.")
 
 
 @object_type

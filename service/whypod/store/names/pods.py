@@ -27,7 +27,8 @@ def waiting(lookup: Lookup) -> Iterator[Named]:
     text = lookup.wanted.text
     query = waiting_rows(lookup.connection, lookup.heads, WaitFilter(namespaces=lookup.wanted.namespaces), lookup.at)
     c = query.selected_columns
-    may_match = lookup.contains(c.name) | (sa.func.length(c.name) > _LONGEST_WHOLE_NAME) | (c.namespace == text)
+    in_namespace = c.namespace.startswith(text, autoescape=True)
+    may_match = lookup.contains(c.name) | (sa.func.length(c.name) > _LONGEST_WHOLE_NAME) | in_namespace
     matching = sa.func.max(
         sa.case((lookup.contains(c.name) & ~_is_own_name(lookup, query.get_final_froms()[0]), 1), else_=0)
     )
@@ -39,7 +40,7 @@ def waiting(lookup: Lookup) -> Iterator[Named]:
         key = WorkloadKey(*encoding.decode(row.body))
         match = lookup.match(key.name)
         if match is None:
-            match = Match.PART if row.by_owner else Match.NAMESPACE if key.namespace == text else None
+            match = Match.PART if row.by_owner else Match.NAMESPACE if key.namespace.startswith(text) else None
         yield from lookup.named(row, *key, match, waiting_count=row.pod_count, waiting_since=row.since)
     if lookup.wants(POD):
         query = query.with_only_columns(c.cluster_id, c.namespace, c.name, c.created_at)
