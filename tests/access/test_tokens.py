@@ -10,7 +10,7 @@ from tests.support.service import MINUTE, NOW, Client
 from whypod.access import tokens
 from whypod.access.gate import Gate
 from whypod.cli import main
-from whypod.errors import UnavailableError
+from whypod.errors import DatabaseUnavailableError
 from whypod.kube.base import parse_time
 from whypod.store import Store
 
@@ -91,7 +91,7 @@ def test_known_token_costs_no_query_and_a_new_one_works_at_once(store, monkeypat
 
 def test_nobody_passes_while_the_tokens_cannot_be_read(store, monkeypatch):
     def fail():
-        raise UnavailableError("The database is away.")
+        raise DatabaseUnavailableError("Cannot use the database whypod.db.")
 
     monkeypatch.setattr(tokens, "REVOCATION_SECONDS", 0)
     client, token = Client(store, access=TOKENS), new_token(store)
