@@ -30,8 +30,11 @@ def upgrade() -> None:
     _create_spans("taint_spans")
     _create_spans("label_spans")
     _create_spans("node_spans")
+    moment = ["cluster_id", "duration_class", "end_at", "start_at"]
+    traits = ["key", "effect", "pool", "value", "added_by_manager", "last_seen_absent_at"]
+    op.create_index("taint_spans_by_moment", "taint_spans", [*moment, *traits])
     op.create_index(
-        "taint_spans_by_moment", "taint_spans", ["cluster_id", "key", "duration_class", "end_at", "start_at"]
+        "label_spans_by_value", "label_spans", ["key", "value", "cluster_id", "start_at", "end_at", "node_uid"]
     )
     counted = ["start_at", "cluster_id", "id", "end_at", "effect", "key"]
     op.create_index("taint_spans_by_pool", "taint_spans", ["pool", *counted])
@@ -207,7 +210,7 @@ def _create_spans(name: str) -> None:
     op.create_index(f"{name}_by_key", name, ["key", "start_at", "cluster_id", "id", "end_at", "effect"])
     op.create_index(f"{name}_by_end", name, ["cluster_id", "end_at", "end_reason"])
     op.create_index(f"{name}_by_node_name", name, ["node_name"])
-    op.create_index(f"{name}_by_node_uid", name, ["node_uid", "end_at"])
+    op.create_index(f"{name}_by_node_uid", name, ["node_uid", "end_at", "start_at", "cluster_id", "key"])
     _create_partial_index(f"{name}_open", name, ["start_at", "cluster_id", "id"], "end_at IS NULL")
 
 

@@ -52,9 +52,12 @@ def _create_waits() -> None:
         Column("message", Text),
         Column("detail", Text),
         Column("stuck_at", BigInteger),
+        Column("causes", Integer, nullable=False, server_default="0"),
         sqlite_with_rowid=False,
     )
-    traits = ["end_at", "cause", "outcome", "workload_kind"]
+    traits = ["end_at", "cause", "causes", "outcome", "workload_kind"]
+    moment = ["cluster_id", "duration_class", "end_at", "start_at"]
+    op.create_index("waits_by_moment", "waits", [*moment, *traits[1:], "namespace", "workload_name", "taint", "pool"])
     op.create_index("waits_by_start", "waits", ["start_at", "cluster_id", "id", *traits])
     op.create_index("waits_by_workload", "waits", ["workload_name", "namespace", "start_at"])
     op.create_index("waits_by_cluster", "waits", ["cluster_id", "start_at", "id", *traits])

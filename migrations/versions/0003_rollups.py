@@ -1,8 +1,8 @@
-"""Daily roll-ups for reports."""
+"""Daily roll-ups for reports, and tallies for counts."""
 
 import sqlalchemy as sa
 from alembic import op
-from sqlalchemy import BigInteger, Column, Double, Integer
+from sqlalchemy import BigInteger, Column, Double, Integer, SmallInteger
 
 revision = "0003"
 down_revision = "0002"
@@ -21,11 +21,22 @@ _ROLLUPS = {
 
 
 def upgrade() -> None:
+    _create_rollups()
+    _create_tallies()
+
+
+def downgrade() -> None:
+    for table in (*_ROLLUPS, "rollup_ranges", "taint_tallies", "wait_tallies", "tally_ranges"):
+        op.drop_table(table)
+
+
+def _create_rollups() -> None:
     op.create_table(
         "rollup_ranges",
         Column("cluster_id", Integer, primary_key=True, autoincrement=False),
         Column("start_at", BigInteger, nullable=False),
         Column("end_at", BigInteger, nullable=False),
+        Column("summed_until", BigInteger),
     )
     for name, (keys, numbers) in _ROLLUPS.items():
         op.create_table(
@@ -38,6 +49,25 @@ def upgrade() -> None:
         op.create_index(f"{name}_by_day", name, ["cluster_id", "at"])
 
 
-def downgrade() -> None:
-    for table in (*_ROLLUPS, "rollup_ranges"):
-        op.drop_table(table)
+def _create_tallies() -> None:
+    op.create_table(
+        "tally_ranges",
+        Column("cluster_id", Integer, primary_key=True, autoincrement=False),
+        Column("start_at", BigInteger, nullable=False),
+        Column("end_at", BigInteger, nullable=False),
+    )
+    of_taints = dict.fromkeys(("key", "effect", "pool", "value", "added_by_manager"), Text)
+    for name, traits in (
+        ("taint_tallies", {**of_taints, "last_seen_absent_at": SmallInteger}),
+        ("wait_tallies", {"cause": Text, "causes": Integer, "outcome": Text, "workload_kind": Text}),
+    ):
+        op.create_table(
+            name,
+            Column("cluster_id", Integer, primary_key=True),
+            Column("at", BigInteger, primary_key=True),
+            Column("serial", Integer, primary_key=True),
+            Column("duration_class", SmallInteger, nullable=False),
+            Column("count", Integer, nullable=False),
+            *(Column(trait, kind) for trait, kind in traits.items()),
+            sqlite_with_rowid=False,
+        )

@@ -51,7 +51,7 @@ def _values(report: Report, figures: Figures) -> tuple[float | None, ...]:
         case Report.FLAPPING:
             return v["nodes"], v["additions"]
         case Report.WAITS:
-            percentiles = (v[name] / _SECOND if v["waits"] else None for name in ("p50", "p95"))
+            percentiles = (v[name] / _SECOND if v["waits"] and name in v else None for name in ("p50", "p95"))
             return v["waits"], v["waited"] / _SECOND, *percentiles
         case Report.EVICTIONS:
             return (v["evictions"],)

@@ -64,6 +64,7 @@ def _steps(store: Store, record: ClusterRecord, settings: Settings, now: Millis)
         yield 0
     yield from store.prune(name)
     store.drop_rollups(name, _months_before(now, settings.rollup_months))
+    yield from (0 for _ in store.summarize(name))
 
 
 @contextmanager

@@ -10,6 +10,12 @@ from whypod.kube.selectors import is_label_key, is_label_value, parse_integer
 
 Effect = Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]
 
+STAMPED_TAINTS = {
+    "ToBeDeletedByClusterAutoscaler": "NoSchedule",
+    "DeletionCandidateOfClusterAutoscaler": "PreferNoSchedule",
+}
+"""Their effects by their keys. Their value is the time at which they were set, and so differs from node to node."""
+
 
 class Taint(Part, frozen=True, kw_only=True, order=True):
     key: str

@@ -1,7 +1,7 @@
 """The contents of the report document. Tables hold the largest rows only, so it does not grow with the fleet."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from whypod.advice.wording import counted, listed
 from whypod.fleet.report_rows import Row
@@ -98,7 +98,8 @@ class _Author:
 
     def daily(self, report: Report, *figures: str) -> list[list[float]]:
         """A list for each figure, with a value for each day."""
-        rows = {row.group.period: row for row in self._reports.rows(self._reports.question(report, [Dimension.DAY]))}
+        question = replace(self._reports.question(report, [Dimension.DAY]), percentiles=False)
+        rows = {row.group.period: row for row in self._reports.rows(question)}
         return [[rows[day][name] if day in rows else 0 for day in range(len(self.days))] for name in figures]
 
     def tables(self, report: Report, groupings: dict[str, str]) -> list[Table]:

@@ -1,11 +1,12 @@
 """Narrowing what a connection reads to some clusters, and to some namespaces in each."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import sqlalchemy as sa
 
-from whypod.store.database import Condition, confines_of
+from whypod.kube.sight import Sight
+from whypod.store.database import Condition, confines_of, distinct_values
 
 
 def permitted(connection: sa.Connection, table: sa.FromClause, cluster_ids: Mapping[str, int]) -> Condition:
@@ -19,6 +20,26 @@ def permitted(connection: sa.Connection, table: sa.FromClause, cluster_ids: Mapp
     return sa.or_(
         sa.false(), *(table.c.cluster_id.in_(ids) & _in_namespaces(table, names) for names, ids in alike.items())
     )
+
+
+def sees_all_namespaces(connection: sa.Connection, clusters: Iterable[str]) -> bool:
+    return all(sight.has_all_namespaces for sight in _sights(connection, clusters))
+
+
+def namespaces_seen(connection: sa.Connection, clusters: Iterable[str], index: sa.Index) -> list[str] | None:
+    """A list with which a query can use that index by namespace, or None. It does not replace `permitted`."""
+    sights = _sights(connection, clusters)
+    if not sights or any(sight.has_all_namespaces for sight in sights):
+        return None
+    names = {name for sight in sights for name in sight.namespaces}
+    if not any("*" in name for name in names):
+        return sorted(names)
+    return [name for name in distinct_values(connection, index) if any(sight.sees(name) for sight in sights)]
+
+
+def _sights(connection: sa.Connection, clusters: Iterable[str]) -> set[Sight]:
+    sight_of = confines_of(connection)
+    return set(filter(None, map(sight_of, clusters))) if sight_of else set()
 
 
 def _in_namespaces(table: sa.FromClause, names: frozenset[str]) -> Condition:

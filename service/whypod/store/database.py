@@ -6,8 +6,9 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import cache, partial
 from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -112,6 +113,16 @@ class Database:
                 connection.execution_options(isolation_level="REPEATABLE READ")
             yield connection
 
+    def later(self, question: Callable[[sa.Connection], T]) -> Callable[[], T]:
+        """It is asked at the first call, if there is one, in a transaction of its own."""
+
+        @cache
+        def answer() -> T:
+            with self.read() as connection:
+                return question(connection)
+
+        return answer
+
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
         with self._connect() as connection:
@@ -167,6 +178,16 @@ def using(index: sa.Index, query: Query) -> Query:
     return query.with_hint(index.table, f"INDEXED BY {index.name}", "sqlite")
 
 
+def distinct_values(connection: sa.Connection, index: sa.Index) -> list[str]:
+    """Of its first column, with one look-up for each. DISTINCT would read the whole index."""
+    column = index.columns[0]
+    least = using(index, sa.select(sa.func.min(column).label("value")))
+    found = least.cte(recursive=True)
+    following = least.where(column > found.c.value).scalar_subquery()
+    found = found.union_all(sa.select(following).where(found.c.value.is_not(None)))
+    return list(connection.scalars(sa.select(found.c.value).where(found.c.value.is_not(None))))
+
+
 def among(
     cluster_id: sa.ColumnElement[int], row_id: sa.ColumnElement[int], keys: Iterable[tuple[int, int]]
 ) -> Condition:
@@ -175,6 +196,18 @@ def among(
     for cluster, each in keys:
         by_cluster.setdefault(cluster, []).append(each)
     return sa.or_(sa.false(), *((cluster_id == cluster) & row_id.in_(ids) for cluster, ids in by_cluster.items()))
+
+
+def one_of(connection: sa.Connection, column: sa.ColumnElement[int], numbers: list[int]) -> Condition:
+    """Any number of them, as one parameter. An IN list costs more to put together than to look up."""
+    if connection.dialect.name == "sqlite":
+        return column.in_(sa.select(sa.func.json_each(str(numbers)).table_valued("value")))
+    return column == sa.any_(sa.literal(numbers, sa.ARRAY(sa.BigInteger)))
+
+
+def getter(table: sa.Table, *columns: str) -> "itemgetter[Any]":
+    """For rows that begin with the table's columns. Reading by position is several times faster than by name."""
+    return itemgetter(*map(table.c.keys().index, columns))
 
 
 def chunks(items: Iterable[T], size: int = 500) -> Iterator[list[T]]:

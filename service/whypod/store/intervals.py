@@ -4,6 +4,7 @@ A row holds from `start_at` up to, but not at, `end_at`. One of duration class c
 held at some moment it ended within 4**c ms of it. That makes one short index range for each class.
 """
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -15,11 +16,36 @@ OPEN = 0
 _SHORTEST = 5  # A second or less.
 _LONGEST = 18  # Over 200 days, with no upper bound.
 CLOSED_CLASSES = range(_SHORTEST, _LONGEST + 1)
+_BANDS = (range(_SHORTEST, 12), range(12, 14), range(14, 16), range(16, _LONGEST + 1))  # To 70 min, 19 h, 12 days.
 
 
 def duration_class(duration: Millis) -> int:
     logarithm = (max(duration - 1, 0).bit_length() + 1) // 2
     return min(max(logarithm, _SHORTEST), _LONGEST)
+
+
+def longest_in(closed_class: int) -> Millis:
+    return int(4**closed_class if closed_class < _LONGEST else 2**60)
+
+
+def overlapping(table: sa.Table, since: Millis | None, until: Millis | None) -> Iterator[Condition]:
+    """Touching counts."""
+    if since is not None:
+        yield table.c.end_at.is_(None) | (table.c.end_at >= since)
+    if until is not None:
+        yield table.c.start_at <= until
+
+
+def ended_since(
+    c: sa.ColumnCollection[str, Any], classes: Sequence[int], since: Millis, begun_by: Millis | None
+) -> Iterator[Condition]:
+    """Each is a few short ranges of an index by moment, and no row meets two."""
+    for band in (classes,) if begun_by is None else _BANDS:
+        if chosen := [each for each in classes if each in band]:
+            ended = c.duration_class.in_(chosen) & (c.end_at >= since)
+            if begun_by is not None:
+                ended &= (c.end_at <= begun_by + longest_in(chosen[-1])) & (c.start_at <= begun_by)
+            yield ended
 
 
 def holding(index: sa.Index, at: Millis | None, *conditions: Condition) -> Query | sa.CompoundSelect[*tuple[Any, ...]]:

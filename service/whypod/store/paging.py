@@ -2,7 +2,7 @@
 
 import base64
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -18,13 +18,22 @@ U = TypeVar("U")
 @dataclass(frozen=True, slots=True)
 class Page(Generic[T]):
     items: list[T]
-    total_count: int
+    total: int | Callable[[], int]
     has_next: bool
     end_cursor: str | None
     """None when the page is empty."""
 
+    @property
+    def total_count(self) -> int:
+        """The long lists are counted only when this is read."""
+        return self.total if isinstance(self.total, int) else self.total()
+
     def with_items(self, items: list[U]) -> "Page[U]":
-        return Page(items, self.total_count, self.has_next, self.end_cursor)
+        return Page(items, self.total, self.has_next, self.end_cursor)
+
+
+def count_of(connection: sa.Connection, query: Query) -> int:
+    return connection.execute(query.with_only_columns(sa.func.count(), maintain_column_froms=True)).scalar_one()
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,22 +53,28 @@ class Ordering:
         count: sa.ColumnElement[int] | None = None,
     ) -> Page[Row]:
         """`count` is a column that holds the number of all rows, for a query that is too costly to run twice."""
-        if first < 0:
-            raise InvalidInputError(f"A page cannot hold {first} items.")
-        rest = query
+        found = self.rows(connection, query, first + 1, after)
+        if found and count is not None:
+            return self.page_of(found, first, after, found[0]._mapping[count])
+        is_all = len(found) <= first and after is None
+        return self.page_of(found, first, after, len(found) if is_all else count_of(connection, query))
+
+    def page_of(self, found: list[Row], first: int, after: str | None, total: int | Callable[[], int]) -> Page[Row]:
+        """Of up to one row more than it holds."""
+        rows, has_next = found[:first], len(found) > first
+        is_all = not has_next and after is None
+        return Page(rows, len(rows) if is_all else total, has_next, self.cursor(rows[-1]) if rows else None)
+
+    def rows(self, connection: sa.Connection, query: Query, most: int, after: str | None) -> list[Row]:
+        return list(connection.execute(self.limited(query, most, after)).all())
+
+    def limited(self, query: Query, most: int, after: str | None) -> Query:
+        if most < 1:
+            raise InvalidInputError(f"A page cannot hold {most - 1} items.")
         if after is not None:
             key, last = sa.tuple_(*self.columns), self._read_cursor(after)
-            rest = rest.where(key < last if self.descending else key > last)
-        order = [column.desc() if self.descending else column for column in self.columns]
-        found = connection.execute(rest.order_by(*order).limit(first + 1)).all()
-        rows, has_next = list(found[:first]), len(found) > first
-        total = len(rows)
-        if found and count is not None:
-            total = found[0]._mapping[count]
-        elif has_next or after is not None:
-            counting = query.with_only_columns(sa.func.count(), maintain_column_froms=True)
-            total = connection.execute(counting).scalar_one()
-        return Page(rows, total, has_next, self.cursor(rows[-1]) if rows else None)
+            query = query.where(key < last if self.descending else key > last)
+        return query.order_by(*(column.desc() if self.descending else column for column in self.columns)).limit(most)
 
     def cursor(self, row: Row) -> str:
         values = [self.list_name, *(row._mapping[column] for column in self.columns)]

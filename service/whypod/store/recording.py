@@ -11,11 +11,18 @@ from whypod.errors import ConflictError
 from whypod.kube.base import Millis
 from whypod.store import replay, tables
 from whypod.store.clusters import read_head
-from whypod.store.database import Database, using
+from whypod.store.database import Database, chunks, using
 from whypod.store.intervals import OPEN, duration_class
 from whypod.store.tables import evictions, pool_usage, recorders, wait_causes, wait_events, waits
 from whypod.store.wait_rows import CauseCode, Eviction, Period, Usage, Wait, to_wait
 from whypod.store.waits import read_periods
+
+_bit = sa.case({code.value: code.bit for code in CauseCode}, value=wait_causes.c.cause)
+_NOTE_CAUSES = waits.update().values(
+    causes=sa.select(sa.func.coalesce(sa.func.sum(_bit.distinct()), 0))
+    .where(wait_causes.c.cluster_id == waits.c.cluster_id, wait_causes.c.wait_id == waits.c.id)
+    .scalar_subquery()
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,6 +88,8 @@ class Recording:
                 raise ConflictError(f"Another recorder has moved on in cluster {self._cluster}.")
             for table, values in rows.items():
                 self._upsert(connection, table, [each | {"cluster_id": cluster_id} for each in values])
+            for ids in chunks({wait.id for wait in entries.waits}.union(each[0] for each in entries.periods)):
+                connection.execute(_NOTE_CAUSES.where(waits.c.cluster_id == cluster_id, waits.c.id.in_(ids)))
             # What waited at the first sight of the cluster did not begin to. The feed relies on the bounds.
             earliest = (old.until if old else head.first_at) + 1
             if events := [

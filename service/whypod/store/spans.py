@@ -10,12 +10,12 @@ import sqlalchemy as sa
 from whypod.kube.base import Millis
 from whypod.kube.taints import Taint
 from whypod.store import tables
-from whypod.store.clusters import ids_by_name, published, read_heads
-from whypod.store.confines import permitted
-from whypod.store.database import Row, using
+from whypod.store.clusters import published
+from whypod.store.database import Database, Row, using
 from whypod.store.intervals import holding
-from whypod.store.paging import Ordering, Page
-from whypod.store.span_filters import SpanFilter, span_conditions
+from whypod.store.paging import Page
+from whypod.store.span_filters import SpanFilter
+from whypod.store.span_search import SpanSearch
 
 
 class EndReason(Enum):
@@ -73,16 +73,16 @@ S = TypeVar("S", bound=Span)
 _MOST_ENDED = 1000
 
 
-def taint_spans(connection: sa.Connection, wanted: SpanFilter, first: int, after: str | None) -> Page[TaintSpan]:
-    return _page(connection, tables.taint_spans, to_taint_span, wanted, first, after)
+def taint_spans(database: Database, wanted: SpanFilter, first: int, after: str | None) -> Page[TaintSpan]:
+    return _page(database, tables.taint_spans, to_taint_span, wanted, first, after)
 
 
-def label_spans(connection: sa.Connection, wanted: SpanFilter, first: int, after: str | None) -> Page[LabelSpan]:
-    return _page(connection, tables.label_spans, _label_span, wanted, first, after)
+def label_spans(database: Database, wanted: SpanFilter, first: int, after: str | None) -> Page[LabelSpan]:
+    return _page(database, tables.label_spans, _label_span, wanted, first, after)
 
 
-def node_spans(connection: sa.Connection, wanted: SpanFilter, first: int, after: str | None) -> Page[LabelSpan]:
-    return _page(connection, tables.node_spans, _label_span, wanted, first, after)
+def node_spans(database: Database, wanted: SpanFilter, first: int, after: str | None) -> Page[LabelSpan]:
+    return _page(database, tables.node_spans, _label_span, wanted, first, after)
 
 
 def ended_spans(
@@ -109,43 +109,18 @@ def standing_taint_spans(connection: sa.Connection, head: Row, taint: Taint, at:
 
 
 def _page(
-    connection: sa.Connection,
+    database: Database,
     spans: tables.SpanTable,
     build: Callable[[Row, Row], S],
     wanted: SpanFilter,
     first: int,
     after: str | None,
 ) -> Page[S]:
-    table = spans.table
-    heads = read_heads(connection)
-    # Unlisted clusters count here: an import may be staging its first rows.
-    staging = connection.execute(sa.select(tables.clusters).where(tables.clusters.c.staging))
-    query = sa.select(table).where(
-        published(table, staging),
-        permitted(connection, table, ids_by_name(heads)),
-        *span_conditions(connection, table, wanted, heads.values()),
-    )
-    if wanted.clusters is not None:
-        query = query.where(table.c.cluster_id.in_([h.id for h in heads.values() if h.name in wanted.clusters]))
-    ordering = Ordering(table.name, (table.c.start_at, table.c.cluster_id, table.c.id), descending=True)
-    page = ordering.page(connection, using(_best_index(spans, wanted), query), first, after)
-    return page.with_items([build(row, heads[row.cluster_id]) for row in page.items])
-
-
-def _best_index(spans: tables.SpanTable, wanted: SpanFilter) -> sa.Index:
-    of_taints = spans is tables.taint_spans
-    narrowest_first = (
-        (wanted.node_uids, spans.by_node_uid),
-        (wanted.node_name is not None, spans.by_node_name),
-        (wanted.key is not None, spans.by_key),
-        (of_taints and wanted.manager is not None, tables.taint_spans_by_manager),
-        (of_taints and wanted.pool is not None, tables.taint_spans_by_pool),
-        # With one cluster, SQLite would read and sort all the rows of those keys.
-        (wanted.among is not None and len(wanted.clusters or ()) != 1, spans.by_key),
-        (wanted.clusters, spans.by_cluster),
-        (wanted.open_only, spans.open),
-    )
-    return next((index for applies, index in narrowest_first if applies), spans.by_start)
+    total = database.later(lambda connection: SpanSearch(connection, spans, wanted).count())
+    with database.read() as connection:
+        search = SpanSearch(connection, spans, wanted)
+        page = search.page(first, after, total)
+    return page.with_items([build(row, search.heads[row.cluster_id]) for row in page.items])
 
 
 def to_taint_span(row: Row, head: Row) -> TaintSpan:

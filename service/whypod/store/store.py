@@ -11,10 +11,10 @@ from whypod.kube.pods import Pod
 from whypod.kube.selectors import LabelSelector
 from whypod.kube.taints import Taint
 from whypod.kube.transitions import Subject, Transition
-from whypod.store import feed, spans, stand_ins, states, tables, versions, waiting
+from whypod.store import feed, spans, stand_ins, states, tables, tallies, versions, waiting
 from whypod.store.clusters import ClusterRecord, read_head, read_heads, to_record
 from whypod.store.collectors import Collectors
-from whypod.store.database import Confines, Database
+from whypod.store.database import Confines, Database, distinct_values
 from whypod.store.feed.sources import Marks, Stir, read_stirs
 from whypod.store.gaps import ClusterGap, Gap, Window, gap_page, read_gaps
 from whypod.store.label_hints import clusters_that_may_match
@@ -28,7 +28,7 @@ from whypod.store.recording import Recording
 from whypod.store.removal import remove_cluster
 from whypod.store.reports import Extent, Figures, Question, extents, figures, rollups
 from whypod.store.seen_requests import SeenRequests
-from whypod.store.span_filters import SpanFilter, distinct_keys
+from whypod.store.span_filters import SpanFilter
 from whypod.store.tokens import Tokens
 from whypod.store.transitions import read_transitions
 from whypod.store.versions import Fate, Version
@@ -211,8 +211,7 @@ class Store:
         self, wanted: WaitSearch, first: int = _PAGE_SIZE, after: str | None = None
     ) -> Page[tuple[Wait, list[Period]]]:
         """Newest first."""
-        with self._database.read() as connection:
-            return search_waits(connection, wanted, first, after)
+        return search_waits(self._database, wanted, first, after)
 
     def wait_events(
         self, wanted: WaitSearch, ends: bool | None, after: str | None, most: int
@@ -249,27 +248,24 @@ class Store:
         self, filter: SpanFilter, first: int = _PAGE_SIZE, after: str | None = None
     ) -> Page[spans.TaintSpan]:
         """Newest first."""
-        with self._database.read() as connection:
-            return spans.taint_spans(connection, filter, first, after)
+        return spans.taint_spans(self._database, filter, first, after)
 
     def label_spans(
         self, filter: SpanFilter, first: int = _PAGE_SIZE, after: str | None = None
     ) -> Page[spans.LabelSpan]:
         """Newest first."""
-        with self._database.read() as connection:
-            return spans.label_spans(connection, filter, first, after)
+        return spans.label_spans(self._database, filter, first, after)
 
     def node_spans(
         self, filter: SpanFilter, first: int = _PAGE_SIZE, after: str | None = None
     ) -> Page[spans.LabelSpan]:
         """The times in which nodes existed, were cordoned or were not ready, by `NodeState`. Newest first."""
-        with self._database.read() as connection:
-            return spans.node_spans(connection, filter, first, after)
+        return spans.node_spans(self._database, filter, first, after)
 
     def taint_keys(self) -> list[str]:
         """Every key that a taint in the history has."""
         with self._database.read() as connection:
-            return distinct_keys(connection, tables.taint_spans)
+            return distinct_values(connection, tables.taint_spans.by_key)
 
     def transitions(
         self, cluster: str, filter: SpanFilter, subjects: Collection[Subject], *, with_startup: bool
@@ -333,6 +329,11 @@ class Store:
     def roll_up(self, cluster: str, before: Millis) -> Millis:
         """Sum the whole UTC days before that moment. Reports need no detail that ended before the moment returned."""
         return rollups.roll_up(self._database, cluster, before)
+
+    def summarize(self, cluster: str) -> Iterator[None]:
+        """Tally and sum the finished days, in short steps like `prune`. Answers stay the same, but come sooner."""
+        yield from tallies.tally(self._database, cluster)
+        yield from rollups.sum_ahead(self._database, cluster)
 
     def drop_rollups(self, cluster: str, before: Millis) -> None:
         """Those of the UTC days that had ended by that moment."""

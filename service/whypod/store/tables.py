@@ -192,7 +192,7 @@ class SpanTable:
         self.by_key = Index(f"{name}_by_key", *c["key", "start_at", "cluster_id", "id", "end_at", "effect"])
         self.by_end = Index(f"{name}_by_end", *c["cluster_id", "end_at", "end_reason"])
         self.by_node_name = Index(f"{name}_by_node_name", c.node_name)
-        self.by_node_uid = Index(f"{name}_by_node_uid", c.node_uid, c.end_at)
+        self.by_node_uid = Index(f"{name}_by_node_uid", *c["node_uid", "end_at", "start_at", "cluster_id", "key"])
         self.open = _partial_index(f"{name}_open", *c["start_at", "cluster_id", "id"], where=c.end_at.is_(None))
 
 
@@ -200,8 +200,14 @@ taint_spans = SpanTable("taint_spans")
 label_spans = SpanTable("label_spans")
 node_spans = SpanTable("node_spans")
 SPAN_TABLES = (taint_spans, label_spans, node_spans)
+_MOMENT = ("cluster_id", "duration_class", "end_at", "start_at")
+# Counts and reports read these indexes by moment, and not the rows.
 taint_spans_by_moment = Index(
-    "taint_spans_by_moment", *taint_spans.table.c["cluster_id", "key", "duration_class", "end_at", "start_at"]
+    "taint_spans_by_moment",
+    *taint_spans.table.c[*_MOMENT, "key", "effect", "pool", "value", "added_by_manager", "last_seen_absent_at"],
+)
+label_spans_by_value = Index(
+    "label_spans_by_value", *label_spans.table.c["key", "value", "cluster_id", "start_at", "end_at", "node_uid"]
 )
 _COUNTED = taint_spans.table.c["start_at", "cluster_id", "id", "end_at", "effect", "key"]
 taint_spans_by_pool = Index("taint_spans_by_pool", taint_spans.table.c.pool, *_COUNTED)
@@ -232,10 +238,14 @@ waits = Table(
     Column("message", Text),  # The scheduler's last.
     Column("detail", Text),  # Of that cause.
     Column("stuck_at", BigInteger),  # A moment at which it held.
+    Column("causes", Integer, nullable=False, server_default="0"),  # A bit for each code in its `wait_causes`.
     sqlite_with_rowid=False,
 )
 # These let a filtered count be answered from an index alone.
-_wait_traits = waits.c["end_at", "cause", "outcome", "workload_kind"]
+_wait_traits = waits.c["end_at", "cause", "causes", "outcome", "workload_kind"]
+waits_by_moment = Index(
+    "waits_by_moment", *waits.c[*_MOMENT], *_wait_traits[1:], *waits.c["namespace", "workload_name", "taint", "pool"]
+)
 waits_by_start = Index("waits_by_start", *waits.c["start_at", "cluster_id", "id"], *_wait_traits)
 waits_by_workload = Index("waits_by_workload", *waits.c["workload_name", "namespace", "start_at"])
 waits_by_cluster = Index("waits_by_cluster", *waits.c["cluster_id", "start_at", "id"], *_wait_traits)
@@ -289,6 +299,43 @@ recorders = Table(
     Column("until", BigInteger, nullable=False),
     Column("sequence", BigInteger, nullable=False),
     Column("next_id", BigInteger, nullable=False),  # For waits and evictions.
+)
+
+
+def _tally(name: str, *traits: Column[Any]) -> Table:
+    """How many alike rows ended in a week, or in the part of it that is tallied. See store/tallies.py."""
+    return Table(
+        name,
+        metadata,
+        Column("cluster_id", Integer, primary_key=True),
+        Column("at", BigInteger, primary_key=True),  # Where that week or part begins.
+        Column("serial", Integer, primary_key=True),
+        Column("duration_class", SmallInteger, nullable=False),
+        Column("count", Integer, nullable=False),
+        *traits,
+        sqlite_with_rowid=False,
+    )
+
+
+taint_tallies = _tally(
+    "taint_tallies",
+    *(Column(name, Text) for name in ("key", "effect", "pool", "value", "added_by_manager")),
+    Column("last_seen_absent_at", SmallInteger),  # Only whether it is null.
+)
+wait_tallies = _tally(
+    "wait_tallies",
+    Column("cause", Text),
+    Column("causes", Integer),
+    Column("outcome", Text),
+    Column("workload_kind", Text),
+)
+
+tally_ranges = Table(
+    "tally_ranges",
+    metadata,
+    Column("cluster_id", Integer, primary_key=True, autoincrement=False),
+    Column("start_at", BigInteger, nullable=False),
+    Column("end_at", BigInteger, nullable=False),
 )
 
 notifiers = Table(

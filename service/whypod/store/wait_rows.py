@@ -11,7 +11,7 @@ from whypod.store.database import Row
 
 
 class CauseCode(StrEnum):
-    """These are stored, and listed in docs/waits.md."""
+    """These are stored, also as bits in this order, and listed in docs/waits.md. A new one goes last."""
 
     TAINT = "TAINT"
     CORDON = "CORDON"
@@ -26,6 +26,10 @@ class CauseCode(StrEnum):
     GATED = "GATED"
     NOT_BLOCKED = "NOT_BLOCKED"
     UNKNOWN = "UNKNOWN"
+
+    @property
+    def bit(self) -> int:
+        return 1 << list(CauseCode).index(self)
 
 
 class WaitOutcome(StrEnum):

@@ -2,18 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import groupby
 
 import sqlalchemy as sa
 
 from whypod.kube.base import Millis
-from whypod.store import tables
+from whypod.store import tables, tallies
 from whypod.store.clusters import ids_by_name, read_heads
-from whypod.store.confines import permitted
-from whypod.store.database import Condition, Row, among, chunks, using
+from whypod.store.confines import namespaces_seen, permitted, sees_all_namespaces
+from whypod.store.counts import Selection
+from whypod.store.database import Condition, Database, Query, Row, among, chunks, using
 from whypod.store.gaps import Window
-from whypod.store.paging import Ordering, Page
+from whypod.store.intervals import overlapping
+from whypod.store.paging import Ordering, Page, count_of
 from whypod.store.spans import TaintSpan
 from whypod.store.tables import clusters, evictions, recorders, wait_causes, waits
 from whypod.store.wait_rows import Cause, CauseCode, Eviction, Period, Wait, WaitOutcome, to_eviction, to_wait
@@ -53,14 +56,40 @@ _WAITS_AT_ONCE = 5000
 
 
 def search_waits(
-    connection: sa.Connection, wanted: WaitSearch, first: int, after: str | None
+    database: Database, wanted: WaitSearch, first: int, after: str | None
 ) -> Page[tuple[Wait, list[Period]]]:
-    heads = read_heads(connection, wanted.clusters)
-    query = sa.select(waits).where(permitted(connection, waits, ids_by_name(heads)), *wait_conditions(wanted, heads))
-    if index := _best_index(wanted):
-        query = using(index, query)
-    page = NEWEST_FIRST.page(connection, query, first, after)
-    return page.with_items(with_periods(connection, heads, page.items))
+    with database.read() as connection:
+        heads = read_heads(connection, wanted.clusters)
+        query, selection = _plan(connection, heads, wanted)
+        if selection:
+            found = selection.rows(connection, NEWEST_FIRST, query, first + 1, after)
+        else:
+            found = NEWEST_FIRST.rows(connection, query, first + 1, after)
+        page = NEWEST_FIRST.page_of(found, first, after, database.later(partial(_count, wanted)))
+        return page.with_items(with_periods(connection, heads, page.items))
+
+
+def _count(wanted: WaitSearch, connection: sa.Connection) -> int:
+    query, selection = _plan(connection, read_heads(connection, wanted.clusters), wanted)
+    return selection.count(connection) if selection else count_of(connection, query)
+
+
+def _plan(connection: sa.Connection, heads: dict[int, Row], wanted: WaitSearch) -> tuple[Query, Selection | None]:
+    """There is no selection where an index leads to few enough rows."""
+    is_permitted = permitted(connection, waits, ids_by_name(heads))
+    if wanted.namespaces is None and wanted.workload_name is None:
+        wanted = replace(wanted, namespaces=namespaces_seen(connection, ids_by_name(heads), tables.waits_by_namespace))
+    query = sa.select(waits).where(is_permitted, *wait_conditions(wanted, heads))
+    if (index := _best_index(wanted)) not in (tables.waits_by_start, tables.waits_by_cluster):
+        return using(index, query) if index else query, None
+    assert index is not None
+    conditions = [is_permitted, *wait_conditions(replace(wanted, clusters=None, since=None, until=None), heads)]
+    is_tallied = (
+        wanted.namespaces is None and wanted.open is None and sees_all_namespaces(connection, ids_by_name(heads))
+    )
+    traits = partial(_trait_conditions, wanted) if is_tallied else None
+    selection = Selection(tallies.WAITS, heads, wanted.since, wanted.until, wanted.least_duration, conditions, traits)
+    return using(index, query), selection
 
 
 def with_periods(
@@ -121,24 +150,14 @@ def _whose(table: sa.Table, wanted: Search, heads: dict[int, Row]) -> Iterable[C
 
 def wait_conditions(wanted: WaitSearch, heads: dict[int, Row]) -> Iterable[Condition]:
     c, part = waits.c, wait_causes.c
-    yield from _whose(waits, wanted, heads)
-    if wanted.since is not None:
-        yield c.end_at.is_(None) | (c.end_at >= wanted.since)
-    if wanted.until is not None:
-        yield c.start_at <= wanted.until
+    yield from _whose(waits, replace(wanted, workload_kind=None), heads)
+    yield from _trait_conditions(wanted, waits)
+    yield from overlapping(waits, wanted.since, wanted.until)
     if wanted.wait_id is not None:
         yield c.id == wanted.wait_id
-    if wanted.cause is not None:
-        yield c.cause == wanted.cause.value
-    if wanted.any_cause is not None:
-        yield sa.exists().where(
-            part.cluster_id == c.cluster_id, part.wait_id == c.id, part.cause == wanted.any_cause.value
-        )
     if wanted.least_duration is not None:
         as_of = sa.select(clusters.c.as_of).where(clusters.c.id == c.cluster_id).scalar_subquery()
         yield sa.func.coalesce(c.end_at, as_of) - c.start_at >= wanted.least_duration
-    if wanted.outcome is not None:
-        yield c.outcome == wanted.outcome.value
     if wanted.open is not None:
         yield c.end_at.is_(None) if wanted.open else c.end_at.is_not(None)
     if span := wanted.span:
@@ -149,6 +168,19 @@ def wait_conditions(wanted: WaitSearch, heads: dict[int, Row]) -> Iterable[Condi
             part.pool.is_(None) | (part.pool == span.pool),
         )
         yield c.id.in_(blocked if span.ended_at is None else blocked.where(part.start_at < span.ended_at))
+
+
+def _trait_conditions(wanted: WaitSearch, table: sa.Table) -> Iterable[Condition]:
+    """The part that a tally can be asked too."""
+    c = table.c
+    if wanted.workload_kind is not None:
+        yield c.workload_kind == wanted.workload_kind
+    if wanted.cause is not None:
+        yield c.cause == wanted.cause.value
+    if wanted.any_cause is not None:
+        yield c.causes.bitwise_and(wanted.any_cause.bit) != 0
+    if wanted.outcome is not None:
+        yield c.outcome == wanted.outcome.value
 
 
 def _best_index(wanted: WaitSearch) -> sa.Index | None:

@@ -29,8 +29,17 @@ class PageInfo:
 class Connection:
     """What all pages have."""
 
-    total_count: int = attribute("How many items there are on all the pages.")
-    page_info: PageInfo = attribute("Where this page ends.")
+    page: strawberry.Private[Page[Any]]
+
+    @resolver
+    def total_count(self) -> int:
+        """How many items there are on all the pages."""
+        return self.page.total_count
+
+    @resolver
+    def page_info(self) -> PageInfo:
+        """Where this page ends."""
+        return PageInfo.of(self.page)
 
 
 @object_type
@@ -43,7 +52,7 @@ class FleetConnection(Connection):
 
 
 def paging(page: Page[Any]) -> dict[str, Any]:
-    return {"total_count": page.total_count, "page_info": PageInfo.of(page)}
+    return {"page": page}
 
 
 @enum_type

@@ -5,25 +5,36 @@ Each method gives a query with `cluster_id`, the keys, `period` if the cut is by
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
+from types import MappingProxyType
 from typing import get_args
 
 import sqlalchemy as sa
 
+from whypod.kube.base import Millis
 from whypod.kube.sight import HIDDEN_VALUE
 from whypod.kube.taints import Effect
 from whypod.store.columns import Text
 from whypod.store.confines import permitted
-from whypod.store.database import Condition, Query
+from whypod.store.database import Condition, Query, using
+from whypod.store.intervals import CLOSED_CLASSES, OPEN, longest_in
 from whypod.store.reports.extents import Extent
 from whypod.store.reports.periods import Periods
 from whypod.store.reports.questions import Group
 from whypod.store.reports.sql import Expression, Greatest, Least, Position, constants, number, one_if, total
 
 Named = Mapping[str, Expression]
+Days = tuple[Millis, Millis]
+"""Whole UTC days, from one midnight to another."""
+
+_CLASSES = constants("classes", ["number", "longest"], [(each, longest_in(each)) for each in CLOSED_CLASSES])
 
 
 def labelled(named: Named) -> list[Expression]:
     return [expression.label(name) for name, expression in named.items()]
+
+
+def _around(since: Millis, until: Millis, days: Days | None) -> list[tuple[Millis, Millis]]:
+    return [(since, days[0]), (days[1], until)] if days else [(since, until)]
 
 
 class Cut:
@@ -37,7 +48,9 @@ class Cut:
         keys: Sequence[str],
         only: Sequence[Group] | None = None,
         hides_taint_values: bool = False,
+        summed: Mapping[int, Days] = MappingProxyType({}),
     ) -> None:
+        """`summed` has the days that are left out of each cluster."""
         self._connection = connection
         self._hides_taint_values = hides_taint_values
         self.periods = periods
@@ -45,22 +58,16 @@ class Cut:
         self._keys = keys
         self._only = only
         self._cluster_ids = {each.cluster: each.cluster_id for each in extents}
+        names = ["cluster_id", "kept_from", "as_of", "imported", "since", "until", "before"]
         # `before` is just past the newest snapshot: it takes in what happened then, and nothing that is staged.
-        self.bounds = constants(
-            "bounds",
-            ["cluster_id", "kept_from", "since", "before", "as_of", "imported"],
-            [
-                (
-                    each.cluster_id,
-                    each.kept_from,
-                    max(periods.since, each.detail_from),
-                    min(periods.until, each.as_of + 1),
-                    each.as_of,
-                    int(each.imported),
-                )
-                for each in extents
-            ],
-        )
+        bounds = [
+            (each.cluster_id, each.kept_from, each.as_of, int(each.imported), since, until, min(until, each.as_of + 1))
+            for each in extents
+            for since, until in _around(
+                max(periods.since, each.detail_from), periods.until, summed.get(each.cluster_id)
+            )
+        ]
+        self.bounds = constants("bounds", names, bounds)
         rows = [(index, *edges) for index, edges in enumerate(pairwise(periods.edges))]
         self._calendar = constants("periods", ["period", "start_at", "end_at"], rows)
 
@@ -97,31 +104,45 @@ class Cut:
         )
 
     def spans(
-        self, table: sa.Table, keys: Named, weights: Named, opening: Named | None = None, closing: Named | None = None
+        self,
+        source: sa.Table | sa.Index,
+        keys: Named,
+        weights: Named,
+        opening: Named | None = None,
+        closing: Named | None = None,
+        within: Condition | None = None,
     ) -> Query:
         """Each weight times the time that the rows held. An open row holds until its cluster's newest snapshot.
 
         `opening` and `closing` count rows under a condition, in the period of their first or their last instant.
+        An index by moment as the source, or a condition `within`, keeps it from reading the whole history.
         """
+        table = source if isinstance(source, sa.Table) else source.table
+        assert table is not None
         b, c = self.bounds.c, table.c
         start, end = Greatest(c.start_at, b.since), sa.func.coalesce(c.end_at, b.as_of)
         # What stands at a cluster's only snapshot has lasted no time, and still belongs to the window.
         reaches_in = sa.func.coalesce(c.end_at, Greatest(b.as_of, b.kept_from + 1)) > b.since
-        ends_inside = end <= number(self.periods.until)
         opened = {name: one_if((c.start_at >= b.since) & test) for name, test in (opening or {}).items()}
-        closed = {name: one_if(ends_inside & test) for name, test in (closing or {}).items()}
+        closed = {name: one_if((end <= b.until) & test) for name, test in (closing or {}).items()}
         rows = (
             sa.select(b.cluster_id, *labelled({**keys, **weights, **opened, **closed}), start.label("start_at"))
-            .add_columns(Greatest(Least(end, number(self.periods.until)), start).label("end_at"))
+            .add_columns(Greatest(Least(end, b.until), start).label("end_at"))
             .join_from(self.bounds, table, c.cluster_id == b.cluster_id)
             .where(
                 b.since < b.before,
                 c.start_at < b.before,
                 reaches_in | (c.start_at >= b.since),
                 self.wanted(table, keys),
+                sa.true() if within is None else within,
             )
         )
-        return self.spread(rows.subquery(), list(keys), list(weights), list(opened), list(closed))
+        if isinstance(source, sa.Table):
+            return self.spread(rows.subquery(), list(keys), list(weights), list(opened), list(closed))
+        rows, k = using(source, rows), _CLASSES.c
+        ended = rows.join(_CLASSES, c.duration_class == k.number).where(c.end_at.between(b.since, b.before + k.longest))
+        both = sa.union_all(rows.where(c.duration_class == OPEN), ended)
+        return self.spread(both.subquery(), list(keys), list(weights), list(opened), list(closed))
 
     def spread(
         self,

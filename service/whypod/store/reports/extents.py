@@ -24,6 +24,8 @@ class Extent:
     imported: bool
     recorded_until: Millis | None
     """Waits, evictions and requests are written behind the snapshots."""
+    summed_until: Millis
+    """From `detail_from` to here, some reports have both."""
 
     def middle_of_day(self, moment: Millis) -> Millis:
         """The moment at which that UTC day counts, once it is rolled up."""
@@ -40,14 +42,13 @@ class Extent:
 
 def read_extents(connection: sa.Connection, names: Sequence[str] | None) -> list[Extent]:
     """By name. A cluster without a snapshot has none."""
-    ranges = {row.cluster_id: (row.start_at, row.end_at) for row in connection.execute(sa.select(rollup_ranges))}
+    ranges = {row.cluster_id: row[1:] for row in connection.execute(sa.select(rollup_ranges))}
     recorded = {row.cluster_id: row.until for row in connection.execute(sa.select(recorders))}
     extents = []
     for head in read_heads(connection, names).values():
         if head.as_of is not None:
-            kept_from, detail_from = ranges.get(head.id, (head.first_at, head.first_at))
+            kept_from, detail_from, summed = ranges.get(head.id, (head.first_at, head.first_at, None))
             imported = head.snapshot_interval is None
-            extents.append(
-                Extent(head.id, head.name, kept_from, detail_from, head.as_of, imported, recorded.get(head.id))
-            )
+            reach = kept_from, detail_from, head.as_of, imported, recorded.get(head.id), summed or detail_from
+            extents.append(Extent(head.id, head.name, *reach))
     return extents

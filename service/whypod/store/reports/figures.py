@@ -1,23 +1,29 @@
 """Answering a question with one statement, over the roll-ups and the detail after them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import sqlalchemy as sa
 
 from whypod.store.database import Query, Row
 from whypod.store.paging import Ordering, Page
-from whypod.store.reports.cutting import Cut, labelled
-from whypod.store.reports.extents import read_extents
+from whypod.store.reports.cutting import Cut, Days, labelled
+from whypod.store.reports.extents import Extent, read_extents
 from whypod.store.reports.measures import MEASURES, Measure, detail_parts, summed
-from whypod.store.reports.questions import Figures, Group, Question, Report
-from whypod.store.reports.sql import Expression
+from whypod.store.reports.periods import DAY, utc_midnight
+from whypod.store.reports.questions import Dimension, Figures, Group, Question, Report
+from whypod.store.reports.sql import Expression, constants
 from whypod.store.tables import clusters
 
 _PERCENTILES = {"p50": 50, "p95": 95}
+_MANY = frozenset({Dimension.CLUSTER, Dimension.WORKLOAD})
 _HELPERS = ("rank", "row_count")
 
 
 def report_page(connection: sa.Connection, question: Question, first: int, after: str | None) -> Page[Figures]:
+    if question.report is Report.WAITS and question.percentiles and not _MANY.isdisjoint(question.group_by):
+        page = report_page(connection, replace(question, percentiles=False), first, after)
+        return page.with_items(_with_their_percentiles(connection, question, [each.group for each in page.items]))
     if (rows := _rows(connection, question)) is None:
         return Page([], 0, False, None)
     page = _ordering(question, rows).page(connection, sa.select(rows), first, after, count=rows.c.row_count)
@@ -30,6 +36,15 @@ def report_rows(connection: sa.Connection, question: Question) -> Iterator[Figur
         keys = question.keys
         with connection.execute(query.execution_options(yield_per=1000)) as result:
             yield from (_figures(keys, row) for row in result)
+
+
+def _with_their_percentiles(connection: sa.Connection, question: Question, groups: list[Group]) -> list[Figures]:
+    """Ranking the waits of every group would take several times as long as summing them."""
+    names = {group.cluster for group in groups}
+    clusters = [name for name in question.clusters if name in names or None in names]
+    only = list({replace(group, period=None) for group in groups})
+    found = {each.group: each for each in report_rows(connection, replace(question, clusters=clusters, only=only))}
+    return [found[group] for group in groups]
 
 
 def _ordering(question: Question, rows: sa.Subquery) -> Ordering:
@@ -48,15 +63,21 @@ def _rows(connection: sa.Connection, question: Question) -> sa.Subquery | None:
     extents = read_extents(connection, question.clusters)
     if not extents:
         return None
+    if pinned := question.as_of:
+        extents = [replace(each, as_of=pinned.get(each.cluster, each.as_of)) for each in extents]
     measure = MEASURES[question.report]
     keys = ["cluster_id" if key == "cluster" else key for key in question.keys]
-    columns = list(dict.fromkeys(["cluster_id", *keys, *measure.needs]))
-    cut = Cut(connection, question.periods, extents, columns, question.only, question.hides_taint_values)
+    ranks_lengths = question.report is Report.WAITS and question.percentiles
+    needs = measure.needs if ranks_lengths or question.report is not Report.WAITS else ()
+    columns = list(dict.fromkeys(["cluster_id", *keys, *needs]))
+    summed_days = _summed_days(question, extents) if measure.is_summed_ahead else {}
+    cut = Cut(connection, question.periods, extents, columns, question.only, question.hides_taint_values, summed_days)
     columns += measure.amounts
-    parts = sa.union_all(*detail_parts(measure, cut, columns), _rolled_up(measure, cut, columns)).subquery()
+    rolled_up = _rolled_up(measure, cut, columns, extents, summed_days)
+    parts = sa.union_all(*detail_parts(measure, cut, columns), rolled_up).subquery()
     if question.hides_taint_values:
         parts = sa.select(*(cut.shown(name, parts.c[name]).label(name) for name in columns)).subquery()
-    sums = (_with_percentiles if question.report is Report.WAITS else _sums)(measure, parts, keys).subquery()
+    sums = (_with_percentiles if ranks_lengths else _sums)(measure, parts, keys).subquery()
 
     rank = _rank(question.report, sums).label("rank")
     rows = sa.select(*(c for c in sums.c if c.name != "cluster_id"), rank, sa.func.count().over().label("row_count"))
@@ -66,11 +87,35 @@ def _rows(connection: sa.Connection, question: Question) -> sa.Subquery | None:
     return rows.where(sums.c[measure.amounts[0]].is_not(None)).subquery()
 
 
-def _rolled_up(measure: Measure, cut: Cut, columns: list[str]) -> Query:
+def _summed_days(question: Question, extents: list[Extent]) -> dict[int, Days]:
+    """The days of each cluster for which the sums give just what the detail would."""
+    periods = question.periods
+    since, until = -utc_midnight(-periods.since), utc_midnight(periods.until)
+    inner = list(periods.edges[1:-1])
+    if "period" in question.keys and any(edge % DAY for edge in inner):
+        return {}
+    if question.report is Report.FLAPPING and inner != list(
+        range(utc_midnight(periods.since) + DAY, periods.until, DAY)
+    ):
+        return {}
+    days = {
+        each.cluster_id: (max(since, -utc_midnight(-each.detail_from)), min(until, each.summed_until))
+        for each in extents
+    }
+    return {cluster_id: (start, end) for cluster_id, (start, end) in days.items() if start < end}
+
+
+def _rolled_up(measure: Measure, cut: Cut, columns: list[str], extents: list[Extent], summed: dict[int, Days]) -> Query:
     c, periods = measure.rollup.c, cut.periods
     named = {name: periods.index_of(c.at) if name == "period" else c[name] for name in columns}
-    is_inside = c.cluster_id.in_(sa.select(cut.bounds.c.cluster_id)) & (c.at >= periods.since) & (c.at < periods.until)
-    return sa.select(*labelled(named)).where(is_inside, cut.wanted(measure.rollup, named))
+    pruned = [(each.cluster_id, periods.since, min(periods.until, each.detail_from)) for each in extents]
+    stretches = constants(
+        "rolled_up", ["cluster_id", "since", "until"], pruned + [(i, *days) for i, days in summed.items()]
+    )
+    s = stretches.c
+    is_inside = (c.cluster_id == s.cluster_id) & (c.at >= s.since) & (c.at < s.until)
+    query = sa.select(*labelled(named)).join_from(stretches, measure.rollup, is_inside)
+    return query.where(cut.wanted(measure.rollup, named))
 
 
 def _sums(measure: Measure, parts: sa.Subquery, keys: list[str]) -> Query:

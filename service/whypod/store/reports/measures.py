@@ -5,22 +5,18 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
+from whypod.kube.taints import STAMPED_TAINTS
 from whypod.store import tables as detail
 from whypod.store.columns import Text
-from whypod.store.database import Query
+from whypod.store.database import Query, using
 from whypod.store.reports import tables as daily
 from whypod.store.reports.cutting import Cut, Named
 from whypod.store.reports.questions import Report
 from whypod.store.reports.sql import Expression, Greatest, Least, number, total
 
+_HOUR = 3_600_000
 FLAPS_PER_DAY = 3
 """A node flaps on a day on which it gets the same taint this many times."""
-
-# The value of these is the time at which they were set. With it, each node would be a row of its own.
-_STAMPED_TAINTS = {
-    "ToBeDeletedByClusterAutoscaler": "NoSchedule",
-    "DeletionCandidateOfClusterAutoscaler": "PreferNoSchedule",
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +27,8 @@ class Measure:
     """They can be added."""
     needs: tuple[str, ...] = ()
     """The keys that its figures depend on, however it is grouped."""
+    is_summed_ahead: bool = False
+    """A finished day's sums are exact and final, so they are made at once and spare reading its detail."""
 
     @property
     def keys(self) -> list[str]:
@@ -43,14 +41,14 @@ def _or_empty(column: Expression) -> Expression:
 
 def _taint_keys() -> dict[str, Expression]:
     c = detail.taint_spans.table.c
-    is_bare = (c.value == "") | c.key.in_(_STAMPED_TAINTS)
+    is_bare = (c.value == "") | c.key.in_(STAMPED_TAINTS)
     text = sa.case((is_bare, c.key), else_=c.key + "=" + c.value) + ":" + c.effect
     return {"pool": _or_empty(c.pool), "taint": sa.type_coerce(text, Text)}
 
 
 def _pod_keys(table: sa.Table) -> Named:
     c = table.c
-    bare = [(c.taint.like(f"{key}=%:{effect}"), f"{key}:{effect}") for key, effect in _STAMPED_TAINTS.items()]
+    bare = [(c.taint.like(f"{key}=%:{effect}"), f"{key}:{effect}") for key, effect in STAMPED_TAINTS.items()]
     taint = sa.type_coerce(sa.case(*bare, else_=_or_empty(c.taint)), Text)
     names = {name: c[name] for name in ("namespace", "workload_kind", "workload_name")}
     return {"pool": _or_empty(c.pool), "taint": taint, **names}
@@ -62,13 +60,13 @@ _was_added = detail.taint_spans.table.c.last_seen_absent_at.is_not(None)
 
 def _taints(cut: Cut) -> list[Query]:
     keys = cut.chosen(_taint_keys())
-    return [cut.spans(detail.taint_spans.table, keys, {"node_time": number(1)}, opening={"additions": _was_added})]
+    return [cut.spans(detail.taint_spans_by_moment, keys, {"node_time": number(1)}, opening={"additions": _was_added})]
 
 
 def _flaps(cut: Cut) -> list[Query]:
     spans = detail.taint_spans.table
     keys = {**_taint_keys(), "node": spans.c.node_name, "node_uid": spans.c.node_uid}
-    added = cut.events(spans, spans.c.start_at, keys, _was_added).subquery()
+    added = using(detail.taint_spans.by_cluster, cut.events(spans, spans.c.start_at, keys, _was_added)).subquery()
     counted = sa.select(*added.c, sa.func.count().label("additions")).group_by(*added.c)
     return [counted.having(sa.func.count() >= FLAPS_PER_DAY)]
 
@@ -79,7 +77,7 @@ def _waits(cut: Cut) -> list[Query]:
     # Kubernetes gives a pod's creation in whole seconds, so a finer length would say no more.
     seconds = sa.case((end <= number(cut.periods.until), Greatest(end - c.start_at + 500, 0) // 1000), else_=0)
     keys = cut.chosen({**_pod_keys(detail.waits), "cause": c.cause, "seconds": seconds})
-    return [cut.spans(detail.waits, keys, {"waited": number(1)}, closing={"waits": sa.true()})]
+    return [cut.spans(detail.waits_by_moment, keys, {"waited": number(1)}, closing={"waits": sa.true()})]
 
 
 def _evictions(cut: Cut) -> list[Query]:
@@ -90,7 +88,8 @@ def _evictions(cut: Cut) -> list[Query]:
 def _usage(cut: Cut) -> list[Query]:
     c = detail.pool_usage.c
     keys = cut.chosen({"pool": c.pool, "resource": c.resource})
-    return [cut.spans(detail.pool_usage, keys, {"requested": c.requested, "allocatable": c.allocatable})]
+    weights = {"requested": c.requested, "allocatable": c.allocatable}
+    return [cut.spans(detail.pool_usage, keys, weights, within=c.start_at > cut.bounds.c.since - _HOUR)]
 
 
 def _observation(cut: Cut) -> list[Query]:
@@ -112,11 +111,11 @@ def _observation(cut: Cut) -> list[Query]:
 
 
 MEASURES = {
-    Report.TAINTS: Measure(daily.daily_taints, _taints, ("node_time", "additions")),
-    Report.FLAPPING: Measure(daily.daily_flaps, _flaps, ("additions",), needs=("node",)),
+    Report.TAINTS: Measure(daily.daily_taints, _taints, ("node_time", "additions"), is_summed_ahead=True),
+    Report.FLAPPING: Measure(daily.daily_flaps, _flaps, ("additions",), needs=("node",), is_summed_ahead=True),
     Report.WAITS: Measure(daily.daily_waits, _waits, ("waited", "waits"), needs=("seconds",)),
     Report.EVICTIONS: Measure(daily.daily_evictions, _evictions, ("evictions",)),
-    Report.USAGE: Measure(daily.daily_usage, _usage, ("requested", "allocatable")),
+    Report.USAGE: Measure(daily.daily_usage, _usage, ("requested", "allocatable"), is_summed_ahead=True),
     Report.OBSERVATION: Measure(daily.daily_observation, _observation, ("observed", "elapsed")),
 }
 

@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import Any
 
 from whypod.errors import InvalidInputError
+from whypod.kube.base import Millis
 from whypod.store.reports.periods import Periods
 
 
@@ -56,6 +57,10 @@ class Question:
     only: Sequence["Group"] | None = None
     """Just these groups, in whichever period."""
     hides_taint_values: bool = False
+    as_of: Mapping[str, Millis] | None = None
+    """Each cluster's newest snapshot when the window was set. A later one would move what lasts out of the window."""
+    percentiles: bool = True
+    """Without them, the figures of waits come several times sooner."""
 
     def __post_init__(self) -> None:
         offered = GROUPINGS[self.report]

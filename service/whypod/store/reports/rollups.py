@@ -1,5 +1,6 @@
-"""Summing whole UTC days, so that reports outlive the detail."""
+"""Summing whole UTC days, so that reports outlive the detail, and need to read less of it."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import sqlalchemy as sa
@@ -30,6 +31,25 @@ def roll_up(database: Database, cluster: str, before: Millis) -> Millis:
     return goal
 
 
+def sum_ahead(database: Database, cluster: str) -> Iterator[None]:
+    """The measures that allow it, for every day that is recorded to its end. Each step is one day."""
+    with database.read() as connection:
+        extent = next(iter(read_extents(connection, [cluster])), None)
+    if extent is None or extent.recorded_until is None:
+        return
+    goal = utc_midnight(min(extent.recorded_until, extent.as_of - 1))
+    while extent.summed_until < goal:
+        with database.write() as connection:
+            extent = _locked(connection, extent)
+            if extent.summed_until < goal:
+                day = _day_from(extent.summed_until)
+                for measure in (each for each in MEASURES.values() if each.is_summed_ahead):
+                    _insert_sums(connection, measure, extent, day)
+                _move_range(connection, extent.cluster_id, summed_until=day.until)
+                extent = replace(extent, summed_until=day.until)
+        yield
+
+
 def drop_rollups(database: Database, cluster: str, before: Millis) -> None:
     while True:
         with database.write() as connection:
@@ -43,19 +63,29 @@ def drop_rollups(database: Database, cluster: str, before: Millis) -> None:
 
 def _roll_up_day(connection: sa.Connection, extent: Extent, goal: Millis) -> Extent:
     """The next one, as the locked range has it: another process may be doing the same."""
+    extent = _locked(connection, extent)
+    if extent.detail_from >= goal:
+        return extent
+    day = _day_from(extent.detail_from)
+    for measure in MEASURES.values():
+        if not measure.is_summed_ahead or extent.summed_until < day.until:
+            _insert_sums(connection, measure, extent, day)
+    _move_range(connection, extent.cluster_id, end_at=day.until, summed_until=max(day.until, extent.summed_until))
+    return replace(extent, detail_from=day.until)
+
+
+def _locked(connection: sa.Connection, extent: Extent) -> Extent:
     insert = sqlite.insert if connection.dialect.name == "sqlite" else postgresql.insert
     empty = {"cluster_id": extent.cluster_id, "start_at": extent.kept_from, "end_at": extent.detail_from}
     connection.execute(insert(rollup_ranges).values(empty).on_conflict_do_nothing())
     held = _lock_range(connection, extent.cluster_id)
     assert held is not None
-    extent = replace(extent, kept_from=held.start_at, detail_from=held.end_at)
-    if extent.detail_from >= goal:
-        return extent
-    day = Periods((extent.detail_from, utc_midnight(extent.detail_from) + DAY))
-    for measure in MEASURES.values():
-        _insert_sums(connection, measure, extent, day)
-    _move_range(connection, extent.cluster_id, end_at=day.until)
-    return replace(extent, detail_from=day.until)
+    summed_until = held.summed_until or held.end_at
+    return replace(extent, kept_from=held.start_at, detail_from=held.end_at, summed_until=summed_until)
+
+
+def _day_from(moment: Millis) -> Periods:
+    return Periods((moment, utc_midnight(moment) + DAY))
 
 
 def _insert_sums(connection: sa.Connection, measure: Measure, extent: Extent, day: Periods) -> None:

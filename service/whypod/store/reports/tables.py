@@ -12,7 +12,8 @@ rollup_ranges = Table(
     metadata,
     Column("cluster_id", Integer, primary_key=True, autoincrement=False),
     Column("start_at", BigInteger, nullable=False),
-    Column("end_at", BigInteger, nullable=False),  # A UTC midnight. Reports read the detail from here on.
+    Column("end_at", BigInteger, nullable=False),  # A UTC midnight. The detail is kept from here on.
+    Column("summed_until", BigInteger),  # A later one, up to which some reports are rolled up beside their detail.
 )
 
 

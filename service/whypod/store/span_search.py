@@ -1,0 +1,103 @@
+"""The cheapest way to a page of spans, and to their number."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+import sqlalchemy as sa
+
+from whypod.store import tables, tallies
+from whypod.store.clusters import published, read_heads
+from whypod.store.counts import Selection
+from whypod.store.database import Condition, Query, Row, confines_of, using
+from whypod.store.intervals import overlapping
+from whypod.store.node_labels import LabelledSpans, node_meets
+from whypod.store.paging import Ordering, Page, count_of
+from whypod.store.span_filters import SpanFilter, span_conditions, trait_conditions
+
+_SPARSE = 100
+"""Where fewer than one span in so many has a node with the labels, a page is found from the labels."""
+
+
+class SpanSearch:
+    """Within one transaction."""
+
+    def __init__(self, connection: sa.Connection, spans: tables.SpanTable, wanted: SpanFilter) -> None:
+        self.heads = read_heads(connection, wanted.clusters)
+        self._connection, self._spans, self._wanted = connection, spans, wanted
+        self._requirements = wanted.node_selector.requirements if wanted.node_selector else ()
+        self._is_of_few = wanted.node_uids is not None or wanted.node_name is not None or wanted.open_only
+        table = spans.table
+        plain = replace(wanted, since=None, until=None, node_selector=None)
+        self._conditions = list(span_conditions(connection, table, plain, self.heads.values()))
+        self._bounds = list(overlapping(table, wanted.since, wanted.until))
+        if wanted.clusters is None and confines_of(connection) is None:
+            # Unlisted clusters count here: an import may be staging its first rows.
+            staging = connection.execute(sa.select(tables.clusters).where(tables.clusters.c.staging))
+            self._conditions.append(published(table, staging))
+        else:
+            self._conditions.append(published(table, self.heads.values()))
+            self._bounds.append(table.c.cluster_id.in_(self.heads))
+
+    def count(self) -> int:
+        return self._count(self._probes())
+
+    def page(self, first: int, after: str | None, total: Callable[[], int]) -> Page[Row]:
+        c = self._spans.table.c
+        ordering = Ordering(self._spans.table.name, (c.start_at, c.cluster_id, c.id), descending=True)
+        if not self._requirements or self._is_of_few:
+            return ordering.page_of(self._rows(ordering, first + 1, after), first, after, total)
+        conditions, unselected = [*self._conditions, *self._bounds], self._count([])
+        labelled = LabelledSpans(self._connection, self._spans, list(self.heads), conditions, unselected, self._count)
+        count = labelled.count(self._requirements)
+        if not count:
+            found = ordering.rows(self._connection, self._query([sa.false()]), first + 1, after)
+        elif count * _SPARSE < unselected and (query := labelled.from_labels(self._requirements)) is not None:
+            found = ordering.rows(self._connection, query, first + 1, after)
+        else:
+            found = self._rows(ordering, first + 1, after)
+        return ordering.page_of(found, first, after, count)
+
+    def _rows(self, ordering: Ordering, most: int, after: str | None) -> list[Row]:
+        probes = self._probes()
+        if selection := self._selection(probes):
+            return selection.rows(self._connection, ordering, self._query(probes), most, after)
+        return ordering.rows(self._connection, self._query(probes), most, after)
+
+    def _count(self, probes: Sequence[Condition]) -> int:
+        if selection := self._selection(probes):
+            return selection.count(self._connection)
+        return count_of(self._connection, self._query(probes))
+
+    def _probes(self) -> list[Condition]:
+        return [node_meets(self._connection, self._spans.table, each) for each in self._requirements]
+
+    def _selection(self, probes: Sequence[Condition]) -> Selection | None:
+        wanted = self._wanted
+        if self._spans is not tables.taint_spans or self._is_of_few:
+            return None
+        traits = None if probes or wanted.may_test_a_stamp else partial(trait_conditions, wanted)
+        conditions = [*self._conditions, *probes]
+        return Selection(
+            tallies.TAINTS, self.heads, wanted.since, wanted.until, wanted.least_duration, conditions, traits
+        )
+
+    def _query(self, probes: Sequence[Condition]) -> Query:
+        query = sa.select(self._spans.table).where(*self._conditions, *self._bounds, *probes)
+        return using(self._best_index(), query)
+
+    def _best_index(self) -> sa.Index:
+        spans, wanted = self._spans, self._wanted
+        of_taints = spans is tables.taint_spans
+        narrowest_first = (
+            (wanted.node_uids, spans.by_node_uid),
+            (wanted.node_name is not None, spans.by_node_name),
+            (wanted.key is not None, spans.by_key),
+            (of_taints and wanted.manager is not None, tables.taint_spans_by_manager),
+            (of_taints and wanted.pool is not None, tables.taint_spans_by_pool),
+            # With one cluster, SQLite would read and sort all the rows of those keys.
+            (wanted.among is not None and len(self.heads) != 1, spans.by_key),
+            (wanted.clusters or (self.heads and confines_of(self._connection)), spans.by_cluster),
+            (wanted.open_only, spans.open),
+        )
+        return next((index for applies, index in narrowest_first if applies), spans.by_start)
