@@ -39,7 +39,7 @@ def import_files(
 
     def stored() -> Catalog:
         record = store.cluster(cluster)
-        return Catalog(store.load(cluster).facts if record and record.as_of is not None else ())
+        return Catalog(store.load(cluster).entries if record and record.as_of is not None else ())
 
     # Taken first, so that a cluster that is being collected is refused before a large dump is read.
     with store.writer(cluster, interval=None, pool_labels=pool_labels) as writer:

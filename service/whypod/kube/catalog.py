@@ -3,21 +3,41 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TypeVar, cast
 
+import msgspec
+
 from whypod.kube.base import Fact, FactKey
 from whypod.kube.workloads import Workload, WorkloadKey
 
 F = TypeVar("F", bound=Fact)
-_ByNamespace = dict[str, dict[str, Fact]]
+
+
+class Sealed(msgspec.Struct, frozen=True, gc=False):
+    """A fact that is decoded only if somebody looks at it. No question concerns most of a cluster's workloads."""
+
+    kind: str
+    namespace: str
+    name: str
+
+    def open(self) -> Fact:
+        raise NotImplementedError
+
+
+Entry = Fact | Sealed
+_ByName = dict[str, Entry]
+
+
+def opened(entry: Entry) -> Fact:
+    return entry.open() if isinstance(entry, Sealed) else entry
 
 
 class Catalog:
     """Immutable. A changed copy shares all that did not change."""
 
-    def __init__(self, facts: Iterable[Fact] = ()) -> None:
-        self._kinds: dict[str, _ByNamespace] = {}
+    def __init__(self, facts: Iterable[Entry] = ()) -> None:
+        self._kinds: dict[str, dict[str, _ByName]] = {}
         self._apply(facts, ())
 
-    def changed(self, upserts: Iterable[Fact] = (), removals: Iterable[FactKey] = ()) -> "Catalog":
+    def changed(self, upserts: Iterable[Entry] = (), removals: Iterable[FactKey] = ()) -> "Catalog":
         copy = Catalog()
         copy._kinds = dict(self._kinds)
         copy._apply(upserts, removals)
@@ -37,21 +57,23 @@ class Catalog:
         return cast(Iterator[Workload], self.of_kind(kind, namespace))
 
     def find(self, kind: str, namespace: str, name: str) -> Fact | None:
-        return self._kinds.get(kind, {}).get(namespace, {}).get(name)
+        facts = self._kinds.get(kind, {}).get(namespace, {})
+        return _look_at(facts, name) if name in facts else None
 
     def of_kind(self, kind: str, namespace: str | None = None) -> Iterator[Fact]:
         namespaces = self._kinds.get(kind, {})
         for facts in namespaces.values() if namespace is None else [namespaces.get(namespace, {})]:
-            yield from facts.values()
+            for name, entry in facts.items():
+                yield entry if isinstance(entry, Fact) else _look_at(facts, name)
 
-    def section(self, kind: str) -> Mapping[str, Mapping[str, Fact]] | None:
+    def section(self, kind: str) -> Mapping[str, object] | None:
         """The same object for as long as no fact of the kind changes, which makes it a key for derived indexes."""
         return self._kinds.get(kind)
 
-    def _apply(self, upserts: Iterable[Fact], removals: Iterable[FactKey]) -> None:
+    def _apply(self, upserts: Iterable[Entry], removals: Iterable[FactKey]) -> None:
         copied: set[str | tuple[str, str]] = set()
 
-        def writable(kind: str, namespace: str) -> dict[str, Fact]:
+        def writable(kind: str, namespace: str) -> _ByName:
             if kind not in copied:
                 self._kinds[kind] = dict(self._kinds.get(kind, {}))
             if (kind, namespace) not in copied:
@@ -65,3 +87,9 @@ class Catalog:
                 del writable(kind, namespace)[name]
         for fact in upserts:
             writable(fact.kind, fact.namespace)[fact.name] = fact
+
+
+def _look_at(facts: _ByName, name: str) -> Fact:
+    """Threads may race here. They get equal facts, and no key comes or goes."""
+    fact = facts[name] = opened(facts[name])
+    return fact

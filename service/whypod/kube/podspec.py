@@ -151,7 +151,7 @@ class Named(Part, frozen=True):
     name: str
 
 
-class PodSpec(Part, frozen=True):
+class PodSpec(Part, frozen=True, gc=True, weakref=True):
     containers: tuple[Container, ...] = ()
     init_containers: tuple[Container, ...] = ()
     resources: ResourceRequirements = ResourceRequirements()

@@ -1,6 +1,8 @@
 """Column types that hold any Python string, and compare alike on both databases."""
 
 import re
+from collections.abc import Callable
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -26,10 +28,15 @@ class Text(sa.TypeDecorator[str]):
             return value
         return _UNSTORABLE.sub(lambda match: f"{_ESCAPE}{ord(match[0]):04x}", value)
 
-    def process_result_value(self, value: str | None, dialect: sa.Dialect) -> str | None:
-        if value is None or _ESCAPE not in value:
-            return value
-        return _ESCAPED.sub(lambda match: chr(int(match[1], 16)), value)
+    def result_processor(self, dialect: sa.Dialect, coltype: object) -> Callable[[Any], str | None]:
+        """`process_result_value` would cost a second call for each value, of which a state has half a million."""
+        return _unescaped
+
+
+def _unescaped(value: str | None) -> str | None:
+    if value is None or _ESCAPE not in value:
+        return value
+    return _ESCAPED.sub(lambda match: chr(int(match[1], 16)), value)
 
 
 class Uid(sa.TypeDecorator[str]):
@@ -46,10 +53,14 @@ class Uid(sa.TypeDecorator[str]):
         encoded = value.encode(errors="surrogatepass")
         return encoded + _NEVER_IN_UTF8 if len(encoded) == _UUID_BYTES else encoded
 
-    def process_result_value(self, value: bytes | None, dialect: sa.Dialect) -> str | None:
-        if value is None:
-            return None
-        if len(value) != _UUID_BYTES:
-            return value.removesuffix(_NEVER_IN_UTF8).decode(errors="surrogatepass")
-        digits = value.hex()
-        return f"{digits[:8]}-{digits[8:12]}-{digits[12:16]}-{digits[16:20]}-{digits[20:]}"
+    def result_processor(self, dialect: sa.Dialect, coltype: object) -> Callable[[Any], str | None]:
+        return _uid_text
+
+
+def _uid_text(value: bytes | None) -> str | None:
+    if value is None:
+        return None
+    if len(value) != _UUID_BYTES:
+        return value.removesuffix(_NEVER_IN_UTF8).decode(errors="surrogatepass")
+    digits = value.hex()
+    return f"{digits[:8]}-{digits[8:12]}-{digits[12:16]}-{digits[16:20]}-{digits[20:]}"

@@ -1,14 +1,21 @@
 """Reading the values that are stored once by content."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypeVar, cast
+from weakref import WeakValueDictionary
 
-import msgspec
 import sqlalchemy as sa
+from msgspec.structs import replace
 
+from whypod.kube.podspec import PodSpec
 from whypod.store import encoding
-from whypod.store.database import chunks
+from whypod.store.database import one_of
 from whypod.store.tables import contents
+
+T = TypeVar("T")
+
+# Replicas arrive over many snapshots. With a spec for each arrival, a state would grow to several times its size.
+_specs_in_use: WeakValueDictionary[bytes, PodSpec] = WeakValueDictionary()
 
 
 class Contents:
@@ -18,19 +25,41 @@ class Contents:
         self.cluster_id = cluster_id
         self._bodies: dict[int, bytes] = {}
         self._values: dict[tuple[int, Any], Any] = {}
+        self._atoms: dict[Any, Any] = {}
 
     def fetch(self, connection: sa.Connection, ids: Iterable[int | None]) -> None:
-        missing = sorted(each for each in set(ids) if each is not None and each not in self._bodies)
-        query = sa.select(contents.c.id, contents.c.body).where(contents.c.cluster_id == self.cluster_id)
-        for chunk in chunks(missing):
-            for content_id, body in connection.execute(query.where(contents.c.id.in_(chunk))):
-                self._bodies[content_id] = body
+        if missing := sorted(each for each in set(ids) if each is not None and each not in self._bodies):
+            c = contents.c
+            query = sa.select(c.id, c.body).where(c.cluster_id == self.cluster_id, one_of(connection, c.id, missing))
+            self._bodies.update(connection.execute(query).all())
+
+    def decode(self, content_id: int, value_type: Any) -> Any:
+        """A value that has been fetched."""
+        return encoding.decode(self._bodies[content_id], value_type)
 
     def get(self, content_id: int, value_type: Any) -> Any:
-        """A value that has been fetched."""
+        """The same object each time."""
         try:
             return self._values[content_id, value_type]
         except KeyError:
-            value = msgspec.convert(encoding.decode(self._bodies[content_id]), value_type)
-            self._values[content_id, value_type] = value
+            value = self._values[content_id, value_type] = self.shared(self.decode(content_id, value_type))
             return value
+
+    def shared(self, value: T) -> T:
+        """An equal value, whose texts are those that were met before. Most of the labels of nodes are alike."""
+        share = self._atoms.setdefault
+        if type(value) is dict:
+            return cast(T, {share(key, key): share(it, it) if type(it) is str else it for key, it in value.items()})
+        return share(value, value) if type(value) is str else value
+
+    def spec(self, content_id: int) -> PodSpec:
+        """Like `get`, but it is also shared with every state in the process that has it."""
+        body = self._bodies[content_id]
+        digest = encoding.digest(body)
+        spec = _specs_in_use.get(digest)
+        if spec is None:
+            spec = encoding.decode(body, PodSpec)
+            # Every pod is given the same two by default.
+            tolerations = self._atoms.setdefault(spec.tolerations, spec.tolerations)
+            spec = _specs_in_use[digest] = replace(spec, tolerations=tolerations)
+        return spec

@@ -3,7 +3,10 @@
 import base64
 import hashlib
 import json
+from functools import cache
 from typing import Any
+
+import msgspec
 
 from whypod.errors import ConflictError
 from whypod.kube.base import to_plain
@@ -20,11 +23,19 @@ def encode(value: object) -> bytes:
     return _FORMAT + _encoder.encode(to_plain(value)).encode("ascii")
 
 
-def decode(body: bytes) -> Any:
-    """Plain dicts and lists, for `msgspec.convert`."""
+def decode(body: bytes, value_type: Any = Any) -> Any:
+    """Without a type, plain dicts and lists."""
     if body[:1] != _FORMAT:
         raise ConflictError(f"The database holds format {body[0]}, which a newer whypod wrote. Upgrade whypod.")
-    return json.loads(body[1:].decode("ascii"))
+    try:
+        return _decoder(value_type).decode(body[1:])
+    except msgspec.DecodeError:
+        return msgspec.convert(json.loads(body[1:].decode("ascii")), value_type)
+
+
+@cache
+def _decoder(value_type: Any) -> msgspec.json.Decoder[Any]:
+    return msgspec.json.Decoder(value_type)
 
 
 def digest(body: bytes) -> bytes:

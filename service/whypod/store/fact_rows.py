@@ -9,14 +9,17 @@ import msgspec
 import sqlalchemy as sa
 
 from whypod.kube.base import Fact, to_plain
+from whypod.kube.catalog import Sealed
 from whypod.kube.cluster import ClusterInfo
 from whypod.kube.kinds import KINDS
 from whypod.store import encoding
 from whypod.store.contents import Contents
-from whypod.store.database import Row
+from whypod.store.database import Row, getter
+from whypod.store.tables import facts
 
 CLUSTER_INFO = ClusterInfo.__name__
 _LARGEST_INLINE_FIELD = 80
+_stored_values = getter(facts, "kind", "namespace", "name", "uid", "body", "parts")
 
 
 def fact_columns(fact: Fact, content_id: Callable[[object], int]) -> dict[str, Any]:
@@ -39,33 +42,45 @@ def is_readable(kind: str) -> bool:
 
 
 class FactDecoder:
-    """The facts from one decoder share their equal parts."""
+    """The facts from one decoder share their bulky parts."""
 
     def __init__(self, contents: Contents) -> None:
         self._contents = contents
-        self._bodies: dict[tuple[str, bytes], dict[str, Any]] = {}
 
     def decode(self, connection: sa.Connection, rows: Sequence[Row]) -> list[Fact]:
-        parts = [encoding.decode(row.parts) for row in rows]
-        self._contents.fetch(connection, (content_id for each in parts for content_id in each.values()))
-        return list(map(self._fact, rows, parts))
+        return [each.open() for each in self.seal(connection, rows)]
 
-    def _fact(self, row: Row, parts: dict[str, int]) -> Fact:
-        fact_type = ClusterInfo if row.kind == CLUSTER_INFO else KINDS[row.kind].fact_type
+    def seal(self, connection: sa.Connection, rows: Sequence[Row]) -> list[Sealed]:
+        """The rows must begin with the columns of `facts`. Opening what it returns needs no database."""
+        found = [
+            _StoredFact(sys.intern(kind), sys.intern(namespace), name, uid, body, parts, self._contents)
+            for kind, namespace, name, uid, body, parts in map(_stored_values, rows)
+        ]
+        ids = (content_id for each in found for content_id in encoding.decode(each.parts).values())
+        self._contents.fetch(connection, ids)
+        return list(found)
+
+
+class _StoredFact(Sealed, frozen=True):
+    uid: str
+    body: bytes
+    parts: bytes
+    contents: Contents
+
+    def open(self) -> Fact:
+        fact_type = ClusterInfo if self.kind == CLUSTER_INFO else KINDS[self.kind].fact_type
         fields = _fields(fact_type)
-        small = self._bodies.get((row.kind, row.body))
-        if small is None:
-            small = self._bodies[row.kind, row.body] = {
-                field.name: msgspec.convert(value, field.type)
-                for name, value in encoding.decode(row.body).items()
-                if (field := fields.get(name))
-            }
-        bulky = {
-            field.name: self._contents.get(content_id, field.type)
-            for name, content_id in parts.items()
+        small = {
+            field.name: self.contents.shared(msgspec.convert(value, field.type))
+            for name, value in encoding.decode(self.body).items()
             if (field := fields.get(name))
         }
-        return fact_type(uid=row.uid, name=row.name, namespace=sys.intern(row.namespace), **small, **bulky)
+        bulky = {
+            field.name: self.contents.get(content_id, field.type)
+            for name, content_id in encoding.decode(self.parts).items()
+            if (field := fields.get(name))
+        }
+        return fact_type(uid=self.uid, name=self.name, namespace=self.namespace, **small, **bulky)
 
 
 @cache

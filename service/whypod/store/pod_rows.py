@@ -1,35 +1,39 @@
 """From rows of `pods` to the pods as they were at a moment."""
 
 import sys
-from collections.abc import Sequence
-from operator import itemgetter
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from msgspec.structs import replace
 
 from whypod.kube.base import Millis
-from whypod.kube.pods import Owner, Pod, WaitStatus
-from whypod.kube.podspec import PodSpec
+from whypod.kube.pods import Pod, WaitStatus
 from whypod.store.contents import Contents
-from whypod.store.database import Row, chunks
+from whypod.store.database import Row, getter, one_of
 from whypod.store.pod_labels import LabelSet, join_labels
 from whypod.store.tables import pod_statuses, pods
 
 _END_OF_TIME = 2**62
+_ROWS_AT_ONCE = 2000
 _STORED_LABEL_SET = tuple[LabelSet]
 
+_COLUMNS = (
+    *("spec_id", "labels_id", "traits_id", "pinned_node_id", "node_id", "id", "running_at"),
+    *("uid", "namespace", "name", "created_at", "owner_name_length", "controller_uid", "ordinal"),
+    *("bound_at", "start_time", "accepted_at", "deletion_time", "terminating_at"),
+)
+_CONTENT_IDS, _ID, _RUNNING_AT = slice(5), 5, 6
+_needed = getter(pods, *_COLUMNS)
+_Values = tuple[Any, ...]
 
-def _getter(*columns: str) -> "itemgetter[Any]":
-    """Reading a row by position is several times faster than by name."""
-    return itemgetter(*map(pods.c.keys().index, columns))
 
+class _Family(NamedTuple):
+    """What the replicas of a workload have in common."""
 
-_content_ids = _getter("spec_id", "labels_id", "traits_id", "pinned_node_id", "node_id")
-_identity = _getter("id", "uid", "namespace", "name", "created_at")
-_own_values = _getter("owner_name_length", "controller_uid", "ordinal")
-_progress = _getter("bound_at", "start_time", "accepted_at", "deletion_time", "terminating_at", "running_at")
-_running_at = _getter("running_at")
+    model: Pod
+    labels: LabelSet | None
+    """Set if some of the values differ from pod to pod."""
 
 
 class PodDecoder:
@@ -38,14 +42,26 @@ class PodDecoder:
     def __init__(self, contents: Contents, at: Millis | None = None) -> None:
         self._contents = contents
         self._at = _END_OF_TIME if at is None else at
-        self._owners: dict[tuple[int, str], Owner] = {}
-        self._has_own_values: dict[int, bool] = {}
+        self._families: dict[tuple[int, int, int, str, str | None], _Family] = {}
+        self._label_sets: dict[int, LabelSet] = {}
+        self._node_names: dict[int, str] = {}
+        self._seconds: dict[Millis, Millis] = {}
 
     def decode(self, connection: sa.Connection, rows: Sequence[Row]) -> list[Pod]:
         """The rows must have the columns of `pods`, in their order."""
-        self._contents.fetch(connection, {content_id for ids in map(_content_ids, rows) for content_id in ids})
-        pending = [row.id for row in rows if (since := _running_at(row)) is None or since > self._at]
-        statuses = self._statuses(connection, pending)
+        return self._decode(connection, list(map(_needed, rows)))
+
+    def read(self, connection: sa.Connection, rows: sa.FromClause) -> Iterator[list[Pod]]:
+        """For many rows: some at a time, and without the columns that only find them."""
+        query = sa.select(*rows.c[_COLUMNS]).execution_options(yield_per=_ROWS_AT_ONCE)
+        for some in connection.execute(query).partitions():
+            yield self._decode(connection, list(map(tuple, some)))
+
+    def _decode(self, connection: sa.Connection, rows: list[_Values]) -> list[Pod]:
+        self._seconds.clear()  # Neighbours in the table often began in the same one.
+        self._contents.fetch(connection, set().union(*(row[_CONTENT_IDS] for row in rows)))
+        pending = [row[_ID] for row in rows if (since := row[_RUNNING_AT]) is None or since > self._at]
+        statuses = self._statuses(connection, pending) if pending else {}
         return [self._pod(row, statuses) for row in rows]
 
     def _statuses(self, connection: sa.Connection, pod_ids: list[int]) -> dict[int, WaitStatus]:
@@ -56,41 +72,55 @@ class PodDecoder:
         query = sa.select(c.pod_id, c.status_id, c.since).where(
             c.cluster_id == self._contents.cluster_id, c.start_at == newest.scalar_subquery(), c.status_id.is_not(None)
         )
-        rows = [row for chunk in chunks(pod_ids) for row in connection.execute(query.where(c.pod_id.in_(chunk)))]
+        rows = connection.execute(query.where(one_of(connection, c.pod_id, pod_ids))).all()
         self._contents.fetch(connection, (row.status_id for row in rows))
         return {row.pod_id: replace(self._contents.get(row.status_id, WaitStatus), since=row.since) for row in rows}
 
-    def _pod(self, row: Row, statuses: dict[int, WaitStatus]) -> Pod:
-        content, at = self._contents.get, self._at
-        row_id, uid, namespace, name, created_at = _identity(row)
-        spec_id, labels_id, traits_id, pinned_node_id, node_id = _content_ids(row)
-        owner_name_length, controller_uid, ordinal = _own_values(row)
-        bound_at, start_time, accepted_at, deletion_time, terminating_at, running_at = _progress(row)
-
-        traits: Pod = content(traits_id, Pod)
-        owner = traits.owner
-        if owner and owner_name_length:
-            key = traits_id, name[:owner_name_length]
-            owner = self._owners.get(key) or self._owners.setdefault(key, replace(owner, name=key[1]))
-        (labels,) = content(labels_id, _STORED_LABEL_SET)
-        if labels_id not in self._has_own_values:
-            self._has_own_values[labels_id] = not all(isinstance(value, str) for value in labels.values())
-        if self._has_own_values[labels_id]:
-            labels = join_labels(labels, name, owner.name if owner else "", controller_uid, ordinal)
-
-        return replace(
-            traits,
+    def _pod(self, row: _Values, statuses: dict[int, WaitStatus]) -> Pod:
+        (
+            spec_id, labels_id, traits_id, pinned_node_id, node_id, row_id, running_at,
+            uid, namespace, name, created_at, owner_name_length, controller_uid, ordinal,
+            bound_at, start_time, accepted_at, deletion_time, terminating_at,
+        ) = row  # fmt: skip
+        at, nodes, same = self._at, self._node_names, self._seconds.setdefault
+        key = spec_id, labels_id, traits_id, namespace, owner_name_length and name[:owner_name_length]
+        model, labels = self._families.get(key) or self._families.setdefault(key, self._family(*key))
+        is_bound = node_id and (bound_at is None or bound_at <= at)
+        pod = replace(
+            model,
             uid=uid,
             name=name,
-            namespace=sys.intern(namespace),
-            spec=content(spec_id, PodSpec),
-            labels=labels,
-            owner=owner,
-            pinned_node=content(pinned_node_id, str) if pinned_node_id else "",
-            node_name=content(node_id, str) if node_id and (bound_at is None or bound_at <= at) else "",
-            running=running_at is not None and running_at <= at,
-            created_at=created_at,
-            start_time=start_time if accepted_at is not None and accepted_at <= at else None,
-            deletion_time=deletion_time if terminating_at is not None and terminating_at <= at else None,
-            status=statuses.get(row_id, traits.status),
+            node_name=(nodes.get(node_id) or self._node_name(node_id)) if is_bound else "",
+            created_at=same(created_at, created_at),
+            start_time=same(start_time, start_time) if accepted_at is not None and accepted_at <= at else None,
         )
+        # Most pods need none of these.
+        if labels:
+            owner_name = pod.owner.name if pod.owner else ""
+            pod = replace(pod, labels=join_labels(labels, name, owner_name, controller_uid, ordinal))
+        if pinned_node_id:
+            pod = replace(pod, pinned_node=self._node_name(pinned_node_id))
+        if running_at is None or running_at > at:
+            pod = replace(pod, running=False, status=statuses.get(row_id, pod.status))
+        if terminating_at is not None and terminating_at <= at:
+            pod = replace(pod, deletion_time=deletion_time)
+        return pod
+
+    def _family(self, spec_id: int, labels_id: int, traits_id: int, namespace: str, owner_name: str | None) -> _Family:
+        traits: Pod = self._contents.get(traits_id, Pod)
+        if labels_id not in self._label_sets:
+            self._label_sets[labels_id] = self._contents.shared(self._contents.decode(labels_id, _STORED_LABEL_SET)[0])
+        labels = self._label_sets[labels_id]
+        model = replace(
+            traits,
+            namespace=sys.intern(namespace),
+            spec=self._contents.spec(spec_id),
+            labels=labels,
+            owner=replace(traits.owner, name=owner_name) if traits.owner and owner_name else traits.owner,
+            running=True,
+        )
+        return _Family(model, None if all(isinstance(value, str) for value in labels.values()) else labels)
+
+    def _node_name(self, content_id: int) -> str:
+        self._node_names[content_id] = self._contents.get(content_id, str)
+        return self._node_names[content_id]

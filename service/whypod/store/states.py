@@ -8,25 +8,33 @@ import sqlalchemy as sa
 from whypod.deadlines import check_deadline
 from whypod.errors import OutOfRangeError
 from whypod.kube.base import Fact, FactKey, Millis
+from whypod.kube.catalog import Entry, opened
 from whypod.kube.nodes import Node
 from whypod.kube.pods import Pod
 from whypod.store import encoding, tables
 from whypod.store.clusters import published, to_record
 from whypod.store.contents import Contents
-from whypod.store.database import Query, Row, using
+from whypod.store.database import Query, Row, getter, using
 from whypod.store.fact_rows import FactDecoder, is_readable
 from whypod.store.intervals import holding
 from whypod.store.pod_rows import PodDecoder
 from whypod.store.tables import contents, facts, pods
 
 _ROWS_AT_ONCE = 5000
+_NODE = Node.__name__
+_kind = getter(facts, "kind")
 
 
 @dataclass(frozen=True, slots=True)
 class Loaded:
     sequence: int
     """The cluster's newest snapshot when the facts were read, also if they are those of an earlier moment."""
-    facts: list[Fact]
+    entries: list[Entry]
+    """Nodes and pods as facts, and the rest sealed."""
+
+    @property
+    def facts(self) -> list[Fact]:
+        return list(map(opened, self.entries))
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,13 +51,13 @@ def load(connection: sa.Connection, head: Row, at: Millis | None) -> Loaded:
         to_record(head).check_known(at)
     fact_query = holding(tables.facts_by_moment, at, facts.c.cluster_id == head.id, published(facts, [head]))
     pod_query = holding(tables.pods_by_moment, at, pods.c.cluster_id == head.id, published(pods, [head]))
-    return Loaded(head.sequence, _read_facts(connection, head, fact_query, pod_query, at))
+    return Loaded(head.sequence, _read(connection, head, fact_query, pod_query, at))
 
 
 def nodes(connection: sa.Connection, head: Row, at: Millis | None) -> list[Node]:
     if at is not None:
         to_record(head).check_known(at)
-    wanted = (facts.c.cluster_id == head.id, facts.c.kind == Node.__name__, published(facts, [head]))
+    wanted = (facts.c.cluster_id == head.id, facts.c.kind == _NODE, published(facts, [head]))
     now = using(tables.facts_open, sa.select(facts).where(*wanted, facts.c.end_at.is_(None)))
     rows = connection.execute(now if at is None else holding(tables.facts_by_moment, at, *wanted)).all()
     return cast(list[Node], FactDecoder(Contents(head.id)).decode(connection, rows))
@@ -68,9 +76,8 @@ def changes(connection: sa.Connection, head: Row, since_sequence: int) -> Delta:
         )
 
     fact_rows, pod_rows = touched(tables.facts_by_sequence, facts), touched(tables.pods_by_sequence, pods)
-    upserts = _read_facts(
-        connection, head, fact_rows.where(facts.c.end_at.is_(None)), pod_rows.where(pods.c.end_at.is_(None)), None
-    )
+    open_facts, open_pods = fact_rows.where(facts.c.end_at.is_(None)), pod_rows.where(pods.c.end_at.is_(None))
+    upserts = list(map(opened, _read(connection, head, open_facts, open_pods, None)))
     ended = (
         rows.with_only_columns(kind, c.namespace, c.name, c.uid).where(c.end_at.is_not(None))
         for rows, kind, c in ((fact_rows, facts.c.kind, facts.c), (pod_rows, sa.literal(Pod.__name__), pods.c))
@@ -92,17 +99,19 @@ def bound_at(connection: sa.Connection, head: Row, pod: Pod) -> Millis | None:
     return connection.scalar(using(tables.pods_by_uid, query).order_by(pods.c.start_at.desc()).limit(1))
 
 
-def _read_facts(
-    connection: sa.Connection, head: Row, fact_query: sa.Executable, pod_query: sa.Executable, at: Millis | None
-) -> list[Fact]:
-    shared = Contents(head.id)
-    fact_decoder, pod_decoder = FactDecoder(shared), PodDecoder(shared, at)
-    found: list[Fact] = []
+def _read(
+    connection: sa.Connection, head: Row, fact_query: sa.Executable, pod_query: sa.SelectBase, at: Millis | None
+) -> list[Entry]:
+    # Sealed facts hold on to their contents, so those of nodes and pods are kept apart.
+    decoded = Contents(head.id)
+    node_decoder, pod_decoder, sealer = FactDecoder(decoded), PodDecoder(decoded, at), FactDecoder(Contents(head.id))
+    found: list[Entry] = []
     for rows in connection.execute(fact_query).partitions(_ROWS_AT_ONCE):
-        found += fact_decoder.decode(connection, [row for row in rows if is_readable(row.kind)])
-    for rows in connection.execute(pod_query).partitions(_ROWS_AT_ONCE):
+        found += node_decoder.decode(connection, [row for row in rows if _kind(row) == _NODE])
+        found += sealer.seal(connection, [row for row in rows if _kind(row) != _NODE and is_readable(_kind(row))])
+    for some in pod_decoder.read(connection, pod_query.subquery()):
         check_deadline()
-        found += pod_decoder.decode(connection, rows)
+        found += some
     return found
 
 
