@@ -1,6 +1,6 @@
 """What a source of facts hands to whatever keeps them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -12,7 +12,7 @@ class Listing:
     """All the objects of a kind. Whatever is not among them is gone, and nobody saw when it went."""
 
     kind: str
-    facts: Sequence[Fact]
+    facts: Collection[Fact]
     at: Millis
     """When the list had been read to its end."""
     part: str = ""

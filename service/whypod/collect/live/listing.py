@@ -1,5 +1,6 @@
 """Listing one kind, page by page."""
 
+from collections.abc import Collection, Iterator
 from http import HTTPStatus
 from typing import NamedTuple
 from urllib.parse import quote
@@ -8,6 +9,7 @@ import msgspec
 
 from whypod.collect.live.connection import Connection, decode
 from whypod.collect.live.failures import ClusterError
+from whypod.collect.live.packing import PackedFacts
 from whypod.errors import InvalidInputError
 from whypod.kube.base import Fact, Part
 from whypod.kube.kinds import Kind
@@ -47,7 +49,7 @@ class _Version(Part, frozen=True):
 
 
 class Listed(NamedTuple):
-    facts: list[Fact]
+    facts: Collection[Fact]
     skipped: dict[str, str]
     """What is wrong with the objects that cannot be read, by uid."""
     resource_version: str
@@ -58,21 +60,25 @@ def list_kind(connection: Connection, kind: Kind, selector: str, namespace: str 
     if namespace is not None:
         path = f"{path.removesuffix(kind.plural)}namespaces/{quote(namespace, safe='')}/{kind.plural}"
     query: dict[str, str | int] = {**({"fieldSelector": selector} if selector else {}), "limit": PAGE_SIZE}
-    reader = FactReader()
-    facts: list[Fact] = []
+    facts = PackedFacts()
     skipped: dict[str, str] = {}
     while True:
         page = connection.get(path, query, _Page, _PAGE_TIMEOUT)
-        for item in page.items or ():
-            try:
-                if fact := reader.decode(kind.name, item):
-                    facts.append(fact)
-            except InvalidInputError as error:
-                metadata = metadata_of(item)
-                skipped[metadata.uid] = metadata.describe(error)
+        facts.add_page(list(_read_page(kind, page, skipped)))
         if not page.metadata.next_page:
             return Listed(facts, skipped, page.metadata.resource_version)
         query["continue"] = page.metadata.next_page
+
+
+def _read_page(kind: Kind, page: _Page, skipped: dict[str, str]) -> Iterator[Fact]:
+    reader = FactReader()
+    for item in page.items or ():
+        try:
+            if fact := reader.decode(kind.name, item):
+                yield fact
+        except InvalidInputError as error:
+            metadata = metadata_of(item)
+            skipped[metadata.uid] = metadata.describe(error)
 
 
 def metadata_of(item: msgspec.Raw) -> Metadata:

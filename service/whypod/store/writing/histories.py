@@ -1,7 +1,7 @@
 """A snapshot's listings and changes, turned into what happened to each object."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple, Protocol
@@ -40,6 +40,12 @@ class Sighting(NamedTuple):
     """Of a listing that covers only a part of its kind."""
 
 
+class _Object(NamedTuple):
+    uid: str
+    may_be_stored: bool
+    sightings: list[Sighting]
+
+
 class History(Protocol):
     """The stored history of one kind. It is continued for a chunk of objects at a time."""
 
@@ -60,13 +66,13 @@ class Sightings:
     """One kind's observations, with their times held within the bounds and kept from going backwards."""
 
     def __init__(self, observations: Iterable[Listing | Change], earliest: Millis | None, latest: Millis) -> None:
-        self._listings: list[tuple[int, Millis, dict[str, Fact], Listing]] = []
+        self._listings: list[tuple[int, Millis, Listing]] = []
         self._changes: defaultdict[str, list[Sighting]] = defaultdict(list)
         at = earliest
         for position, observation in enumerate(observations):
             at = min(observation.at if at is None else max(at, observation.at), latest)
             if isinstance(observation, Listing):
-                self._listings.append((position, at, {fact.uid: fact for fact in observation.facts}, observation))
+                self._listings.append((position, at, observation))
             else:
                 self._changes[observation.uid].append(Sighting(position, at, observation.fact, observation.writers))
 
@@ -75,27 +81,39 @@ class Sightings:
         return self._listings[0][1] if self._listings else None
 
     def record_in(self, history: History, batch: Batch) -> Counts:
-        live = dict.fromkeys(history.live_uids()) if self._listings else None
-        listed = (facts for _, _, facts, _ in self._listings)
         tally: Counter[str] = Counter()
-        for uids in chunks(dict.fromkeys(chain(*listed, self._changes, live or ()))):
-            history.recall(uids if live is None else [uid for uid in uids if uid in live])
-            for uid in uids:
+        stored = dict.fromkeys(history.live_uids() if self._listings else self._changes, True)
+        for objects in chunks(self._objects(stored)):
+            history.recall([each.uid for each in objects if each.may_be_stored])
+            for uid, _, sightings in objects:
                 was_live = history.is_live(uid)
-                differences = sum(history.record(uid, sighting) for sighting in self._of(uid))
+                differences = sum(history.record(uid, sighting) for sighting in sightings)
                 for outcome in _outcomes(was_live, history.is_live(uid), differences > 0):
                     tally[outcome] += 1
             history.finish_chunk()
             batch.stage_if_large()
         return Counts(**tally)
 
-    def _of(self, uid: str) -> list[Sighting]:
-        listed = [
-            Sighting(position, at, facts.get(uid), part=listing.part)
-            for position, at, facts, listing in self._listings
-            if uid not in listing.skipped
-        ]
-        return sorted(listed + self._changes[uid]) if uid in self._changes else listed
+    def _objects(self, stored: dict[str, bool]) -> Iterator[_Object]:
+        """Each once. The first listing, which is seldom followed by another, is never in memory as a whole."""
+        first = (fact for _, _, listing in self._listings[:1] for fact in listing.facts)
+        later = [{fact.uid: fact for fact in listing.facts} for _, _, listing in self._listings[1:]]
+        done = set()
+
+        def describe(uid: str, as_first_listed: Fact | None) -> _Object:
+            done.add(uid)
+            as_listed = (as_first_listed, *(facts.get(uid) for facts in later))
+            sightings = [
+                Sighting(position, at, fact, None, listing.part)
+                for (position, at, listing), fact in zip(self._listings, as_listed, strict=False)
+                if uid not in listing.skipped
+            ]
+            if uid in self._changes:
+                sightings = sorted(sightings + self._changes[uid])
+            return _Object(uid, stored.pop(uid, False), sightings)
+
+        yield from (describe(fact.uid, fact) for fact in first if fact.uid not in done)
+        yield from (describe(uid, None) for uid in chain(*later, self._changes, list(stored)) if uid not in done)
 
 
 def _outcomes(was_live: bool, is_live: bool, differed: bool) -> tuple[str, ...]:

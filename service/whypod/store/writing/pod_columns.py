@@ -10,7 +10,7 @@ from whypod.store.writing.batch import Batch, Values
 
 _NO_SPEC = PodSpec()
 _LONGEST_NAME = 253
-_RECENT_TRAITS = 8
+_RECENT_TRAITS, _RECENT_SPECS = 8, 2000
 
 
 class PodColumns:
@@ -48,6 +48,8 @@ class PodColumns:
 
     def _spec_id(self, spec: PodSpec) -> int:
         if id(spec) not in self._specs:
+            if len(self._specs) >= _RECENT_SPECS:
+                self._specs.clear()
             self._specs[id(spec)] = self._batch.content_id(spec), spec
         return self._specs[id(spec)][0]
 

@@ -26,7 +26,6 @@ class PodHistory:
         self._batch = batch
         self._owners = owners
         self._columns = PodColumns(batch)
-        self._decoder = PodDecoder(Contents(batch.head.id))
         self._live: dict[str, tuple[Values, Pod]] = {}
         self._new_waiting: list[tuple[Values, Pod]] = []
         self._statuses: defaultdict[int, dict[Millis, WaitStatus | None]] = defaultdict(dict)
@@ -40,7 +39,8 @@ class PodHistory:
             c, reader = pods.c, self._batch.reader
             query = sa.select(pods).where(c.cluster_id == self._batch.head.id, c.uid.in_(uids), c.end_at.is_(None))
             rows = reader.execute(using(tables.pods_by_uid, query)).all()
-            for row, pod in zip(rows, self._decoder.decode(reader, rows), strict=True):
+            decoded = PodDecoder(Contents(self._batch.head.id)).decode(reader, rows)
+            for row, pod in zip(rows, decoded, strict=True):
                 self._live[pod.uid] = {"id": row.id, "start_at": row.start_at, "bound_at": row.bound_at}, pod
 
     def is_live(self, uid: str) -> bool:

@@ -28,7 +28,9 @@ class Owners:
         self._ids: dict[WorkloadKey, int] = {}
 
     def note(self, workload: Workload, previous: Workload | None) -> None:
-        self._workloads[WorkloadKey(workload.kind, workload.namespace, workload.name)] = workload
+        # A first list brings tens of thousands, and only their owners matter here.
+        link = Workload(uid="", name="", workload_kind="", api_version="", owner=workload.owner)
+        self._workloads[WorkloadKey(workload.kind, workload.namespace, workload.name)] = link
         if previous is None or previous.owner != workload.owner:
             self._relinked_namespaces.add(workload.namespace)
 
