@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 import structlog
 
-from whypod.access.oidc import JwtVerifier
 from whypod.access.rates import Rate
 from whypod.access.tokens import PREFIX, TokenVerifier
 from whypod.errors import ForbiddenError, RateLimitedError, UnauthenticatedError
@@ -32,7 +31,11 @@ class Gate:
         self._limits = fleet.settings.limits
         access = fleet.settings.access
         self._tokens = TokenVerifier(fleet.tokens, fleet.now) if access.tokens else None
-        self._jwts = JwtVerifier(access.oidc) if access.oidc else None
+        self._jwts = None
+        if access.oidc:
+            from whypod.access.oidc import JwtVerifier  # Its cryptography takes 8 MB.
+
+            self._jwts = JwtVerifier(access.oidc)
         self._requests = Rate(self._limits.requests_per_second, 1)
         self._failures = Rate(self._limits.failed_authentications_per_minute, 60)
         self._subscriptions: Counter[str] = Counter()

@@ -13,8 +13,6 @@ from functools import cached_property, partial, wraps
 from typing import Any, NamedTuple
 
 import msgspec
-from cryptography.exceptions import InvalidTag
-from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 
 from whypod.errors import ForbiddenError
 from whypod.fleet.renaming import Renaming
@@ -93,6 +91,9 @@ class Veil:
 
     def _sealing(self, report: Callable[..., Page[Any]]) -> Callable[..., Page[Any]]:
         """A report's cursor holds its last row's group, which may be a node."""
+        # It takes 8 MB, and few processes need it.
+        from cryptography.exceptions import InvalidTag
+        from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 
         def call(question: Question, first: int, after: str | None) -> Page[Any]:
             cipher = AESSIV(hashlib.sha256(b"cursors" + self._salt).digest())

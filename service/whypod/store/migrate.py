@@ -1,18 +1,19 @@
-"""Bringing a database's tables up to date."""
+"""Bringing a database's tables up to date. Alembic is large, so it is imported only when there is work for it."""
 
 import threading
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
-from alembic import command
-from alembic.config import Config
-from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
 
 from whypod.errors import ConflictError
 from whypod.store.database import Database
 
+if TYPE_CHECKING:
+    from alembic.config import Config
+
+_VERSIONS = sa.table("alembic_version", sa.column("version_num"))
 _ADVISORY_LOCK = int.from_bytes(b"whypod")
 _alembic_globals = threading.Lock()
 
@@ -25,7 +26,7 @@ def is_up_to_date(database: Database) -> bool:
 
 def _is_at_head(database: Database, connection: sa.Connection) -> bool:
     revisions = _revisions()
-    current = MigrationContext.configure(connection).get_current_revision()
+    current = connection.scalar(sa.select(_VERSIONS)) if sa.inspect(connection).has_table(_VERSIONS.name) else None
     if current is not None and current not in revisions:
         raise ConflictError(
             f"The database {database.name} was written by a newer whypod, or by another program: it has revision"
@@ -36,13 +37,15 @@ def _is_at_head(database: Database, connection: sa.Connection) -> bool:
 
 @cache
 def _revisions() -> list[str]:
-    """Newest first."""
-    return [script.revision for script in ScriptDirectory.from_config(alembic_config()).walk_revisions()]
+    """Newest first. The name of each file begins with its revision."""
+    return sorted((file.name.partition("_")[0] for file in _folder().glob("versions/[0-9]*.py")), reverse=True)
 
 
 def migrate(database: Database) -> None:
     if is_up_to_date(database):
         return
+    from alembic import command
+
     with _alembic_globals, database.write() as connection:
         if not database.is_sqlite:
             connection.exec_driver_sql("SET LOCAL lock_timeout = 0")
@@ -54,10 +57,15 @@ def migrate(database: Database) -> None:
             command.upgrade(alembic_config(connection), "head")
 
 
-def alembic_config(connection: sa.Connection | None = None) -> Config:
+def alembic_config(connection: sa.Connection | None = None) -> "Config":
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(_folder()).replace("%", "%%"))
+    return config
+
+
+def _folder() -> Path:
     package = Path(__file__).resolve().parents[1]
     # A wheel has them inside the package, a checkout at its top.
-    folder = package / "migrations" if (package / "migrations").is_dir() else package.parents[1] / "migrations"
-    config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", str(folder).replace("%", "%%"))
-    return config
+    return package / "migrations" if (package / "migrations").is_dir() else package.parents[1] / "migrations"
