@@ -1,6 +1,10 @@
 """The command behind `make benchmark`."""
 
+import json
+import os
 import tempfile
+import time
+from dataclasses import asdict
 from pathlib import Path
 
 import click
@@ -8,28 +12,51 @@ import platformdirs
 
 from benchmarks import machine, table
 from benchmarks.cluster.shapes import SIZES
-from benchmarks.parts import engine, requests
 from benchmarks.run import Run, say
+from benchmarks.session import DEFAULT_PARTS, PARTS, run_parts
 
-PARTS = {"files": Run.database, "engine": engine.measure, "requests": requests.measure}
-_FOLDER = click.Path(file_okay=False, path_type=Path)
+_CACHE = platformdirs.user_cache_path("whypod-benchmarks")
+_FOLDER, _FILE = click.Path(file_okay=False, path_type=Path), click.Path(dir_okay=False, path_type=Path)
 
 
-@click.command()
-@click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)))
+@click.command(context_settings={"show_default": True})
+@click.argument("parts", nargs=-1, type=click.Choice(PARTS))
 @click.option("--size", "sizes", multiple=True, default=["small", "large"], type=click.Choice(list(SIZES)))
-@click.option("--databases", type=_FOLDER)
-def main(parts, sizes, databases):
-    cache = platformdirs.user_cache_path("whypod-benchmarks")
-    runs = []
-    for name in sizes:
-        with tempfile.TemporaryDirectory() as scratch:
-            runs.append(Run(SIZES[name], 1, cache, Path(scratch), databases))
-            for part in parts:
-                say(f"{part} at {name}")
-                PARTS[part](runs[-1])
-    print(table.markdown(table.rows(runs[-1].figures, runs[0].figures if runs[1:] else {}, runs[0].size.nodes)))
-    print(machine.describe())
+@click.option("--seed", default=1)
+@click.option("--cache", type=_FOLDER, default=_CACHE, help="For etcd's data, the dump and the histories.")
+@click.option("--databases", type=_FOLDER, help="Use SIZE.db in this folder, and write it if it is missing.")
+@click.option("--json", "output", type=_FILE, help="Where the results go.  [default: latest.json in the cache]")
+@click.option("--against", type=click.File(), help="Earlier results, for the scheduler's and kubectl's figures.")
+def main(parts, sizes, seed, cache, databases, output, against) -> None:
+    """Print the table of docs/performance.md. It is for the largest size, and the smallest is compared with that."""
+    started, load = time.monotonic(), os.getloadavg()[0]
+    earlier = json.load(against)["figures"] if against else {}
+    chosen = [size for size in SIZES.values() if size.name in sizes]
+    figures, failed = {}, []
+    for size in chosen:
+        with tempfile.TemporaryDirectory(prefix="whypod-benchmark-") as scratch:
+            run = Run(size, seed, cache, Path(scratch), databases)
+            failed += run_parts(run, parts or DEFAULT_PARTS, is_base=size is not chosen[-1])
+            figures[size.name] = run.figures
+
+    smallest, largest = chosen[0], chosen[-1]
+    lent = {key: value for key, value in earlier.get(largest.name, {}).items() if key.startswith(("scheduler", "kube"))}
+    base = figures[smallest.name] if smallest is not largest else {}
+    rows, hardware = table.rows(lent | figures[largest.name], base, smallest.nodes), machine.describe()
+    click.echo(f"At {largest.nodes:,} nodes and {largest.pods:,} pods, on {hardware}:\n\n{table.markdown(rows)}\n")
+    if lent.keys() - figures[largest.name].keys():
+        click.echo(f"Some of the scheduler's and kubectl's figures are from {against.name}.")
+    seconds = time.monotonic() - started
+    click.echo(f"It took {seconds / 60:.1f} minutes. The load average was {load:.1f} before it.")
+
+    output = output or cache / "latest.json"
+    output.parent.mkdir(parents=True, exist_ok=True)
+    results = {"machine": hardware, "seed": seed, "seconds": seconds, "load": load, "failed": failed}
+    output.write_text(json.dumps(results | {"rows": list(map(asdict, rows)), "figures": figures}, indent=2) + "\n")
+    say(f"Wrote {output}")
+    if failed:
+        raise click.ClickException(f"These parts failed, and their rows are missing or partial: {', '.join(failed)}")
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
+import sqlalchemy as sa
 
 from benchmarks.cluster import NAME, Cluster
 from benchmarks.cluster.infrastructure import VERSION
@@ -15,6 +16,11 @@ from whypod.kube.reading.reader import FactReader
 from whypod.kube.snapshot import Listing, Snapshot
 from whypod.record import Recorder
 from whypod.store import Store
+
+_SIZES = {
+    "sqlite": "SELECT tbl_name, sum(pgsize) FROM dbstat('main', 1) JOIN sqlite_schema USING (name) GROUP BY 1",
+    "postgresql": "SELECT relname, pg_total_relation_size(relid) FROM pg_stat_user_tables",
+}
 
 
 def url_of(file: Path) -> str:
@@ -39,3 +45,10 @@ def write_file(cluster: Cluster, file: Path) -> None:
         with store.writer(NAME, interval=None) as writer:
             writer.commit(first_snapshot(cluster))
         Recorder(store, NAME, watched=False).catch_up()
+
+
+def bytes_by_table(url: str) -> dict[str, int]:
+    """Whole pages, with each table's indexes."""
+    engine = sa.create_engine(url, poolclass=sa.NullPool)
+    with engine.connect() as connection:
+        return {table: int(size) for table, size in connection.exec_driver_sql(_SIZES[engine.name])}

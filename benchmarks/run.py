@@ -26,6 +26,20 @@ def say(text: str) -> None:
     print(f"{time.monotonic() - _STARTED:5.0f} s  {text}", file=sys.stderr, flush=True)
 
 
+def cached(cache: Path, name: str, make: Callable[[Path], None], *sources: Path) -> Path:
+    """A folder that `make` has filled, anew whenever one of these sources has changed."""
+    files = [file for source in sources for file in sorted(source.rglob("*.py")) or [source]]
+    key = hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:10]
+    folder = cache / f"{name}-{key}"
+    if not (folder / "complete").exists():
+        say(f"Making {folder}")
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        make(folder)
+        (folder / "complete").touch()
+    return folder
+
+
 class Run:
     """At one size. A figure's name ends in its unit."""
 
@@ -47,16 +61,7 @@ class Run:
 
     def cached(self, name: str, make: Callable[[Path], None], *sources: Path) -> Path:
         """A folder that `make` has filled, anew whenever the generator or one of these sources has changed."""
-        files = [file for source in (GENERATOR, *sources) for file in sorted(source.rglob("*.py")) or [source]]
-        key = hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:10]
-        folder = self.cache / f"{name}-{self.size.name}-{self.seed}-{key}"
-        if not (folder / "complete").exists():
-            say(f"Making {folder}")
-            shutil.rmtree(folder, ignore_errors=True)
-            folder.mkdir(parents=True)
-            make(folder)
-            (folder / "complete").touch()
-        return folder
+        return cached(self.cache, f"{name}-{self.size.name}-{self.seed}", make, GENERATOR, *sources)
 
     def database(self) -> Path:
         """The cluster as one snapshot in a SQLite file."""

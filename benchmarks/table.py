@@ -34,7 +34,8 @@ def _references(main: Figures) -> Iterator[Row | None]:
     for family in FAMILIES:
         yield _plain(f"kube-scheduler's attempt: {family}", main.get(f"scheduler.{family}.median_ms"), "ms")
     yield _plain("kube-scheduler's peak memory", main.get("scheduler.peak_mb"), "MB")
-    yield _plain("`kubectl get nodes,pods -A -o json`", main.get("kubectl.get_s"), "s")
+    slices = f", in {count:g} slices" if (count := main.get("kubectl.slices", 1)) > 1 else ""
+    yield _plain(f"`kubectl get nodes,pods -A -o json`{slices}", main.get("kubectl.get_s"), "s")
 
 
 def _answers(main: Figures, base: Figures, base_nodes: int) -> Iterator[Row | None]:
@@ -52,17 +53,17 @@ def _answers(main: Figures, base: Figures, base_nodes: int) -> Iterator[Row | No
         if (large := main.get(f"idle.{family}.median_ms")) and (small := base.get(f"idle.{family}.median_ms")):
             measured = f"{large / small:.1f} times ({_amount(large, 'ms')} to {_amount(small, 'ms')})"
             yield Row(f"Request against {base_nodes} nodes, median: {family}", measured, "3 times", large <= 3 * small)
-    yield _at_most("What-if: NoExecute on 5% of the nodes", main.get("what_if.median_s"), "s", 2)
+    yield at_most("What-if: NoExecute on 5% of the nodes", main.get("what_if.median_s"), "s", 2)
 
 
 def _starts(main: Figures) -> Iterator[Row | None]:
     value, kubectl = main.get("live.start_s"), main.get("kubectl.get_s")
     yield _share("Start to first answer, empty database", value, "s", 1 / 3, kubectl, "1/3 of kubectl's")
-    yield _at_most("Restart to first answer", main.get("live.restart_s"), "s", 5)
-    yield _at_most("Restart to first answer, collecting nothing", main.get("uncollected.restart_s"), "s", 5)
+    yield at_most("Restart to first answer", main.get("live.restart_s"), "s", 5)
+    yield at_most("Restart to first answer, collecting nothing", main.get("uncollected.restart_s"), "s", 5)
     short, long = main.get("history.9_days.first_answer_s"), main.get("history.90_days.first_answer_s")
-    yield _at_most("First answer about a past moment, 9 days kept", short, "s", 3)
-    yield _at_most("First answer about a past moment, 90 days kept", long, "s", 3)
+    yield at_most("First answer about a past moment, 9 days kept", short, "s", 3)
+    yield at_most("First answer about a past moment, 90 days kept", long, "s", 3)
     if short and long:
         yield Row("90 days against 9", f"{long / short:.2f} times", "no slower, within 10%", long <= 1.1 * short)
 
@@ -71,7 +72,7 @@ def _sizes(main: Figures, base: Figures, base_nodes: int) -> Iterator[Row | None
     for name, figure in (("all processes", "live"), ("collecting nothing", "uncollected"), ("import", "import")):
         value, scheduler = main.get(f"{figure}.peak_mb"), main.get("scheduler.peak_mb")
         yield _share(f"Peak memory: {name}", value, "MB", 1 / 4, scheduler, "1/4 of the scheduler's")
-    yield _at_most("Unchanged snapshot: growth of the database", main.get("quiet.growth_bytes"), "bytes", 200)
+    yield at_most("Unchanged snapshot: growth of the database", main.get("quiet.growth_bytes"), "bytes", 200)
     if (large := main.get("quiet.cpu_ms")) and (small := base.get("quiet.cpu_ms")):
         steps, base_steps = main["quiet.sqlite_steps"], base["quiet.sqlite_steps"]
         measured = f"{_amount(large, 'ms')} to {_amount(small, 'ms')}; {steps:,.0f} to {base_steps:,.0f} SQLite steps"
@@ -79,14 +80,14 @@ def _sizes(main: Figures, base: Figures, base_nodes: int) -> Iterator[Row | None
         yield Row(f"Unchanged snapshot: work against {base_nodes} nodes", measured, "no growth", is_level)
     for name in ("SQLite", "PostgreSQL"):
         value = main.get(f"storage.{name.lower()}.lifetime_bytes")
-        yield _at_most(f"Storage per pod lifetime: {name}", value, "bytes", 300)
+        yield at_most(f"Storage per pod lifetime: {name}", value, "bytes", 300)
 
 
 def _plain(name: str, value: float | None, unit: str) -> Row | None:
     return None if value is None else Row(name, _amount(value, unit))
 
 
-def _at_most(name: str, value: float | None, unit: str, limit: float) -> Row | None:
+def at_most(name: str, value: float | None, unit: str, limit: float) -> Row | None:
     return None if value is None else Row(name, _amount(value, unit), _amount(limit, unit), value <= limit)
 
 

@@ -31,14 +31,17 @@ class Usage:
         self._sampler.join()
 
     def cores_used(self, seconds: float) -> float:
-        before = self._cpu_seconds()
+        before = self.cpu_seconds()
         time.sleep(seconds)
-        return (self._cpu_seconds() - before) / seconds
+        return (self.cpu_seconds() - before) / seconds
 
     def await_quiet(self, patience: int = 90) -> bool:
         return any(self.cores_used(1) < 0.1 for _ in range(patience))
 
-    def _cpu_seconds(self) -> float:
+    def resident_bytes(self) -> int:
+        return sum(_resident(pid)[0] for pid in self._family())
+
+    def cpu_seconds(self) -> float:
         ticks = sum(int(fields[11]) + int(fields[12]) for fields in self._family().values())
         return ticks / os.sysconf("SC_CLK_TCK")
 

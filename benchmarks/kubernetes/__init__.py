@@ -1,0 +1,1 @@
+"""The generated cluster in a real control plane."""

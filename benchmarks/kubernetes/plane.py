@@ -1,0 +1,51 @@
+"""The tests' control plane, made fit for 150,000 pods."""
+
+import shutil
+import signal
+from pathlib import Path
+
+from benchmarks.cluster import NAME
+from benchmarks.kubernetes.sender import Sender
+from tests.support.control_plane import ControlPlane
+from tests.support.kube_api import Resource
+from tests.support.processes import Process, free_port
+from tests.support.waiting import eventually
+from whypod.kube.kinds import KINDS
+
+
+class Plane(ControlPlane):
+    """It starts from a copy of etcd's `data`, if that is given."""
+
+    def __init__(self, folder: Path, data: Path | None = None) -> None:
+        super().__init__(folder, NAME)
+        self._environment["ETCD_QUOTA_BACKEND_BYTES"] = str(8 * 2**30)
+        self.sender = Sender(self.port, self.ca_file, self.admin_token)
+        self.etcd_url = self._etcd
+        if data:
+            shutil.copytree(data, self.folder / "etcd")
+
+    def start_apiserver(self, *flags: str) -> None:
+        # PodSecurity would keep a second copy of every pod.
+        super().start_apiserver("--disable-admission-plugins=PodSecurity", *flags)
+        # A filtered list is refused until the watch cache is full. Whoever came first would be timed waiting for that.
+        for kind in ("Pod", "Node", "ReplicaSet", "Deployment"):
+            path = f"{KINDS[kind].path}?resourceVersion=0&labelSelector=nothing"
+            eventually(lambda path=path: self._answers(path), timeout=600)
+
+    def start_measured_scheduler(self, config: Path) -> tuple[Process, str]:
+        """Also returns the URL of its metrics."""
+        port = free_port()
+        flags = [f"--config={config}", "--authorization-always-allow-paths=/readyz,/metrics"]
+        process = self._start("scheduler", "kube-scheduler", *self._serving_flags(port), *flags)
+        process.wait_until(lambda: self._answers(f"https://127.0.0.1:{port}/readyz"), timeout=600)
+        return process, f"https://127.0.0.1:{port}/metrics"
+
+    def save(self, data: Path) -> None:
+        """It stops the control plane."""
+        self.stop("apiserver")
+        self._processes.pop("etcd").stop(signal.SIGTERM)
+        shutil.move(self.folder / "etcd", data)
+
+    def _resettable(self) -> list[Resource]:
+        """It is never reset, and listing everything would take minutes."""
+        return []

@@ -1,0 +1,74 @@
+"""kube-scheduler's own time for an attempt, and its memory."""
+
+import json
+import re
+import statistics
+
+from benchmarks.cluster.shapes import Json
+from benchmarks.cluster.waiting import FAMILIES
+from benchmarks.kubernetes.plane import Plane
+from benchmarks.run import Run, WrongAnswerError
+from benchmarks.usage import Usage
+from tests.support.waiting import eventually
+
+_TIMED_PER_FAMILY = 31
+_METRIC = "scheduler_scheduling_algorithm_duration_seconds"
+_REASONS = {
+    "taints": "untolerated taint",
+    "cpu": "Insufficient cpu",
+    "anti-affinity": "didn't match pod anti-affinity rules",
+    "spread": "didn't match pod topology spread constraints",
+}
+
+
+def measure(run: Run, plane: Plane) -> None:
+    """It creates the waiting pods, and checks that the scheduler turns every one down for its family's reason."""
+    config = run.scratch / "scheduler.json"
+    config.write_text(json.dumps(_without_preemption(plane)))
+    process, metrics = plane.start_measured_scheduler(config)
+    pods = {family: run.cluster.waiting_pods(family) for family in FAMILIES}
+    times: dict[str, list[float]] = {family: [] for family in FAMILIES}
+    with Usage(process.pid) as usage:
+        usage.await_quiet()
+        for number in range(run.size.waiting_per_family):
+            for family in FAMILIES:
+                if number < _TIMED_PER_FAMILY:
+                    times[family].append(_timed_attempt(plane, metrics, family, pods[family][number]))
+                else:
+                    _attempt(plane, family, pods[family][number])
+    plane.stop("scheduler")
+    for family, each in times.items():
+        run.note(f"scheduler.{family}.median_ms", statistics.median(each) * 1000)
+        run.note(f"scheduler.{family}.fastest_ms", min(each) * 1000)
+    run.note("scheduler.peak_mb", usage.peak_bytes / 1e6)
+
+
+def _without_preemption(plane: Plane) -> Json:
+    return {
+        "apiVersion": "kubescheduler.config.k8s.io/v1",
+        "kind": "KubeSchedulerConfiguration",
+        "clientConnection": {"kubeconfig": str(plane.kubeconfig), "qps": 1000, "burst": 1000},
+        "leaderElection": {"leaderElect": False},
+        "profiles": [{"plugins": {"postFilter": {"disabled": [{"name": "*"}]}}}],
+    }
+
+
+def _timed_attempt(plane: Plane, metrics: str, family: str, pod: Json) -> float:
+    """The histogram has no labels, so pods go in one at a time. Nothing is polled while the scheduler works."""
+    attempts, seconds = _totals(plane, metrics)
+    _attempt(plane, family, pod)
+    later_attempts, later_seconds = eventually(lambda: (now := _totals(plane, metrics))[0] > attempts and now)
+    return (later_seconds - seconds) / (later_attempts - attempts)
+
+
+def _attempt(plane: Plane, family: str, pod: Json) -> None:
+    judged = plane.sender.next_version(plane.sender.create(pod))
+    message = " ".join(condition.get("message", "") for condition in judged["status"].get("conditions", []))
+    if judged["spec"].get("nodeName") or _REASONS[family] not in message:
+        raise WrongAnswerError(f"The scheduler does not hold {pod['metadata']['name']} for {family}: {message!r}")
+
+
+def _totals(plane: Plane, metrics: str) -> tuple[float, float]:
+    text = plane.api.request("GET", metrics)
+    count, total = (float(re.findall(rf"^{_METRIC}_{part} (\S+)", text, re.MULTILINE)[0]) for part in ("count", "sum"))
+    return count, total
