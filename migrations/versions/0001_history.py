@@ -139,8 +139,9 @@ def _create_facts() -> None:
 def _create_pods() -> None:
     op.create_table(
         "pods",
-        *_row_key(),
-        *_interval(),
+        Column("id", BigInteger, nullable=False),
+        Column("start_at", BigInteger, nullable=False),
+        Column("end_at", BigInteger),
         Column("sequence", BigInteger, nullable=False),
         Column("created_at", BigInteger, nullable=False),
         Column("spec_id", BigInteger, nullable=False),
@@ -155,12 +156,15 @@ def _create_pods() -> None:
         Column("deletion_time", BigInteger),
         Column("terminating_at", BigInteger),
         Column("running_at", BigInteger),
+        Column("cluster_id", Integer, nullable=False),
         Column("ordinal", Integer),
+        Column("duration_class", SmallInteger, nullable=False),
         Column("owner_name_length", SmallInteger),
         Column("uid", LargeBinary, nullable=False),
         Column("controller_uid", LargeBinary),
         Column("namespace", Text, nullable=False),
         Column("name", Text, nullable=False),
+        sa.PrimaryKeyConstraint("cluster_id", "id"),
         sqlite_with_rowid=False,
     )
     op.create_index("pods_by_moment", "pods", ["cluster_id", "duration_class", "end_at", "start_at"])
@@ -186,6 +190,7 @@ def _create_pods() -> None:
         Column("number", BigInteger),
         sqlite_with_rowid=False,
     )
+    op.create_index("pod_labels_by_value", "pod_labels", ["key", "value", "cluster_id"])
 
 
 def _create_spans(name: str) -> None:

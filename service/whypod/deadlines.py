@@ -1,9 +1,13 @@
 """Stopping a request's work. There is no clock here, so the engine can use it: whoever waits says when time is up."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import chain, islice
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 class Stopped(BaseException):
@@ -24,6 +28,10 @@ class Deadline:
         finally:
             _current.reset(token)
 
+    def check(self) -> None:
+        if self.has_passed:
+            raise Stopped
+
     def interrupt(self) -> None:
         """Wakes the work from what it waits for. It can block."""
         with self.lock:
@@ -37,8 +45,19 @@ _current: ContextVar[Deadline | None] = ContextVar("deadline", default=None)
 def check_deadline() -> None:
     """Call it in every loop that can run long. Outside a request, it does nothing."""
     deadline = _current.get()
-    if deadline is not None and deadline.has_passed:
-        raise Stopped
+    if deadline is not None:
+        deadline.check()
+
+
+def in_steps(items: Iterable[T], size: int = 1000) -> Iterator[T]:
+    """For a loop with too many rounds to check the deadline in each."""
+    remaining = iter(items)
+
+    def step() -> list[T]:
+        check_deadline()
+        return list(islice(remaining, size))
+
+    return chain.from_iterable(iter(step, []))
 
 
 @contextmanager

@@ -63,7 +63,7 @@ def test_a_taint_a_stuck_workload_and_its_recovery(control_plane, tmp_path):
     for _, headers, body in receiver.received:
         signed = f"{headers['webhook-id']}.{headers['webhook-timestamp']}.".encode() + body
         assert headers["webhook-signature"] == f"v1,{base64.b64encode(hmac.digest(KEY, signed, 'sha256')).decode()}"
-    assert [each["kind"] for each in waits] == ["BEGAN", "BEGAN", "ENDED", "ENDED"]
+    assert [each["kind"] for each in waits] == ["STARTED", "STARTED", "ENDED", "ENDED"]
     assert waits[0]["wait"]["cause"]["detail"] == "maintenance=yes:NoSchedule"
     assert "hunter2" not in service.output
     assert "Traceback" not in service.output

@@ -7,7 +7,7 @@ from tests.support.waiting import eventually
 
 PATIENCE = 90
 WAITS = """{ waits(filter: {workloadName: "checkout"}) { staleClusters items {
-  workloadKind outcome nodeName pool overlapsGap schedulerMessage cause { code detail }
+  workloadKind outcome nodeName pool overlapsGap reportedMessage cause { code detail }
   explanation { verdict summary }
 } } }"""
 EVICTIONS = """{
@@ -52,7 +52,7 @@ def test_stuck_rollout_and_eviction_are_found_by_workload_name(control_plane, tm
             assert wait["cause"] == {"code": "TAINT", "detail": "maintenance=yes:NoSchedule"}
             assert (wait["workloadKind"], wait["outcome"], wait["nodeName"]) == ("Deployment", "PLACED", "shop-1")
             assert (wait["pool"], wait["overlapsGap"]) == ("shop", False)
-            assert "untolerated taint" in wait["schedulerMessage"]
+            assert "untolerated taint" in wait["reportedMessage"]
             assert wait["explanation"]["verdict"] == "UNSCHEDULABLE"
             assert "maintenance=yes:NoSchedule" in wait["explanation"]["summary"]
         found = service.query(EVICTIONS)

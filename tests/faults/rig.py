@@ -21,7 +21,6 @@ from whypod.store import Store
 
 PATIENCE = 120
 INTERVAL = "--interval=1"
-_WATCH_DELAY = 3000  # On a busy machine. It is well below the length of a takeover.
 
 _CLUSTER = "query ($name: String!) { cluster(name: $name) { asOf stale staleReason } }"
 _FILTER = "filter: {clusters: [$name], nodeName: $node, changesOnly: true}"
@@ -180,7 +179,7 @@ class History:
                 assert spans.keys() <= stays.keys()
                 for key, stay in stays.items():
                     if key in spans:
-                        stay.check(key, spans[key], _WATCH_DELAY)
+                        stay.check(key, spans[key])
                     else:
                         assert stay.removed, key
                         assert any(start <= stay.added[1] and stay.removed[0] <= end for start, end, _ in gaps), key

@@ -108,7 +108,7 @@ SITUATIONS = {
     "VolumeZoneBlocker": (
         [NODE, o.volume("pv", labels={ZONE: "west"}), o.claim("data", volume="pv")],
         {"claims": ["data"]},
-        {"label": ZONE, "allowed": ["west"], "nodeValue": "east"},
+        {"key": ZONE, "values": ["west"], "nodeValue": "east"},
     ),
     "SpreadBlocker": (
         [NODE, o.node("b", zone="west"), o.pod("holder", on="a", labels=WEB)],

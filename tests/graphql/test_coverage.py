@@ -27,7 +27,7 @@ def test_each_node_has_a_status_and_the_excluded_ones_their_blockers(client):
         summary excludedCount
         nodes { items { status pod { name } blockers { rule } } }
         waiting: nodes(status: WAITING) { items { nodeName } }
-        choices { scope onlyThere gainedNodeCount fix { verified patches { kind } } }
+        choices { extent onlyThere gainedNodeCount fix { verified patches { kind } } }
       }
     } } }""")["cluster"]["workload"]["coverage"]
 
@@ -40,7 +40,7 @@ def test_each_node_has_a_status_and_the_excluded_ones_their_blockers(client):
     ]
     assert (coverage["excludedCount"], coverage["waiting"]["items"]) == (2, [{"nodeName": "b"}])
     assert "Taints keep it off 1 node:\n  gpu:NoSchedule on 1 node (c)" in coverage["summary"]
-    assert [(each["scope"], each["onlyThere"], len(each["fix"]["patches"])) for each in coverage["choices"]] == [
+    assert [(each["extent"], each["onlyThere"], len(each["fix"]["patches"])) for each in coverage["choices"]] == [
         ("KEY", False, 1),
         ("EVERY_NODE", False, 1),
         ("KEY", True, 3),

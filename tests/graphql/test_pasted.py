@@ -11,9 +11,9 @@ QUERY = """query ($pasted: String!, $cluster: String, $at: DateTime, $format: Te
   explainMessage(text: $pasted, cluster: $cluster, at: $at) {
     found nodeCount matchesCluster summary(format: $format) releases { since before } findings { code }
     describedPod { name tolerations { key value effect } } pod { name } explanation { verdict }
-    preemption { count rule }
+    preemption { nodeCount rule }
     reasons {
-      count phrase recognized rule taintKey taintValue knownTaint { category } resource claim nextSteps
+      nodeCount phrase recognized rule taintKey taintValue knownTaint { category } resource claimName nextSteps
       nodesExact taints { text } nodes { items { name } }
     }
   }
@@ -61,8 +61,8 @@ def test_message_is_explained_without_a_cluster(ask):
 
     assert (answer["nodeCount"], answer["matchesCluster"], by_rule(answer)) == (6, None, {})
     assert answer["releases"] == {"since": "1.24.0", "before": "1.34.3"}
-    assert [each["count"] for each in answer["preemption"]] == [1, 5]
-    assert (gpu["count"], gpu["taintKey"], gpu["taintValue"]) == (2, "nvidia.com/gpu", "present")
+    assert [each["nodeCount"] for each in answer["preemption"]] == [1, 5]
+    assert (gpu["nodeCount"], gpu["taintKey"], gpu["taintValue"]) == (2, "nvidia.com/gpu", "present")
     assert gpu["knownTaint"] == {"category": "HARDWARE"}
     assert answer["summary"].splitlines()[2].startswith("1 node: Another pod there holds a host port")
     assert "only the first rule" in answer["summary"]

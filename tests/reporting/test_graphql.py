@@ -16,7 +16,7 @@ def test_every_report_in_its_units(client):
       taints(groupBy: [POOL], first: 1) {
         totalCount pageInfo { hasNextPage } items { group { pool } nodeHours additions }
       }
-      flapping { items { nodes additions } }
+      flapping { items { nodeCount additions } }
       waits { items { count totalSeconds p50Seconds p95Seconds } }
       evictions(groupBy: [DAY], first: 1) { items { group { day cluster } count } }
       usage { items { group { resource } requestedHours allocatableHours requestedShare } }

@@ -130,7 +130,7 @@ def test_pages_follow_each_other_in_json_and_in_text(get):
 
 def test_pending_as_text_gives_each_cause(get):
     assert get("pending", cluster="prod-eu", namespace="payments", format="text").text.splitlines() == [
-        "1 workload waits in prod-eu.",
+        "1 workload waits in the namespace payments of prod-eu.",
         "  Deployment payments/api: 3 pods for 14 min."
         " On the nearest 12 nodes: taint dedicated=payments:NoSchedule is not tolerated.",
     ]

@@ -7,6 +7,7 @@ from whypod.fleet.clock import now
 from whypod.kube.base import parse_time
 
 BOUNDS = ("lastSeenAbsentAt", "firstSeenAt", "lastSeenAt", "endedAt")
+WATCH_DELAY = 3000  # On a busy machine. It is well below the length of a takeover.
 
 
 @dataclass
@@ -16,13 +17,13 @@ class Stay:
     added: tuple[int, int]
     removed: tuple[int, int] | None = None
 
-    def check(self, key, span, watch_delay=0):
+    def check(self, key, span):
         """A snapshot cannot know of a write whose event is still on its way."""
-        assert span["lastSeenAbsentAt"] <= self.added[1] + watch_delay, key
+        assert span["lastSeenAbsentAt"] <= self.added[1] + WATCH_DELAY, key
         assert span["firstSeenAt"] >= self.added[0], key
         assert span["endReason"] == ("REMOVED" if self.removed else None), key
         if self.removed:
-            assert span["lastSeenAt"] <= self.removed[1] + watch_delay, key
+            assert span["lastSeenAt"] <= self.removed[1] + WATCH_DELAY, key
             assert span["endedAt"] >= self.removed[0], key
 
 

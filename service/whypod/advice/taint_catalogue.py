@@ -137,9 +137,12 @@ class TaintCatalogue:
 
     def __init__(self, own: Iterable[KnownTaint] = ()) -> None:
         self._entries = (*own, *WELL_KNOWN)
+        self._found: dict[Taint, KnownTaint | None] = {}
 
     def find(self, taint: Taint) -> KnownTaint | None:
-        return next((entry for entry in self._entries if entry.covers(taint)), None)
+        if taint not in self._found:
+            self._found[taint] = next((entry for entry in self._entries if entry.covers(taint)), None)
+        return self._found[taint]
 
     def categories(self, key: str) -> tuple[TaintCategory | None, dict[str, TaintCategory]]:
         """The category of the taints with this key, and those of the values that have an entry of their own."""

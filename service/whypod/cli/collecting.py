@@ -42,7 +42,7 @@ def run_collector(settings: Settings) -> None:
             )
         listener = stack.enter_context(listen(settings.host, port))
         url = settings.database_url or default_database_url()
-        store = stack.enter_context(Store.open(url, patience=settings.database_wait))
+        store = stack.enter_context(Store.open(url, patience=settings.database_wait_seconds))
         enrol(store, targets, settings.interval)
         stack.enter_context(notifying(Fleet(store, settings), store))
         stack.enter_context(collecting(store, targets, settings))

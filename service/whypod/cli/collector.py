@@ -92,5 +92,8 @@ def _collect(
     threading.Thread(target=wait_for_parent, daemon=True).start()
     threading.Thread(target=report, daemon=True).start()
     configure_logging(settings)
-    with Store.open(database_url, patience=settings.database_wait) as store, collecting(store, targets, settings):
+    with (
+        Store.open(database_url, patience=settings.database_wait_seconds) as store,
+        collecting(store, targets, settings),
+    ):
         stop.wait()

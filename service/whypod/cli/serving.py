@@ -49,7 +49,7 @@ def _real_store(stack: ExitStack, settings: Settings, or_demo: bool, relayed: Re
     """None when the sample fleet is to stand in."""
     targets = targets_of(settings) if settings.collect else []
     url = settings.database_url or default_database_url()
-    store = stack.enter_context(Store.open(url, patience=settings.database_wait))
+    store = stack.enter_context(Store.open(url, patience=settings.database_wait_seconds))
     stored = [record.name for record in store.clusters()]
     if targets:
         enrol(store, targets, settings.interval)

@@ -31,7 +31,7 @@ class Row:
 
 FIGURES = {
     Report.TAINTS: ("node_hours", "additions"),
-    Report.FLAPPING: ("nodes", "additions"),
+    Report.FLAPPING: ("node_count", "additions"),
     Report.WAITS: ("count", "total_seconds", "p50_seconds", "p95_seconds"),
     Report.EVICTIONS: ("count",),
     Report.USAGE: ("requested_hours", "allocatable_hours", "requested_share"),

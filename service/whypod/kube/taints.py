@@ -69,7 +69,11 @@ def _canonical_integer(text: str) -> int | None:
 
 
 def is_tolerated(taint: Taint, tolerations: Iterable[Toleration]) -> bool:
-    return any(toleration.tolerates(taint) for toleration in tolerations)
+    key = taint.key
+    for toleration in tolerations:  # noqa: SIM110 (A generator takes three times as long, and this is a hot path.)
+        if toleration.key in ("", key) and toleration.tolerates(taint):
+            return True
+    return False
 
 
 def parse_taint(text: str) -> Taint:

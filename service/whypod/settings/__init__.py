@@ -30,7 +30,9 @@ class Settings(BaseSettings):
     database_url: str | None = Field(default=None, description="A SQLAlchemy URL for SQLite or PostgreSQL.", repr=False)
     database_password: SecretStr | None = Field(default=None, description="PostgreSQL's password, without escapes.")
     database_password_file: str | None = Field(default=None, description="A file that holds that password.")
-    database_wait: float = Field(default=120, ge=0, description="Seconds for which a service waits for PostgreSQL.")
+    database_wait_seconds: float = Field(
+        default=120, ge=0, description="Seconds for which a service waits for PostgreSQL."
+    )
     log_format: Literal["text", "json"] = Field(default="text", description="The form of the log's lines.")
     log_level: Literal["debug", "info", "warning", "error"] = Field(default="info", description="The least to log.")
     log_requests: bool = Field(default=False, description="Log each HTTP request, without its query string.")

@@ -30,7 +30,7 @@ def test_each_real_choice_is_offered_as_well_and_as_only_there():
 
     tainted = ["spot", "on-demand", "disabled", "on-demand spot", "disabled on-demand spot"]
     assert sorted(_fitting(each) for each in found if each.only_there) == sorted(tainted)
-    assert [(each.scope.name, _fitting(each)) for each in found if not each.only_there] == [
+    assert [(each.extent.name, _fitting(each)) for each in found if not each.only_there] == [
         ("VALUES", "on-demand plain"),
         ("VALUES", "plain spot"),
         ("VALUES", "on-demand plain spot"),

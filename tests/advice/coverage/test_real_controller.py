@@ -8,7 +8,7 @@ from tests.scheduler.loading import load
 from tests.scheduler.stored import state_of
 from tests.support.objects import node, node_affinity, node_term, workload
 from tests.support.waiting import eventually
-from whypod.advice.coverage.choices import Scope, choices
+from whypod.advice.coverage.choices import Extent, choices
 from whypod.advice.coverage.coverage import Coverage, Status
 from whypod.advice.what_if.impact import Impact
 from whypod.kube.workloads import WorkloadKey
@@ -82,10 +82,10 @@ def test_coverage_and_what_if_match_the_pods_that_are_created_and_removed(contro
 def test_a_fixs_commands_bring_it_to_the_nodes_that_were_promised(control_plane):
     nodes = [node(value.lower(), taints=[f"{KEY}={value}:NoSchedule"]) for value in ("Ready", "NotReady", "Disabled")]
     wishes = {
-        "everywhere": (Scope.EVERY_NODE, 0, False, {"plain", "ready", "notready", "disabled"}),
-        "any-value": (Scope.KEY, 3, False, {"plain", "ready", "notready", "disabled"}),
-        "both": (Scope.VALUES, 2, False, {"plain", "ready", "notready"}),
-        "only-both": (Scope.VALUES, 2, True, {"ready", "notready"}),
+        "everywhere": (Extent.EVERY_NODE, 0, False, {"plain", "ready", "notready", "disabled"}),
+        "any-value": (Extent.KEY, 3, False, {"plain", "ready", "notready", "disabled"}),
+        "both": (Extent.VALUES, 2, False, {"plain", "ready", "notready"}),
+        "only-both": (Extent.VALUES, 2, True, {"ready", "notready"}),
     }
     load(control_plane, [node("plain"), *nodes, *(workload("DaemonSet", name) for name in wishes)])
     control_plane.start_controllers(["daemonset"])
@@ -93,7 +93,7 @@ def test_a_fixs_commands_bring_it_to_the_nodes_that_were_promised(control_plane)
 
     for name, wish in wishes.items():
         offered = choices(_coverage(before, name), CONTEXT)
-        [choice] = [each for each in offered if (each.scope, len(each.taints), each.only_there) == wish[:3]]
+        [choice] = [each for each in offered if (each.extent, len(each.taints), each.only_there) == wish[:3]]
         for command in choice.commands:
             control_plane.kubectl(*shlex.split(command)[1:])
 

@@ -2,7 +2,7 @@ from tests.graphql.history.stories import Story, client_at, moment, node
 
 GPU, CORDON = "dedicated=gpu:NoSchedule", "node.kubernetes.io/unschedulable:NoSchedule"
 DIFF = """query ($since: DateTime!, $until: DateTime) { cluster(name: "prod", at: $until) {
-  diff(since: $since) { pools { pool differences { kind key before after nodeNames } } }
+  diff(since: $since) { pools { pool differences { kind key previousValue value nodeNames } } }
 } }"""
 DRIFT = """query ($filter: DriftFilter, $at: DateTime) {
   drift(filter: $filter, at: $at) { items { description variants { clusterName value nodeCount } } }

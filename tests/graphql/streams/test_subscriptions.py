@@ -79,9 +79,9 @@ def test_gql_gets_waits_and_resumes_on_another_replica(prod, server, start_repli
     resumed = over_socket(start_replica(), WAITS, 2, after=began["cursor"])
 
     assert [(each["kind"], each["wait"]["podName"], each["at"][17:19]) for each in (began, *resumed)] == [
-        ("BEGAN", "api-1", "02"),
+        ("STARTED", "api-1", "02"),
         ("ENDED", "api-1", "06"),
-        ("BEGAN", "api-2", "07"),
+        ("STARTED", "api-2", "07"),
     ]
     assert all(MAINTENANCE in each["wait"]["explanation"]["summary"] for each in (began, *resumed))
     assert server.thread not in threads
@@ -177,7 +177,7 @@ def test_refusals_name_their_cause(prod, server):
         (f'subscription {{ taintEvents(after: "{old}") {{ kind }} }}', "OUT_OF_RANGE", "too old"),
         (f'subscription {{ waitEvents(after: "{old}") {{ kind }} }}', "INVALID_INPUT", "not one of wait events"),
         ('subscription { waitEvents(filter: {clusters: ["prd"]}) { kind } }', "NOT_FOUND", "Did you mean 'prod'"),
-        ("subscription { waitEvents(filter: {kind: BEGAN, outcome: PLACED}) { kind } }", "INVALID_INPUT", "BEGAN"),
+        ("subscription { waitEvents(filter: {kind: STARTED, outcome: PLACED}) { kind } }", "INVALID_INPUT", "STARTED"),
         ("subscription { waitEvents { kind } taintEvents { kind } }", "INVALID_QUERY", "only one"),
     ]:
         with stream(server, query) as events:

@@ -25,7 +25,7 @@ from whypod.placement.daemon_sets import reach
 _MOST_KEYS, _MOST_VALUES = 10, 8
 
 
-class Scope(Enum):
+class Extent(Enum):
     VALUES = "values"
     KEY = "key"
     EVERY_NODE = "every node"
@@ -33,7 +33,7 @@ class Scope(Enum):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Choice(Fix):
-    scope: Scope
+    extent: Extent
     taints: Sequence[Taint]
     only_there: bool
     gained: Mask
@@ -96,7 +96,7 @@ class _Chooser:
             where = "every node" if self._reach.selected.all() else "every node that it selects"
             caution = "That includes nodes that are not ready, being drained, or kept for others, now and later."
             edit = _tolerating(f"to run on {where}, tolerate every taint", [Toleration(operator="Exists")], Risk.HIGH)
-            yield self._choice(Scope.EVERY_NODE, [], [replace(edit, caution=caution)])
+            yield self._choice(Extent.EVERY_NODE, [], [replace(edit, caution=caution)])
 
     def for_key(self, key: str, values: Sequence[str]) -> Iterator[Choice]:
         taints = [taint for taint in self._lasting if taint.key == key]
@@ -104,9 +104,9 @@ class _Chooser:
         if unknown := [value for value in values if value not in known]:
             raise InvalidInputError(f"No node that the DaemonSet selects has the taint {key}={unknown[0]}.")
         for chosen in [values] if values else self._value_sets(taints, known):
-            yield from self._both_ways(Scope.VALUES, [taint for taint in taints if taint.value in chosen])
+            yield from self._both_ways(Extent.VALUES, [taint for taint in taints if taint.value in chosen])
         if taints and not values:
-            yield from self._both_ways(Scope.KEY, taints)
+            yield from self._both_ways(Extent.KEY, taints)
 
     def _value_sets(self, taints: list[Taint], values: list[str]) -> list[Sequence[str]]:
         if values == [""]:
@@ -117,10 +117,10 @@ class _Chooser:
             return [*sets, sane]
         return [*sets, *combinations(values, 2)] if len(values) == 3 else sets
 
-    def _both_ways(self, scope: Scope, taints: list[Taint]) -> Iterator[Choice]:
+    def _both_ways(self, extent: Extent, taints: list[Taint]) -> Iterator[Choice]:
         """Those nodes as well as its present ones, and those nodes only."""
         target = self._reach.selected & self._nodes.tainted(taints)
-        edits = self._opening(scope, taints, target)
+        edits = self._opening(extent, taints, target)
         wanted = reach(self._nodes, self._trial.with_edits(*edits).draft.spec).wanted
         if not (wanted & target).any():
             return
@@ -128,22 +128,22 @@ class _Chooser:
         if (wanted & ~self._reach.wanted).any():
             also = f"A toleration never confines: it also runs on {counted(others, 'other node')}." if others else ""
             yield self._choice(
-                scope, taints, [*edits[:-1], replace(edits[-1], caution=f"{edits[-1].caution} {also}".strip())]
+                extent, taints, [*edits[:-1], replace(edits[-1], caution=f"{edits[-1].caution} {also}".strip())]
             )
         if others:
             first, *rest = (*edits, *confining(self._trial.case, taints, self._reach.selected))
-            which = taints[0].key if scope is Scope.KEY else listed(taints, _MOST_VALUES, "or")
+            which = taints[0].key if extent is Extent.KEY else listed(taints, _MOST_VALUES, "or")
             risk = Risk.HIGH if (self._reach.wanted & ~target).any() else first.risk
             first = replace(first, action=f"to run only on the nodes with the taint {which}, {first.action}", risk=risk)
-            choice = self._choice(scope, taints, [first, *rest], only_there=True)
+            choice = self._choice(extent, taints, [first, *rest], only_there=True)
             if not ((choice.gained | self._reach.wanted) & ~choice.lost & ~target).any():
                 yield choice
 
-    def _opening(self, scope: Scope, taints: list[Taint], target: Mask) -> list[Edit]:
+    def _opening(self, extent: Extent, taints: list[Taint], target: Mask) -> list[Edit]:
         missing = [taint for taint in taints if taint in self._reach.untolerated]
         if not missing:
             return []
-        if scope is Scope.KEY:
+        if extent is Extent.KEY:
             effects = sorted({taint.effect for taint in taints})
             tolerations = [Toleration(key=taints[0].key, operator="Exists", effect=effect) for effect in effects]
             edit = self._careful(f"tolerate {taints[0].key} with any value", tolerations, missing)
@@ -169,10 +169,10 @@ class _Chooser:
         known = self._catalogue.find(taint)
         return known.tolerance if known else None
 
-    def _choice(self, scope: Scope, taints: list[Taint], edits: list[Edit], *, only_there: bool = False) -> Choice:
+    def _choice(self, extent: Extent, taints: list[Taint], edits: list[Edit], *, only_there: bool = False) -> Choice:
         trial = self._trial.with_edits(*edits)
         was, now = self._reach.wanted, reach(trial.state.nodes, trial.draft.spec).wanted
-        return Choice(trial, scope=scope, taints=taints, only_there=only_there, gained=now & ~was, lost=was & ~now)
+        return Choice(trial, extent=extent, taints=taints, only_there=only_there, gained=now & ~was, lost=was & ~now)
 
 
 def _tolerating(action: str, tolerations: list[Toleration], risk: Risk) -> Edit:

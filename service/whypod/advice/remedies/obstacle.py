@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from whypod.advice.case import Case
 from whypod.advice.findings.finding import Finding, Severity
 from whypod.advice.fixes.edit import Risk
@@ -13,9 +11,9 @@ from whypod.kube.nodes import Node
 from whypod.kube.pods import Pod
 from whypod.kube.podspec import PodSpec
 from whypod.kube.taints import Taint
-from whypod.placement.columns import Mask, first_rows
+from whypod.placement.columns import Mask, first_rows, has_any
 from whypod.placement.evaluation import Evaluation, Group
-from whypod.placement.scene import Block, Blocker, Rule, nearest_row
+from whypod.placement.scene import Block, Blocker, Rule, first_row, nearest_row
 from whypod.placement.state import State
 
 _MOST_SPLITS = 4
@@ -80,7 +78,7 @@ def sites(evaluation: Evaluation, within: Mask | None = None) -> list[Mask]:
     found = []
     for group in evaluation.groups:
         mask = group.mask if within is None else group.mask & within
-        if mask.any():
+        if has_any(mask):
             found += _by_taint_values(evaluation, group, mask)
     return found
 
@@ -94,15 +92,16 @@ def _by_taint_values(evaluation: Evaluation, group: Group, mask: Mask) -> list[M
     for taints in column.counts(mask):
         alike.setdefault(frozenset(str(t) for t in taints if f"{t.key}:{t.effect}" in causes), []).append(taints)
     # Some taints carry a timestamp as their value. Those nodes stay together.
-    if len(alike) > _MOST_SPLITS:
+    if not 1 < len(alike) <= _MOST_SPLITS:
         return [mask]
     return [mask & column.among(lists) for lists in alike.values()]
 
 
 def obstacles(trial: Trial, site: Mask) -> list[Obstacle]:
     """Everything that keeps the pod off a site, each cause once."""
-    blocks = [block for block in trial.evaluation.blocks if block.mask[site.argmax()]]
-    distances = [block.distance for block in blocks if block.distance is not None]
-    row = nearest_row(site, np.sum(distances, axis=0)) if distances else int(site.argmax())
+    first = first_row(site)
+    blocks = [block for block in trial.evaluation.blocks if block.mask[first]]
+    distances = [block.distance() for block in blocks if block.distance is not None]
+    row = nearest_row(site, sum(distances[1:], distances[0])) if distances else first
     own = [block for block in blocks if not block.echo] or blocks
     return [Obstacle(trial, block, block.evidence(site), site, row) for block in own]

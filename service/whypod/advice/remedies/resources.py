@@ -18,7 +18,7 @@ from whypod.kube.pods import Pod
 from whypod.kube.podspec import Container, ResourceRequirements
 from whypod.kube.policies import RuntimeClass
 from whypod.kube.quantity import Resources, amount, describe_amount, is_extended
-from whypod.placement.requests import RequestOrigin, RequestPart, pod_requests
+from whypod.placement.requests import RequestOrigin, RequestPart
 from whypod.placement.rules.node_resources_fit import ResourceBlocker
 from whypod.placement.state import State
 
@@ -78,7 +78,7 @@ def _allocatable(obstacle: Obstacle, resource: str) -> int:
 
 def _largest(obstacle: Obstacle, resource: str) -> int:
     allowed = obstacle.trial.evaluation.meant | obstacle.nodes
-    return int(obstacle.state.nodes.allocatable(resource)[allowed].max())
+    return int(obstacle.state.nodes.allocatable(resource).compress(allowed).max())
 
 
 def _shortfall(obstacle: Obstacle, blocker: ResourceBlocker) -> int:
@@ -89,9 +89,7 @@ def _shortfall(obstacle: Obstacle, blocker: ResourceBlocker) -> int:
 
 def _users(obstacle: Obstacle, resource: str) -> list[tuple[Pod, int]]:
     """The pods on the nearest node that use the resource, largest first."""
-    state = obstacle.state
-    pods = state.pods.on_nodes([obstacle.node.name])
-    sizes = [(pod, ({"pods": 1} | pod_requests(pod.spec, state.release, pod.resize)).get(resource, 0)) for pod in pods]
+    sizes = obstacle.state.pods.users(resource, obstacle.node.name)
     return sorted((each for each in sizes if each[1]), key=lambda each: (-each[1], each[0].full_name))
 
 

@@ -20,7 +20,8 @@ _MOST_MOVED = 3
 def is_movable(obstacle: Obstacle, pod: Pod) -> bool:
     """A node's own agents come straight back, and the pod's siblings would only take its place in the queue."""
     is_agent = pod.is_static or (pod.owner is not None and pod.owner.kind == "DaemonSet")
-    return not is_agent and obstacle.state.workload_of(pod) != obstacle.case.workload_key
+    own = obstacle.case.workload_key
+    return not (is_agent or (pod.namespace == own.namespace and obstacle.state.workload_of(pod) == own))
 
 
 def moving(obstacle: Obstacle, pods: Sequence[Pod], purpose: str = "") -> Iterator[Edit]:

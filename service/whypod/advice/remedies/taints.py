@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -16,7 +17,7 @@ from whypod.kube.nodes import Node
 from whypod.kube.pods import Pod
 from whypod.kube.selectors import equalities
 from whypod.kube.taints import CORDON, Taint, is_tolerated
-from whypod.placement.evaluation import evaluate
+from whypod.placement.evaluation import fits_any
 from whypod.placement.requests import pod_requests
 from whypod.placement.rules.node_unschedulable import CordonBlocker
 from whypod.placement.rules.taint_toleration import TaintBlocker
@@ -106,11 +107,14 @@ def _removal(obstacle: Obstacle, taint: Taint) -> Edit:
 
 
 def _who_else(obstacle: Obstacle, taint: Taint, node_names: list[str], after: State) -> str:
-    waiting = after.sight.seen(after.pods.listed(lambda batch: batch.unbound))
-    others = {after.workload_of(pod): pod for pod in waiting if not is_tolerated(taint, pod.spec.tolerations)}
-    others.pop(obstacle.case.workload_key, None)
-    nodes, checked = after.nodes.named(node_names), sorted(others)[:_MOST_OTHERS_CHECKED]
-    let_in = [name_workload(key) for key in checked if (evaluate(after, others[key]).feasible & nodes).any()]
+    case, nodes = obstacle.case, after.nodes.named(node_names)
+    others = (
+        (key, kept_out[-1])
+        for key, pods in case.state.unbound_by_workload.items()
+        if key != case.workload_key and after.sight.sees(key.namespace)
+        if (kept_out := [pod for pod in pods if not is_tolerated(taint, pod.spec.tolerations)])
+    )
+    let_in = [name_workload(key) for key, pod in islice(others, _MOST_OTHERS_CHECKED) if fits_any(after, pod, nodes)]
     first = f", starting with the waiting {listed(let_in)}" if let_in else ""
     return f"That also lets in every other pod that does not select different nodes{first}."
 

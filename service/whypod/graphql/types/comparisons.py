@@ -17,8 +17,8 @@ class Difference(Marked):
 
     names: strawberry.Private[list[str]]
     kind: EventKind = attribute("What would lead from the earlier moment to the later one.")
-    before: str | None = attribute("The earlier value. Null if it was not there.")
-    after: str | None = attribute("The later value. Null if it is gone.")
+    previous_value: str | None = attribute("The earlier value. Null if it was not there.")
+    value: str | None = attribute("The later value. Null if it is gone.")
     node_count: int = attribute("How many nodes differ in this way.")
 
     @resolver
@@ -33,8 +33,8 @@ class Difference(Marked):
             **marked(shift.mark, describe_shift(shift, names, pool)),
             names=names,
             kind=EventKind[kind_of(shift).name],
-            before=shift.before,
-            after=shift.after,
+            previous_value=shift.before,
+            value=shift.after,
             node_count=len(names),
         )
 

@@ -89,7 +89,7 @@ class NodeCoverageConnection(Connection):
 
 
 @enum_type
-class CoverageScope(Enum):
+class CoverageExtent(Enum):
     """Which tainted nodes a choice is about."""
 
     VALUES = member("VALUES", "Those with some values of one taint key.")
@@ -101,7 +101,7 @@ class CoverageScope(Enum):
 class CoverageChoice:
     """One way to change which nodes a DaemonSet runs on."""
 
-    scope: CoverageScope = attribute("Which tainted nodes it is about.")
+    extent: CoverageExtent = attribute("Which tainted nodes it is about.")
     taints: list[Taint] = attribute("Those nodes' taints. Empty for every node.")
     only_there: bool = attribute("It comes with a selector that keeps the DaemonSet off all other nodes.")
     gained_node_count: int = attribute("How many nodes get a pod.")
@@ -111,7 +111,7 @@ class CoverageChoice:
     @classmethod
     def of(cls, choice: choices.Choice) -> "CoverageChoice":
         return cls(
-            scope=CoverageScope[choice.scope.name],
+            extent=CoverageExtent[choice.extent.name],
             taints=[Taint.of(taint) for taint in choice.taints],
             only_there=choice.only_there,
             gained_node_count=int(choice.gained.sum()),

@@ -22,7 +22,7 @@ _CURSOR = "Pass it as `after` to go on from here."
 class WaitEventKind(Enum):
     """What happened to a wait."""
 
-    BEGAN = member("BEGAN", "The scheduler refused the pod, it is gated, or it has had no node for 30 s.")
+    STARTED = member("STARTED", "The scheduler refused the pod, it is gated, or it has had no node for 30 s.")
     ENDED = member("ENDED", "The pod got a node, or was deleted.")
 
 
@@ -45,7 +45,7 @@ class WaitEvent:
 
     @classmethod
     def of(cls, event: Event[RecordedWait], inquiry: Inquiry) -> "WaitEvent":
-        kind = WaitEventKind.ENDED if event.is_end else WaitEventKind.BEGAN
+        kind = WaitEventKind.ENDED if event.is_end else WaitEventKind.STARTED
         return cls(cursor=event.cursor, kind=kind, at=event.at, wait=Wait.of(inquiry.wait_of_event(event.subject)))
 
 
@@ -84,7 +84,7 @@ class WaitEventFilter(FleetFilter):
         ends = None if self.kind is None else self.kind is WaitEventKind.ENDED
         if self.outcome or self.min_duration_seconds:
             if ends is False:
-                raise InvalidInputError("`outcome` and `minDurationSeconds` select ends, so `kind` cannot be BEGAN.")
+                raise InvalidInputError("`outcome` and `minDurationSeconds` select ends, so `kind` cannot be STARTED.")
             ends = True
         return inquiry.wait_events(WaitFilter(**_shared(self)).read(inquiry), after, ends)
 

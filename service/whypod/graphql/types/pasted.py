@@ -76,7 +76,9 @@ class MessageReason:
 
     source: strawberry.Private[Reason]
     cluster: strawberry.Private[ClusterView | None]
-    count: int | None = attribute("How many nodes gave it. Null when it is about the pod, or came without a count.")
+    node_count: int | None = attribute(
+        "How many nodes gave it. Null when it is about the pod, or came without a count."
+    )
     phrase: str = attribute("As the scheduler wrote it, without wrapping and quoting.")
     recognized: bool = attribute("False for a phrase that whypod does not know.")
     rule: scene.Rule | None = attribute("The scheduler's filter, if it is one that whypod evaluates.")
@@ -84,7 +86,7 @@ class MessageReason:
     taint_value: str | None = attribute("Empty for a taint without one.")
     known_taint: KnownTaint | None = attribute("What the catalogue says of that taint.")
     resource: str | None = attribute("The resource that is short.")
-    claim: str | None = attribute("The PersistentVolumeClaim that the phrase names.")
+    claim_name: str | None = attribute("The PersistentVolumeClaim that the phrase names.")
     meaning: str = attribute("Plain text for a person.")
     next_steps: list[str] = attribute("The most particular first. `explanation.fixes` has fixes that were checked.")
     nodes_exact: bool = attribute("Whether `nodes` are the very nodes for which it holds, and not only candidates.")
@@ -96,7 +98,7 @@ class MessageReason:
         return cls(
             source=reason,
             cluster=cluster,
-            count=entry.count,
+            node_count=entry.count,
             phrase=entry.phrase,
             recognized=entry.cause is not causes.UNKNOWN,
             rule=entry.cause.rule,
@@ -104,7 +106,7 @@ class MessageReason:
             taint_value=entry.slots.get("value"),
             known_taint=KnownTaint.of(known) if known else None,
             resource="pods" if entry.cause is causes.POD_LIMIT else entry.slots.get("resource"),
-            claim=entry.slots.get("claim"),
+            claim_name=entry.slots.get("claim"),
             meaning=reason.meaning,
             next_steps=reason.steps,
             nodes_exact=behind is not None and behind.is_exact,

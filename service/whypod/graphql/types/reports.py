@@ -76,7 +76,7 @@ class TaintReportRow(ReportRow):
 class FlappingReportRow(ReportRow):
     """Nodes that got the same taint again and again."""
 
-    nodes: float = attribute(f"How many got one taint at least {FLAPS_PER_DAY} times in a day.")
+    node_count: float = attribute(f"How many got one taint at least {FLAPS_PER_DAY} times in a day.")
     additions: float = attribute("How often they got it on those days.")
 
 

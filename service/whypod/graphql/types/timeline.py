@@ -66,7 +66,7 @@ def at_most(first: int | None) -> slice:
 
 
 @object_type
-class EventNode:
+class TimelineNode:
     """A node that an event is about. It may be gone by now."""
 
     name: str = attribute("A later node may have the same name.")
@@ -94,10 +94,10 @@ class TimelineEvent(Marked):
     gap: Gap | None = attribute("Set when `kind` is GAP.")
 
     @resolver
-    def nodes(self, first: MostNodes = None) -> list[EventNode]:
+    def nodes(self, first: MostNodes = None) -> list[TimelineNode]:
         """By name."""
         chosen = self.outcomes[at_most(first)]
-        return [EventNode(name=each.node_name, uid=each.node_uid, seen_at=each.at) for each in chosen]
+        return [TimelineNode(name=each.node_name, uid=each.node_uid, seen_at=each.at) for each in chosen]
 
     @classmethod
     def of(cls, entry: Entry) -> "TimelineEvent":

@@ -95,7 +95,7 @@ class Wait(PodRecord, Windowed):
     node_name: str | None = attribute("Where it was placed.")
     pool: str | None = attribute("That of the nodes that it was meant for, if they were all in one.")
     cause: WaitCause = attribute("The main one: that which led for longest.")
-    scheduler_message: str | None = attribute("The last thing that the scheduler itself said about it.")
+    reported_message: str | None = attribute("The last thing that the scheduler itself said about it.")
 
     @classmethod
     def of(cls, view: WaitView) -> "Wait":
@@ -111,7 +111,7 @@ class Wait(PodRecord, Windowed):
             node_name=wait.node_name,
             pool=wait.cause.pool,
             cause=WaitCause.of(wait.cause),
-            scheduler_message=wait.message,
+            reported_message=wait.message,
         )
 
     @resolver

@@ -112,11 +112,11 @@ class VolumeBindingBlocker(BlockerWithClaim):
 class VolumeZoneBlocker(BlockerWithClaim):
     """The node is outside the zone or region that a volume's labels name."""
 
-    label: str = attribute("The volume's label.")
-    allowed: list[str] = attribute("The zones or regions in it.")
+    key: str = attribute("Of the volume's label.")
+    values: list[str] = attribute("The zones or regions in it.")
     node_value: str | None = attribute("The node's.")
 
     @staticmethod
     def evidence(blocker: volume_zone.VolumeZoneBlocker) -> dict[str, Any]:
-        zone = {"label": blocker.label, "allowed": list(blocker.allowed), "node_value": blocker.found}
+        zone = {"key": blocker.label, "values": list(blocker.allowed), "node_value": blocker.found}
         return zone | _claim(blocker.claim)
