@@ -18,7 +18,7 @@ from gql.transport.httpx import HTTPXTransport
 from tests.support.manual import PAGES, all_examples, examples
 from tests.support.objects import deployment, node
 from tests.support.service import MINUTE, NOW, WHYPOD
-from tests.web.site import serving
+from tests.support.serving import serving
 from whypod.cli import main
 from whypod.graphql import graphiql
 from whypod.kube.base import format_time

@@ -11,8 +11,8 @@ import pytest
 from tests.chat.senders import COMMANDS, integrations, mattermost_command, signed, slack_command, slack_press, text_of
 from tests.support.receiver import Receiver
 from tests.support.service import MINUTE, NOW, Client
+from tests.support.serving import serving
 from tests.support.waiting import eventually
-from tests.web.site import serving
 from whypod.chat import routes, slack
 from whypod.chat.late_answers import is_under
 from whypod.errors import InvalidInputError

@@ -5,8 +5,8 @@ from tests.support.browser import watched_page
 from tests.support.callers import new_token
 from tests.support.objects import deployment, node, pod_of
 from tests.support.service import NOW, put
+from tests.support.serving import serving
 from tests.support.waiting import eventually
-from tests.web.site import serving
 
 
 @pytest.mark.timeout(120)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tests.support.objects import deployment, node, pod_of
 from tests.support.service import MINUTE, NOW, put
-from tests.web.site import serving
+from tests.support.serving import serving
 
 # A schema cannot say which texts are a selector, a cursor of this list or a time within the history.
 EXCLUDED_CHECK = "positive_data_acceptance"

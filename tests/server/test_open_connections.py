@@ -9,8 +9,8 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from tests.support.callers import NAMES, bearer, new_token
+from tests.support.serving import serving
 from tests.support.waiting import eventually
-from tests.web.site import serving
 from whypod.access import tokens
 from whypod.http import callers
 

@@ -8,17 +8,13 @@ import shlex
 import struct
 import subprocess
 import termios
-import threading
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
-import uvicorn
 import yaml
 from click.testing import CliRunner
 
 from tests.support.service import WHYPOD
-from tests.support.waiting import eventually
 from whypod.cli import main
-from whypod.cli.running import address_of, listen
 
 
 def whypod(words, *more, input=None):
@@ -44,20 +40,6 @@ def kubeconfig(path, current, **namespaces):
     contexts = [{"name": name, "context": {"namespace": namespace}} for name, namespace in namespaces.items()]
     path.write_text(json.dumps({"current-context": current, "contexts": contexts}))
     return str(path)
-
-
-@contextmanager
-def serving(app):
-    with listen("127.0.0.1", 0) as listener:
-        server = uvicorn.Server(uvicorn.Config(app, log_config=None, lifespan="off"))
-        thread = threading.Thread(target=server.run, args=([listener],))
-        thread.start()
-        try:
-            eventually(lambda: server.started)
-            yield address_of(listener)
-        finally:
-            server.should_exit = True
-            thread.join()
 
 
 def on_terminal(words, columns, **variables):

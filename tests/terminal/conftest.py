@@ -4,10 +4,7 @@ import pytest
 import structlog
 
 from tests.support.service import NOW
-from tests.terminal.asking import serving
-from whypod.fleet import Fleet
-from whypod.server.app import create_app
-from whypod.settings import Settings
+from tests.support.serving import serving
 from whypod.store import Store
 
 
@@ -24,7 +21,7 @@ def _logging_as_it_was():
 
 @pytest.fixture(scope="package")
 def sample_server(sample_fleet_url):
-    with Store.open(sample_fleet_url) as store, serving(create_app(Fleet(store, Settings(), lambda: NOW))) as url:
+    with Store.open(sample_fleet_url) as store, serving(store) as url:
         yield url
 
 

@@ -8,7 +8,8 @@ from PIL import Image
 
 from tests.support.browser import chromium, watched_page
 from tests.support.service import NOW
-from tests.web.site import API, serving
+from tests.support.serving import serving
+from tests.web.site import API
 from whypod.demo import load_sample_fleet
 from whypod.store import Store
 

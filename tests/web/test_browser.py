@@ -8,8 +8,9 @@ from playwright.sync_api import expect
 from tests.support.browser import watched_page
 from tests.support.objects import node, pod
 from tests.support.service import MINUTE, NOW, put
+from tests.support.serving import serving
 from tests.web import screenshot
-from tests.web.site import API, MANIFEST, serving
+from tests.web.site import API, MANIFEST
 from whypod.fleet import links
 from whypod.record import Recorder
 

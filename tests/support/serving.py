@@ -1,0 +1,32 @@
+"""An application on a loopback port, in the test's own process."""
+
+import threading
+from contextlib import contextmanager
+
+import uvicorn
+
+from tests.support.service import NOW
+from tests.support.waiting import eventually
+from whypod.cli.running import address_of, listen
+from whypod.fleet import Fleet
+from whypod.server.app import create_app
+from whypod.settings import Settings
+
+
+def serving(store, now=NOW, **settings):
+    """whypod over that store. As a context manager, its URL."""
+    return serving_app(create_app(Fleet(store, Settings(**settings), lambda: now)))
+
+
+@contextmanager
+def serving_app(app):
+    with listen("127.0.0.1", 0) as listener:
+        server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False))
+        thread = threading.Thread(target=server.run, args=([listener],))
+        thread.start()
+        try:
+            eventually(lambda: server.started)
+            yield address_of(listener)
+        finally:
+            server.should_exit = True
+            thread.join()
