@@ -66,7 +66,7 @@ def test_a_workload_gets_one_message_and_one_for_its_recovery(prod):
     assert stuck["lines"][0]["text"].startswith("Deployment default/api in prod: 3 pods have waited up to 10 min.")
     assert MAINTENANCE in json.dumps(stuck["lines"])
     assert stuck["path"] == "/workload?cluster=prod&namespace=default&kind=Deployment&name=api"
-    assert (stuck["rule"], stuck["data"]["waitingPodCount"]) == ("team", 3)
+    assert (stuck["rule"], stuck["data"]["pendingPodCount"]) == ("team", 3)
     assert rule.notices(700) == []
 
     prod.put(705, *(replica(f"api-{n}", 10, on="web-1") for n in range(3)))

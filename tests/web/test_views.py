@@ -39,10 +39,10 @@ def test_the_fleet_lists_what_has_waited_longest_first(sample):
 @pytest.mark.parametrize(
     ("query", "expected"),
     [
-        ("cluster=prod-eu&namespace=&selector=&stage=", ["payments/api Deployment", "data/queue StatefulSet"]),
+        ("cluster=prod-eu&namespace=&selector=&placed=", ["payments/api Deployment", "data/queue StatefulSet"]),
         ("namespace=+ml+", ["ml/recommender Deployment"]),
         ("selector=app%3Dqueue", ["data/queue StatefulSet"]),
-        ("stage=placed", ["accounts/profile Deployment"]),
+        ("placed=true", ["accounts/profile Deployment"]),
         ("at=13m", ["payments/api Deployment"]),
         ("namespace=shop", []),
     ],

@@ -99,7 +99,7 @@ def _stuck(view: WorkloadView, headline: str) -> Notice:
     except Exception:
         # Else one workload that cannot be explained would silence its rule for good.
         _log.exception("explaining a workload for a notification failed", cluster=cluster)
-    data = _data(cluster, view.key, view.waiting.since or at) | {"waitingPodCount": view.waiting.pod_count}
+    data = _data(cluster, view.key, view.waiting.since or at) | {"pendingPodCount": view.waiting.pod_count}
     return Notice("workload.stuck", at, lines, links.workload(cluster, *view.key), data)
 
 

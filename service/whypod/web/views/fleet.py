@@ -15,7 +15,7 @@ from whypod.web.pages import Screen
 from whypod.web.visit import Visit
 
 _WORKLOADS, _POOLS, _NODES, _HITS = 20, 30, 25, 30
-_STAGES = {"unplaced": False, "placed": True}
+_PLACED = {"false": False, "true": True}
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +61,7 @@ def _stuck(inquiry: Inquiry, visit: Visit, clusters: list[str] | None) -> dict[s
         clusters,
         visit.one_or_all("namespace"),
         parse_selector(selector) if selector else None,
-        visit.choice("stage", _STAGES),
+        visit.choice("placed", _PLACED),
     )
     found = inquiry.pending_workloads(wanted, visit.at, _WORKLOADS, visit.get("after"))
     return {"stuck": found.page.with_items(list(map(_row, found.page.items))), "stale_clusters": found.stale_clusters}
