@@ -15,6 +15,16 @@ class InvalidInputError(WhypodError, ValueError):
     code = "INVALID_INPUT"
 
 
+class AmbiguousNameError(WhypodError):
+    """A name can mean several things. Each candidate is a name that means only one."""
+
+    code = "AMBIGUOUS_NAME"
+
+    def __init__(self, message: str, candidates: list[str]) -> None:
+        super().__init__(message)
+        self.candidates = candidates
+
+
 class NotFoundError(WhypodError):
     """What was asked for does not exist, or did not at that moment."""
 

@@ -20,7 +20,7 @@ EXPECTED = {
     "recommender": "Deployment ml/recommender in prod-us: 2 pods have waited",
     "why api in prod-eu at 10m ago": "3 pods have waited up to 4 min",
     "pending": "• Deployment payments/api in prod-eu: 3 pods for 14 min.",
-    "pending prod-eu -n payments": "*1 workload waits in prod-eu.*",
+    "pending prod-eu -n payments": "*1 workload waits in the namespace payments of prod-eu.*",
     "taints gpu 30d": "nvidia.com/gpu=present:NoSchedule on 3 of 3 nodes",
     "whatif taint pool=gpu dedicated=ml:NoExecute": "Changing 3 nodes in prod-us evicts",
     "0/3 nodes are available: 3 Insufficient cpu.": "The pod requests more cpu than the node has left",
@@ -106,7 +106,7 @@ def test_mattermost_offers_commands_to_copy_and_shares_only_the_answer(say):
         ("why api in nowhere", "There is no cluster 'nowhere'"),
         ("taints gpu lately", "'lately' is not a time"),
         ("whatif reboot node-1", "a change begins with one of"),
-        ("whatif drain pool=gpus in prod-us", "no node is in a pool 'gpus'"),
+        ("whatif drain pool=gpus in prod-us", "No node is in a pool 'gpus'"),
     ],
 )
 def test_a_mistake_is_told_to_the_asker_alone(say, typed, words):
@@ -184,3 +184,17 @@ def test_the_slack_app_manifest_points_at_the_routes(client, receiver):
     assert [each.json["response_type"] for each in receiver.received] == ["in_channel"]
     assert interactivity["is_enabled"]
     assert manifest["oauth_config"]["scopes"] == {"bot": ["commands"]}
+
+
+@pytest.mark.parametrize(
+    ("typed", "answer"),
+    [
+        ("pending in payments", "1 workload waits in the namespace payments."),
+        ("pending -n paymnets", "No workload waits in the namespace paymnets."),
+        ("pending moon", "There is no cluster 'moon'. Choose among: prod-eu, prod-us or staging."),
+        ("pending -l app=api", "There is no flag '-l' here."),
+        ("whatif drain nowhere in staging", "There is no node 'nowhere'."),
+    ],
+)
+def test_a_slip_is_understood_or_named(say, typed, answer):
+    assert answer in text_of(say(typed))

@@ -58,7 +58,8 @@ def test_the_other_answers(store, client):
         {"workload": {"name": "agent"}, "gainedNodes": {"items": ["b-new-1"]}, "lingeringNodes": {"items": ["b"]}}
     ]
     assert impact["placedPods"]["items"] == [{"pod": {"name": "waits"}, "nodeName": "b-new-1"}]
-    assert client.error(WHAT_IF, changes=[{"nodeNames": ["x"]}]) == ("NOT_FOUND", "changes[0]: there is no node 'x'.")
+    assert client.error(WHAT_IF, changes=[{"nodeNames": ["x"]}]) == ("NOT_FOUND", "There is no node 'x'.")
+    assert client.error(WHAT_IF, changes=[{"nodeNames": ["x"]}] * 2)[1] == "changes[0]: there is no node 'x'."
 
 
 def test_a_standing_taint_counts_from_when_it_and_the_pod_were_first_together(store, client):

@@ -89,10 +89,19 @@ def test_the_command_writes_markdown(store, url):
 
 
 def test_the_command_writes_html_to_a_file_of_that_name(store, url, tmp_path):
-    result = whypod_report(url, "--month=2026-03", f"--output={tmp_path / 'march.html'}")
+    result = whypod_report(url, "--month=2026-03", f"--output-file={tmp_path / 'march.html'}")
     html = (tmp_path / "march.html").read_text()
 
     assert result.stdout == ""
     assert "<title>2026-03-27: 2 pod-hours, 50.0% observed</title>" in html
     assert re.search(r'<rect class="NoExecute" x="\d', html)
-    assert "Cannot write" in whypod_report(url, "--month=2026-03", f"--output={tmp_path / 'no' / 'a.md'}").stderr
+    assert "Cannot write" in whypod_report(url, "--month=2026-03", f"--output-file={tmp_path / 'no' / 'a.md'}").stderr
+
+
+def test_a_snapshot_that_arrives_while_a_report_is_written_changes_no_figure(client, store, url):
+    insert(url, tables.waits, [wait(at("30 23:00"), None, workload_name="lasting")])
+    found = reports(client, ["prod"])
+    with store.writer("prod", interval=5000) as writer:
+        writer.commit(listed(at("31 00:01"), pooled("n", "web")))
+
+    assert "| Deployment shop/lasting | 1 | 1 | 60 min | 60 min |" in to_markdown(found).splitlines()

@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from tests.support.objects import deployment
-from tests.web.site import serving
+from tests.support.serving import serving
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "rest.md").read_text()
 
@@ -51,7 +51,7 @@ def test_the_format_is_negotiated(client, accept, query, media_type):
         ("GET /api/v1/pending?format=xml", 400, "INVALID_INPUT", "json, text, markdown"),
         ("GET /api/v1/explain", 400, "INVALID_INPUT", "'name' is missing"),
         ("GET /api/v1/explain?name=zzz", 404, "NOT_FOUND", "no workload or pod like 'zzz'"),
-        ("GET /api/v1/explain?name=payments/api&at=1d", 400, "INVALID_INPUT", "prod-us/payments/deployment/api"),
+        ("GET /api/v1/explain?name=payments/api&at=1d", 400, "AMBIGUOUS_NAME", "prod-us/payments/deployment/api"),
         ("GET /api/v1/explain?name=pool/gpu", 404, "NOT_FOUND", "/api/v1/taints"),
         ("GET /api/v1/taints?at=1h&since=2h", 400, "INVALID_INPUT", "either at, or since"),
         ("GET /api/v1/taints?key=%00", 400, "INVALID_INPUT", "NUL"),
@@ -93,3 +93,23 @@ def test_the_manual_lists_every_route_and_parameter(get):
         for path, methods in get("openapi.json").json()["paths"].items()
         for method, operation in methods.items()
     }
+
+
+def test_an_ambiguous_name_has_candidates_that_can_be_asked_for(get):
+    candidates = get("explain", name="payments/api", at="1d").json()["error"]["candidates"]
+
+    clusters = [get("explain", name=name, at="1d").json()["clusterName"] for name in candidates]
+    assert sorted(clusters) == ["prod-eu", "prod-us", "staging"]
+
+
+def test_a_manifest_that_curl_has_mangled_is_not_blamed(client):
+    def check(**body):
+        return client.request("POST", "/api/v1/check?cluster=staging&format=text", **body).text
+
+    text = yaml.safe_dump(deployment("fresh"))
+    assert "as with curl -d" in check(content=text.replace("\n", ""))
+    assert "as with curl -d" in check(content=f"# A comment---{text}".replace("\n", ""))
+    assert "as from curl -F" in check(files={"file": text.encode()})
+    assert "Deployment default/fresh" in check(
+        content=yaml.safe_dump(deployment("fresh"), default_flow_style=True, width=9999)
+    )

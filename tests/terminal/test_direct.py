@@ -60,6 +60,7 @@ def test_kubectl_whypod_answers_from_a_kubeconfig_alone(plane, tmp_path, monkeyp
     assert (why.returncode, why.stderr) == (0, "")
     assert why.stdout.startswith("Pod shop/web in test")
     assert "None of 2 nodes fits" in why.stdout
+    assert "No recorded change" not in why.stdout
     assert kubectl("whypod", "check").stderr.startswith("Usage: kubectl whypod check [OPTIONS] FILE...")
     assert kubectl("__complete", "whypod", "pen").stdout.startswith("pending\tList the workloads")
 
@@ -67,6 +68,7 @@ def test_kubectl_whypod_answers_from_a_kubeconfig_alone(plane, tmp_path, monkeyp
     assert whypod("check -", input=yaml.safe_dump(deployment("api", "shop", cpu="1"))).exit_code == 1
     [placed] = data("what-if taint a dedicated-")["placedPods"]["items"]
     assert placed == {"nodeName": "a", "pod": {"namespace": "shop", "name": "web"}}
+    assert column(whypod("taints"), "AGE") == ["<unknown>"]
     assert "needs a history" in whypod("why web --at 1h").stderr
     assert not os.path.exists(os.environ["XDG_DATA_HOME"])  # noqa: PTH110
 

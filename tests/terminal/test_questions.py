@@ -5,7 +5,7 @@ import yaml
 
 from tests.support.objects import deployment, node, pod, pod_of
 from tests.support.service import MINUTE, NOW, put, snapshot
-from tests.terminal.asking import column, data, kubeconfig, whypod
+from tests.terminal.asking import column, data, kubeconfig, manifest, whypod
 
 
 @pytest.fixture
@@ -166,3 +166,43 @@ def test_a_mistyped_database_is_not_created(tmp_path):
 
     assert "There is no database at" in result.stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_clusters_are_chosen_by_their_labels(shops, monkeypatch):
+    monkeypatch.setenv("WHYPOD_CLUSTERS__US__LABELS__ENV", "prod")
+
+    assert [each["clusterName"] for each in data("pending --cluster-selector env=prod")["items"]] == ["us"]
+    assert "\nus, from " in whypod("report --cluster-selector env=prod").stdout
+    assert "No cluster matches 'env=pord'" in whypod("pending --cluster-selector env=pord").stderr
+    assert "No context matches 'env=pord'" in whypod("pending --cluster-selector env=pord --direct").stderr
+
+
+def test_report_has_kubectls_flags(shops):
+    assert whypod("report -o html").stdout.lower().startswith("<!doctype html>")
+    assert "\nus, from " in whypod("report --context us").stdout
+    assert "\neu and us, from " in whypod("report").stdout
+    assert "--output-file" in whypod("report -o march.html").stderr
+
+
+def test_the_habits_of_chat_and_rest_work_or_are_corrected(shops):
+    assert whypod("explain api").stdout == whypod("why api").stdout != ""
+    assert whypod("whatif cordon a").stdout == whypod("what-if cordon a").stdout != ""
+    assert whypod("taints -A").exit_code == 0
+    assert "Name a cluster with --cluster" in whypod("pending us").stderr
+
+
+def test_a_manifest_has_no_history_to_speak_of(store, tmp_path):
+    put(store, "eu", NOW - MINUTE, node("a"))
+    put(store, "eu", NOW, node("a"))
+    result = whypod("check", manifest(tmp_path / "new.yaml", pod("new", cpu="9")))
+
+    assert result.exit_code == 1
+    assert "No recorded change" not in result.stdout
+
+
+def test_a_long_cause_ends_with_a_sentence_and_is_told_once(store):
+    labels = {"kueue.x-k8s.io/managed": "true", "kueue.x-k8s.io/queue-name": "renders"}
+    put(store, "eu", NOW, node("a"), pod("p", labels=labels, schedulingGates=[{"name": "kueue.x-k8s.io/admission"}]))
+
+    assert whypod("pending").stdout.endswith("there is no FailedScheduling event.\n")
+    assert whypod("why p -o wide").stdout.count("has the scheduling gate") == 1

@@ -7,10 +7,9 @@ from starlette.routing import Route
 
 from tests.support.objects import node, pod
 from tests.support.service import NOW, put
-from tests.terminal.asking import column, kubeconfig, manifest, serving, whypod
+from tests.support.serving import serving, serving_app
+from tests.terminal.asking import column, kubeconfig, manifest, whypod
 from whypod.cli.origins import Origin, Wishes
-from whypod.fleet import Fleet
-from whypod.server.app import create_app
 from whypod.settings import Settings
 from whypod.store import Store, default_database_url
 from whypod.terminal.announcement import announced, running_server
@@ -21,7 +20,7 @@ from whypod.terminal.announcement import announced, running_server
     [
         "why payments/api -o wide",
         "pending -o wide",
-        "report --since 3h --cluster staging --time-zone Asia/Tokyo --format html",
+        "report --since 3h --cluster staging --time-zone Asia/Tokyo -o html",
     ],
 )
 def test_a_server_and_its_database_give_the_same_text(sample, sample_fleet_url, words):
@@ -67,7 +66,7 @@ def test_the_token_comes_from_a_variable_or_a_file(store, tmp_path, monkeypatch)
     store.writer("eu", interval=5000).close()
     token = whypod("token create ci --scope all").stdout.strip()
     (tmp_path / "token").write_text(f"{token}\r\n", encoding="utf-8-sig")
-    with serving(create_app(Fleet(store, Settings(access={"tokens": True}), lambda: NOW))) as url:
+    with serving(store, access={"tokens": True}) as url:
         ask = f"query '{{ clusters {{ name }} }}' --server {url.removeprefix('http://')}/graphql"
         without = whypod(ask)
         monkeypatch.setenv("WHYPOD_TOKEN", "hunter2")
@@ -85,7 +84,7 @@ def test_a_team_gets_answers_within_its_scope(store, tmp_path, monkeypatch):
     put(store, "eu", NOW, node("a", taints=["k=v:NoSchedule"]), pod("mine", "shop"), pod("theirs", "bank"))
     monkeypatch.setenv("WHYPOD_SCOPES", '{"shop": {"namespaces": ["shop"]}}')
     monkeypatch.setenv("WHYPOD_TOKEN", whypod("token create shop --scope shop").stdout.strip())
-    with serving(create_app(Fleet(store, Settings(access={"tokens": True}), lambda: NOW))) as url:
+    with serving(store, access={"tokens": True}) as url:
         monkeypatch.setenv("WHYPOD_SERVER", url)
 
         assert column(whypod("pending -A"), "NAME") == ["pod/mine"]
@@ -97,7 +96,7 @@ def test_a_team_gets_answers_within_its_scope(store, tmp_path, monkeypatch):
 def test_what_is_no_whypod_gives_a_clear_error():
     answers = {"page": HTMLResponse("<p>Log in"), "json": JSONResponse([]), "moved": RedirectResponse("/page/graphql")}
     app = Starlette(routes=[Route(f"/{name}/graphql", answer) for name, answer in answers.items()])
-    with serving(app) as url:
+    with serving_app(app) as url:
         results = [whypod("pending --server", f"{url}/{name}") for name in (*answers, "absent")]
         with_password = whypod("pending --server", url.replace("//", "//me:hunter2@"))
     with socket.socket() as closed:

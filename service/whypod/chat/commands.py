@@ -30,6 +30,9 @@ _NAMESPACE_FLAG = re.compile(r"(?<!\S)(?:-n|--namespace)[= ](\S+)")
 _IN = re.compile(r"(?<!\S)in ([^\s(]+)(?= (?:at|since) |\s*$)")
 _LEADING_IN = re.compile(r"^in (\S+?):?(?!\S)")
 _AT = re.compile(r"(?<!\S)at (.{1,100})$")
+# The terminal's spellings. Everything is the default here.
+_ALL_FLAG = re.compile(r"(?<!\S)(?:-A|--all-namespaces|--all-clusters)(?!\S) ?")
+_TIME_FLAG = re.compile(r"(?<!\S)--(at|since)[= ]")
 _QUESTION = re.compile(r"^(?:is|are) (?=\S)|(?<=\S) (?:still )?(?:pending|stuck|waiting)$")
 
 
@@ -67,6 +70,7 @@ def read_command(typed: str) -> Command:
         text, leading = _taken(_LEADING_IN, text)
         return Command(Verb.PASTE, text, cluster or leading, shared=shares > 0)
     text, namespace = _taken(_NAMESPACE_FLAG, text.rstrip("? \n")) if verb is not Verb.WHAT_IF else (text, None)
+    text = _TIME_FLAG.sub(r"\1 ", _ALL_FLAG.sub("", text)).strip()
     text, trailing = _taken(_IN, text)
     text, at = _taken(_AT, text)
     subject = _QUESTION.sub("", " ".join(text.split())) if verb is Verb.WHY else text

@@ -1,5 +1,6 @@
 """The reply to each command, whichever chat shows it."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -60,6 +61,9 @@ def reply_to(command: Command, inquiry: Inquiry, trigger: str) -> Reply:
     if not command.subject and command.verb in (Verb.WHY, Verb.TAINTS):
         example = next(each for each in HELP if each.startswith(command.verb))
         raise InvalidInputError(f"Add a name, as in: {trigger} {example}")
+    flag = next((word for word in command.subject.split() if re.match("--?[A-Za-z]", word)), None)
+    if flag and command.verb not in (Verb.WHAT_IF, Verb.PASTE):
+        raise InvalidInputError(f"There is no flag {flag[:50]!r} here. For what there is, type: {trigger} help")
     at = None if command.at is None else parse_moment(command.at, inquiry.now)
     return _REPLIES[command.verb](command, inquiry, at)
 
@@ -97,7 +101,12 @@ def _why(command: Command, inquiry: Inquiry, at: Millis | None) -> Reply:
 def _pending(command: Command, inquiry: Inquiry, at: Millis | None) -> Reply:
     clusters = [*command.subject.replace(",", " ").split(), *filter(None, [command.cluster])] or None
     wanted = WaitFilter(clusters, [command.namespace] if command.namespace else None)
-    lines = pending_lines(inquiry.pending_workloads(wanted, at, _MOST_ROWS, None), clusters)
+    if clusters and len(clusters) == 1 and not command.namespace and clusters[0] not in _cluster_names(inquiry):
+        # "pending payments". If nothing waits there, it may as well be a misspelt cluster.
+        in_namespace = WaitFilter(None, clusters)
+        if inquiry.pending_workloads(in_namespace, at, 0, None).page.total_count:
+            wanted, clusters = in_namespace, None
+    lines = pending_lines(inquiry.pending_workloads(wanted, at, _MOST_ROWS, None), wanted)
     return Reply(lines, command, links.cluster(clusters[0], at) if clusters and len(clusters) == 1 else links.fleet(at))
 
 

@@ -5,10 +5,11 @@ from typing import Any
 import click
 
 from whypod.cli.commands import completion, history, notifications, questions, service, tokens, upkeep
+from whypod.cli.commands.question_options import Questions
 from whypod.errors import WhypodError
 
 
-class _Commands(click.Group):
+class _Commands(Questions):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)

@@ -22,9 +22,9 @@ _SETTING_FLAGS = ("server", "token_file", "database_url", "kubeconfig")
 
 def wishes_of(flags: dict[str, Any], *, needs_history: bool = False) -> Wishes:
     _refuse_together(flags, *_SOURCE_FLAGS)
-    _refuse_together(flags, "context", "cluster", "all_clusters")
+    _refuse_together(flags, "context", "cluster", "cluster_selector", "all_clusters")
     # An unset variable in `--server "$URL"` must not send the question elsewhere.
-    for name in (*_SETTING_FLAGS, "context", "at"):
+    for name in (*_SETTING_FLAGS, "context", "cluster_selector", "at"):
         if flags.get(name) == "":
             raise click.UsageError(f"{_flag(name)} is empty.")
     return Wishes(
@@ -33,7 +33,8 @@ def wishes_of(flags: dict[str, Any], *, needs_history: bool = False) -> Wishes:
         names_kubeconfig=bool(flags.get("kubeconfig")),
         context=flags.get("context"),
         clusters=flags.get("cluster", ()),
-        all_clusters=flags.get("all_clusters", False),
+        all_clusters=bool(flags.get("all_clusters") or flags.get("cluster_selector")),
+        cluster_selector=flags.get("cluster_selector"),
         needs_history=needs_history or bool(flags.get("at")),
     )
 
@@ -64,6 +65,7 @@ def session_of(flags: dict[str, Any], *, needs_history: bool = False) -> Iterato
             all_clusters=wishes.all_clusters,
             named_namespace=flags.get("namespace") if is_namespaced else None,
             all_namespaces=everywhere,
+            cluster_selector=wishes.cluster_selector,
         )
         if wishes.context and home and home.cluster not in session.known:
             raise NotFoundError(

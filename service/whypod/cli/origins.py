@@ -8,7 +8,8 @@ import platformdirs
 
 from whypod.advice.wording import listed
 from whypod.collect.live.targets import Target, default_namespace, find_kubeconfig, find_targets
-from whypod.errors import InvalidInputError
+from whypod.errors import InvalidInputError, NotFoundError
+from whypod.kube.selectors import parse_selector
 from whypod.settings import Settings
 from whypod.terminal.announcement import running_server
 
@@ -44,6 +45,8 @@ class Wishes:
     context: str | None = None
     clusters: tuple[str, ...] = ()
     all_clusters: bool = False
+    cluster_selector: str | None = None
+    """It narrows `all_clusters`."""
     needs_history: bool = False
 
     @cached_property
@@ -66,8 +69,16 @@ class Wishes:
             return [self.home]
         contexts = [settings.cluster(name).context or name for name in self.clusters]
         if targets := find_targets(settings.kubeconfig, contexts, self.all_clusters, settings.aliases):
-            return targets
+            return self._selected(targets)
         raise InvalidInputError("No kubeconfig was found. Name one with --kubeconfig.")
+
+    def _selected(self, targets: list[Target]) -> list[Target]:
+        selector = parse_selector(self.cluster_selector or "")
+        if chosen := [each for each in targets if selector.matches(self.settings.cluster(each.name).labels)]:
+            return chosen
+        raise NotFoundError(
+            f"No context matches {self.cluster_selector!r}. Set `clusters.NAME.labels` in the config file."
+        )
 
     def choose(self) -> Choice:
         origin = self.flagged or self._configured()

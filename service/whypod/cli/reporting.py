@@ -23,9 +23,11 @@ def run_report(flags: dict[str, Any], text_format: str | None, output: Path | No
     text_format = text_format or ("html" if is_html_file else "markdown")
     wishes = wishes_of(flags, needs_history=True)
     choice = wishes.choose()
+    if wishes.context and wishes.home:
+        flags = flags | {"cluster": (wishes.home.name,)}
     with ExitStack() as stack:
         if choice.origin is Origin.SERVER:
-            query = {name: flags[name] for name in (*_WINDOW, "cluster")} | {"format": text_format}
+            query = {name: flags[name] for name in (*_WINDOW, "cluster", "cluster_selector")} | {"format": text_format}
             content = open_server(stack, wishes, choice).download("api/v1/report", query)
         else:
             content = _written(open_fleet(stack, wishes, choice), flags, text_format)
@@ -48,7 +50,7 @@ def _written(fleet: "Fleet", flags: dict[str, Any], text_format: str) -> bytes:
     inquiry, zone = fleet.inquiry(EVERYTHING), ReportWindow.read(time_zone=flags["time_zone"]).zone
     since, until = (flags[name] and parse_moment(flags[name], inquiry.now, zone) for name in ("since", "until"))
     window = ReportWindow.read(since, until, flags["month"], flags["time_zone"])
-    reports = inquiry.reports(window, flags["cluster"] or None)
+    reports = inquiry.reports(window, inquiry.select_clusters(flags["cluster"] or None, flags["cluster_selector"]))
     # A name in an imported file can hold half a surrogate pair.
     return (to_html(reports) if text_format == "html" else to_markdown(reports)).encode(errors="backslashreplace")
 

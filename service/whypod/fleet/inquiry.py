@@ -8,6 +8,7 @@ from typing import Generic, TypeVar
 
 from whypod.advice.history.diff import PoolDiff
 from whypod.advice.history.drift import Drift
+from whypod.advice.wording import listed
 from whypod.errors import InvalidInputError, NotFoundError, OutOfRangeError
 from whypod.fleet import comparisons
 from whypod.fleet.categories import ANY_CATEGORY, Categories
@@ -184,8 +185,8 @@ class Inquiry:
         if after is not None:
             return self.waits(wanted, first, after)
         names, key = self._spanned(wanted.window), (since, cluster.at, checked_size(first))
-        listed = self._listed_waits.setdefault(key, ListedWaits(self._store, self.cluster, *key))
-        return FleetPage(listed.page(workload, self._views.values()), self._unrecorded(wanted.window, names))
+        waits = self._listed_waits.setdefault(key, ListedWaits(self._store, self.cluster, *key))
+        return FleetPage(waits.page(workload, self._views.values()), self._unrecorded(wanted.window, names))
 
     def wait(self, cluster: str, wait_id: int) -> WaitView:
         for view in self.waits(WaitSearch(clusters=[cluster], wait_id=wait_id), 1, None).page.items:
@@ -288,7 +289,8 @@ class Inquiry:
         for name in names or ():
             if name not in self._records:
                 nearest = difflib.get_close_matches(name[:200], self._records, n=1, cutoff=0.5)
-                hint = f"Did you mean {nearest[0]!r}?" if nearest else "Ask for `clusters` to see which there are."
+                known = f"Choose among: {listed(self._records, 10, 'or')}." if self._records else "None is known yet."
+                hint = f"Did you mean {nearest[0]!r}?" if nearest else known
                 raise NotFoundError(f"There is no cluster {name!r}. {hint}")
         return list(self._records if names is None else dict.fromkeys(names))
 

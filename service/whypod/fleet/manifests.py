@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from whypod.advice.check_outcome import Outcome
 from whypod.advice.findings import Finding, Severity
 from whypod.advice.manifests import Destination, Placement, findings_of
-from whypod.advice.manifests.outcome import Outcome, outcome_of
+from whypod.advice.manifests.outcome import outcome_of
 from whypod.advice.wording import counted
 from whypod.errors import ForbiddenError, LimitExceededError
 from whypod.fleet.veil import Veil

@@ -166,7 +166,8 @@ class Reports:
         return (self._row(question, figures) for figures in self._store.report_rows(question))
 
     def question(self, report: Report, group_by: Sequence[Dimension]) -> Question:
-        return Question(report, self.days, self.clusters, group_by)
+        as_of = {each.cluster: each.as_of for each in self._extents}
+        return Question(report, self.days, self.clusters, group_by, as_of=as_of)
 
     def date_of(self, moment: Millis) -> date:
         return to_datetime(moment).astimezone(self.zone).date()

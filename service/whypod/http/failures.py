@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import structlog
 from starlette.responses import JSONResponse
 
-from whypod.errors import BodyTooLargeError, DatabaseUnavailableError, RateLimitedError, WhypodError
+from whypod.errors import AmbiguousNameError, BodyTooLargeError, DatabaseUnavailableError, RateLimitedError, WhypodError
 
 _STATUSES = {
     "UNAUTHENTICATED": 401,
@@ -28,6 +28,8 @@ class Failure:
     status: int
     headers: dict[str, str] = field(default_factory=dict)
     """For the response, whatever its form."""
+    details: dict[str, object] = field(default_factory=dict)
+    """Further fields of the error, for programs."""
 
     @classmethod
     def of(cls, error: BaseException, **context: object) -> "Failure":
@@ -37,17 +39,23 @@ class Failure:
             return cls(error.code, "whypod cannot use its database, and its log says why. Try again later.", 503)
         if isinstance(error, WhypodError):
             status = 413 if isinstance(error, BodyTooLargeError) else _STATUSES.get(error.code, 400)
-            return cls(error.code, str(error).encode(errors="backslashreplace").decode(), status, _headers(error))
+            message = str(error).encode(errors="backslashreplace").decode()
+            return cls(error.code, message, status, _headers(error), _details(error))
         reference = secrets.token_hex(4)
         _log.error("unexpected error", reference=reference, exc_info=error, **context)
         return cls("INTERNAL", f"whypod failed unexpectedly. Its log has the details under {reference}.", 500)
 
     def as_json(self) -> JSONResponse:
-        return JSONResponse({"error": {"code": self.code, "message": self.message}}, self.status, self.headers)
+        error = {"code": self.code, "message": self.message, **self.details}
+        return JSONResponse({"error": error}, self.status, self.headers)
 
     def as_graphql(self) -> JSONResponse:
         errors = [{"message": self.message, "extensions": {"code": self.code}}]
         return JSONResponse({"errors": errors}, self.status, self.headers)
+
+
+def _details(error: WhypodError) -> dict[str, object]:
+    return {"candidates": error.candidates} if isinstance(error, AmbiguousNameError) else {}
 
 
 def _headers(error: WhypodError) -> dict[str, str]:

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from whypod.advice.check_outcome import Outcome
 from whypod.advice.explanation import Explanation, Verdict
 from whypod.advice.findings import Severity
-from whypod.advice.manifests.outcome import Outcome
 from whypod.advice.naming import name_workload
 from whypod.advice.summary import summary_lines
 from whypod.advice.text import Line, Style
@@ -16,7 +16,7 @@ from whypod.fleet.search import Hit
 from whypod.fleet.timelines import TimelineFilter, TimelinePage
 from whypod.kube.base import Millis
 from whypod.kube.transitions import Subject
-from whypod.store import Page, SpanFilter, TaintSpan
+from whypod.store import Page, SpanFilter, TaintSpan, WaitFilter
 from whypod.store.names import NODE
 
 _LONGEST_CAUSE = 200
@@ -45,9 +45,12 @@ def gone_lines(hit: Hit, explanation: Explanation, now: Millis) -> list[Line]:
     return [Line(f"{hit.kind} {hit.name} is gone. This is how things stood {when}.")] if hit.gone else []
 
 
-def pending_lines(found: FleetPage[WorkloadView], clusters: Sequence[str] | None = None) -> list[Line]:
-    """`clusters` are those that were asked about, if not all."""
-    page, where = found.page, f" in {listed(clusters)}" if clusters else ""
+def pending_lines(found: FleetPage[WorkloadView], wanted: WaitFilter) -> list[Line]:
+    """The headline repeats the filter, so that a misspelt namespace does not read as all being well."""
+    page, clusters, namespaces = found.page, wanted.clusters, wanted.namespaces
+    places = [f"the {agree(len(namespaces), 'namespace', 'namespaces')} {listed(namespaces)}"] if namespaces else []
+    places += [listed(clusters)] if clusters else []
+    where = (f" in {' of '.join(places)}" if places else "") + (" with those labels" if wanted.selector else "")
     subject = counted(page.total_count, "workload") if page.total_count else "No workload"
     lines = [Line(f"{subject} {'wait' if page.total_count > 1 else 'waits'}{where}.", Style.HEADLINE)]
     for view in page.items:
@@ -72,7 +75,7 @@ def short_cause(explanation: Explanation) -> str:
         nodes = "node" if nearest.count == 1 else counted(nearest.count, "node")
         return sentence(f"on the nearest {nodes}: {cause}") + relief.get(verdict, "")
     if finding := next((each for each in explanation.findings if each.is_cause), None):
-        return excerpt(finding.message, _LONGEST_CAUSE)
+        return _whole_sentences(finding.message)
     return {
         Verdict.PLACED: f"It is on {case.pod.node_name}, and has not started.",
         Verdict.SCHEDULABLE: "A node fits.",
@@ -80,6 +83,12 @@ def short_cause(explanation: Explanation) -> str:
         Verdict.GATED: "A scheduling gate holds it.",
         Verdict.REFUSED: "Its next pod cannot be created.",
     }.get(verdict, "No node fits.")
+
+
+def _whole_sentences(text: str) -> str:
+    """As many as fit. Only a first one that is too long is cut."""
+    end = f"{text} ".rfind(". ", 0, _LONGEST_CAUSE + 1)
+    return text[: end + 1] if len(text) > _LONGEST_CAUSE and end > 0 else excerpt(text, _LONGEST_CAUSE)
 
 
 def taint_lines(inquiry: Inquiry, hit: Hit, since: Millis, most: int) -> list[Line]:
@@ -118,9 +127,8 @@ def event_lines(page: TimelinePage, now: Millis, *, name_clusters: bool = False)
 
 def span_lines(found: FleetPage[TaintSpan], now: Millis) -> list[Line]:
     page = found.page
-    headline = (
-        f"{counted(page.total_count, 'taint')} on nodes, newest first." if page.total_count else "No taint was seen."
-    )
+    count = page.total_count
+    headline = f"{counted(count, 'taint')} on nodes, newest first." if count else "No taint that matches was seen."
     lines = [Line(headline, Style.HEADLINE)]
     for span in page.items:
         began = _time(span.first_seen_at, now) + (" or earlier" if span.last_seen_absent_at is None else "")

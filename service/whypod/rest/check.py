@@ -5,8 +5,9 @@ from typing import Annotated
 from msgspec import Meta
 from starlette.responses import Response
 
+from whypod.advice.check_outcome import Outcome
 from whypod.advice.manifests import Placement
-from whypod.advice.manifests.outcome import Outcome, outcome_of
+from whypod.advice.manifests.outcome import outcome_of
 from whypod.reporting.briefs import check_lines
 from whypod.rest.operation import Call, Operation
 from whypod.rest.parameters import At, OfFleet, moment

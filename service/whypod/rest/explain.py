@@ -7,7 +7,7 @@ from starlette.responses import Response
 
 from whypod.advice.summary import summary_lines
 from whypod.advice.wording import listed
-from whypod.errors import InvalidInputError, NotFoundError
+from whypod.errors import AmbiguousNameError, NotFoundError
 from whypod.reporting.briefs import gone_lines, nothing_named
 from whypod.rest.operation import Call, Operation
 from whypod.rest.parameters import At, OfFleet, moment
@@ -43,8 +43,9 @@ def _explain(call: Call[ExplainParameters]) -> Response:
     if not found.candidates:
         raise NotFoundError(nothing_named("workload or pod", asked.name, found.stale_clusters))
     if (hit := found.meant) is None:
-        paths = listed((each.path for each in found.candidates), _MOST_CHOICES, "or")
-        raise InvalidInputError(f"{asked.name!r} can mean several things. Give one as the name: {paths}.")
+        paths = [each.path for each in found.candidates]
+        choices = listed(paths, _MOST_CHOICES, "or")
+        raise AmbiguousNameError(f"{asked.name!r} can mean several things. Give one as the name: {choices}.", paths)
     if (explanation := hit.explanation()) is None:
         hint = "" if hit.explainable else " Its taints are at /api/v1/taints."
         raise NotFoundError(f"{hit.path} has no pod to explain.{hint}")

@@ -103,7 +103,7 @@ def _pending(call: Call[PendingParameters]) -> Response:
             stale_clusters=found.stale_clusters,
             **paging(found.page),
         ),
-        lambda: pending_lines(found, clusters),
+        lambda: pending_lines(found, wanted),
         next_cursor(found.page),
     )
 

@@ -1,6 +1,7 @@
 """From a request to its operation, and from a failure to its answer."""
 
 import difflib
+import re
 from functools import cache
 
 from starlette.requests import Request
@@ -23,6 +24,10 @@ from whypod.rest.parameters import read_parameters
 OPERATIONS = [*pending.OPERATIONS, *explain.OPERATIONS, *check.OPERATIONS, *history.OPERATIONS, *reports.OPERATIONS]
 
 _OPENAPI = f"{PREFIX}/openapi.json"
+_SEND_IT_SO = "Send a file as it is: curl --data-binary @FILE."
+_FORM = re.compile(r"--[^\r\n]+\r\ncontent-disposition: form-data", re.IGNORECASE)
+# One line that is not JSON or YAML's flow style, and yet has a manifest's keys.
+_FLATTENED = re.compile(r"(?!(?:--- *)?[{\[])(?=[^\r\n]*\Z)(?=.*apiVersion:).*kind:")
 _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'",
@@ -72,7 +77,11 @@ def _text(body: bytes) -> str:
     except InvalidInputError as error:
         raise InvalidInputError(f"The body cannot be read: {error}.") from None
     if not text.strip():
-        raise InvalidInputError("The body is empty. Send a file as it is: curl --data-binary @FILE.")
+        raise InvalidInputError(f"The body is empty. {_SEND_IT_SO}")
+    if _FORM.match(text):
+        raise InvalidInputError(f"The body is a form, as from curl -F. {_SEND_IT_SO}")
+    if _FLATTENED.match(text.strip()):
+        raise InvalidInputError(f"The body has lost its line breaks, as with curl -d. {_SEND_IT_SO}")
     return text
 
 

@@ -38,6 +38,7 @@ class Error(Shape, frozen=True):
 
     code: Annotated[str, Meta(description="Stable, such as `INVALID_INPUT` or `NOT_FOUND`.")]
     message: Annotated[str, Meta(description="What to do about it.")]
+    candidates: Annotated[list[str], Meta(description="Only with `AMBIGUOUS_NAME`: a `name` for each meaning.")] = []
 
 
 class ErrorAnswer(Shape, frozen=True):

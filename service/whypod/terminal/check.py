@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Collection
 
+from whypod.advice.check_outcome import Outcome
 from whypod.advice.wording import counted, listed
-from whypod.terminal.gate import Outcome, outcome_of, overall
+from whypod.terminal.gate import outcome_of, overall
 from whypod.terminal.manifest_files import Bundle
 from whypod.terminal.screen import Screen, Styled
 from whypod.terminal.session import Session

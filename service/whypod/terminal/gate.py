@@ -2,17 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from enum import IntEnum
 
+from whypod.advice.check_outcome import Outcome
 from whypod.terminal.source import Json
-
-
-class Outcome(IntEnum):
-    """From the best to the worst."""
-
-    PASSED = 0
-    UNKNOWN = 1
-    FAILED = 2
 
 
 def outcome_of(placement: Json, stale: Collection[str]) -> Outcome:

@@ -12,7 +12,9 @@ from whypod.terminal.source import Json, Source, ask
 
 OLD_AFTER: Millis = 3_600_000
 
-_CLUSTERS = "{ clusters { name asOf historySince staleReason imported } }"
+_CLUSTERS = """query ($selector: String) {
+  clusters(selector: $selector) { name asOf historySince staleReason imported }
+}"""
 _UNWATCHED = """query ($clusters: [String!], $at: DateTime) {
   pendingPods(filter: {clusters: $clusters}, at: $at, first: 0) { staleClusters }
 }"""
@@ -37,6 +39,7 @@ class Session:
     all_clusters: bool = False
     named_namespace: str | None = None
     all_namespaces: bool = False
+    cluster_selector: str | None = None
 
     @property
     def at(self) -> str | None:
@@ -44,7 +47,8 @@ class Session:
 
     @cached_property
     def known(self) -> dict[str, Json]:
-        known = {cluster["name"]: cluster for cluster in ask(self.source, _CLUSTERS)["clusters"]}
+        found = ask(self.source, _CLUSTERS, selector=self.cluster_selector)["clusters"]
+        known = {cluster["name"]: cluster for cluster in found}
         if not known:
             raise NotFoundError("There is no cluster to ask about: none is collected, imported or in your scope.")
         return known

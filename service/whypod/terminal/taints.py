@@ -105,12 +105,14 @@ def _where(session: Session, item: Json) -> dict[str, Text]:
 def _standing_row(session: Session, spans: list[Json]) -> dict[str, Text]:
     oldest = min(spans, key=lambda span: parse_time(span["firstSeenAt"]))
     taint = oldest["taint"]
-    at_least = "" if oldest["lastSeenAbsentAt"] else ">"
+    age = session.age(oldest["firstSeenAt"], oldest["clusterName"]).replace(" ", "")
+    if not oldest["lastSeenAbsentAt"]:
+        age = "<unknown>" if age == "0s" else f">{age}"
     row: dict[str, Text] = {
         **_where(session, oldest),
         "TAINT": Styled(taint["text"], _EFFECT_STYLES.get(taint["effect"], "")),
         "NODES": str(len(spans)),
-        "AGE": at_least + session.age(oldest["firstSeenAt"], oldest["clusterName"]).replace(" ", ""),
+        "AGE": age,
         "ADDED-BY": ",".join(sorted({span["addedByManager"] for span in spans} - {None})) or "<unknown>",
     }
     if session.screen.is_wide:

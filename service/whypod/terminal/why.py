@@ -111,6 +111,7 @@ def _nothing_named(session: Session, text: str) -> Status:
         is_unsure |= any(each["kind"] == "Pod" for each in unreadable)
     place = session.place if session.named_namespace else listed(session.clusters)
     hint = " --all-clusters looks in the others too." if session.is_at_home and len(session.known) > 1 else ""
+    hint += " `pending -A` lists what waits."
     note(f"Nothing named {text!r} {'could be seen' if is_unsure else 'was found'} in {place}.{hint}")
     return Status.UNSURE if is_unsure else Status.NO
 
@@ -133,7 +134,8 @@ def _show(screen: Screen, explanation: Json) -> None:
         "Not checked:": [each["message"] for each in explanation["unchecked"]],
         "The scheduler said:": list(filter(None, [explanation["reportedMessage"]])),
     }
-    for heading, messages in remarks.items():
+    for heading, all_of_them in remarks.items():
+        messages = [each for each in all_of_them if each not in explanation["summary"]]
         if messages:
             screen.line()
             screen.line(Styled(heading, "heading"))

@@ -1,17 +1,8 @@
 """Whether a workload of a manifest may pass a pipeline's gate. Whatever is not known to be fine does not."""
 
-from enum import IntEnum
-
+from whypod.advice.check_outcome import Outcome
 from whypod.advice.explanation import Verdict
 from whypod.advice.manifests.placements import Placement
-
-
-class Outcome(IntEnum):
-    """From the best to the worst."""
-
-    PASSED = 0
-    UNKNOWN = 1
-    FAILED = 2
 
 
 def outcome_of(placement: Placement) -> Outcome:

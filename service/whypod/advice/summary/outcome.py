@@ -25,7 +25,8 @@ def remarks(explanation: Explanation) -> Iterator[Entry]:
     for finding in causes[:_MOST_CAUSES]:
         is_aside = finding.severity is Severity.INFO and explanation.sites
         yield Entry(finding.message, Weight.USEFUL if is_aside else Weight.ESSENTIAL)
-    if origin := explanation.origin:
+    # That nothing changed is news only about a pod that waits, and not about one that is yet to be made.
+    if (origin := explanation.origin) and (origin.changes or explanation.case.waiting_alike):
         yield Entry(_origin(explanation, origin), Weight.ESSENTIAL if origin.changes else Weight.USEFUL)
     if explanation.ending:
         yield Entry(explanation.ending.summary, Weight.ESSENTIAL)

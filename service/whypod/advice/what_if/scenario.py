@@ -9,7 +9,7 @@ from whypod.advice.context import Context
 from whypod.advice.findings.finding import Finding, Severity
 from whypod.advice.what_if.changes import NewNodes, NodeChange, NodeEdit
 from whypod.advice.what_if.new_nodes import copies, pool_model
-from whypod.advice.wording import listed
+from whypod.advice.wording import listed, sentence
 from whypod.errors import InvalidInputError, NotFoundError
 from whypod.kube.nodes import Node
 from whypod.kube.selectors import equalities, parse_selector
@@ -42,7 +42,7 @@ class Scenario:
             try:
                 self._apply(change, f"changes[{index}]")
             except (InvalidInputError, NotFoundError) as error:
-                raise type(error)(f"changes[{index}]: {error}") from None
+                raise type(error)(f"changes[{index}]: {error}" if len(changes) > 1 else sentence(str(error))) from None
         catalog = before.catalog.changed(self._csi_nodes)
         self.after = State(self._nodes, before.pods.for_nodes(self._nodes.row_of), catalog)
 

@@ -53,9 +53,8 @@ def _replacements(impact: Impact) -> Iterator[Line]:
         yield Line(f"{share} {agree(len(unplaced), 'finds', 'find')} no free node: {_owners(impact, unplaced)}.")
         if (first := aftermath.explanation(unplaced[0])) and (groups := first.case.evaluation.groups):
             obstacles = "; ".join(blocker.message for block, blocker in groups[0].evidence if not block.echo)
-            yield Line(
-                f"for {unplaced[0].name}, on the nearest {counted(groups[0].count, 'node')}: {obstacles}", Style.DETAIL
-            )
+            nodes = "node" if groups[0].count == 1 else counted(groups[0].count, "node")
+            yield Line(f"for {unplaced[0].name}, on the nearest {nodes}: {obstacles}", Style.DETAIL)
     elif replaced:
         yield Line("The replacement fits." if len(replaced) == 1 else f"All {len(replaced):,} replacements fit.")
     if again := [pod for pod in replaced if aftermath.next_eviction(pod)]:

@@ -44,6 +44,13 @@ class Question(click.Command):
         ctx.exit(int(status))
 
 
+class Questions(click.Group):
+    """It also takes the names that chat and REST have for a question."""
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return super().get_command(ctx, {"explain": "why", "whatif": "what-if"}.get(cmd_name, cmd_name))
+
+
 def _split_short_option(word: str) -> list[str]:
     """kubectl takes -n=shop and -o=json."""
     if word[:3] in ("-n=", "-o=", "-l=", "-f="):
@@ -80,6 +87,9 @@ namespace_options = combined(
     click.option("--all-namespaces", "-A", is_flag=True, help="Every namespace."),
 )
 cluster_option = click.option("--cluster", metavar="NAME", multiple=True, help="Only this cluster. Can be repeated.")
+cluster_selector_option = click.option(
+    "--cluster-selector", metavar="LABELS", help="The clusters with these labels, such as env=prod."
+)
 all_clusters_option = click.option("--all-clusters", is_flag=True, help="Every cluster, not only the context's.")
 at_option = click.option("--at", metavar="TIME", help="A past moment, such as 2h, 09:30 or 2026-03-01T09:30Z.")
 context_options = combined(

@@ -11,6 +11,7 @@ from whypod.cli.commands.question_options import (
     all_clusters_option,
     at_option,
     cluster_option,
+    cluster_selector_option,
     combined,
     context_options,
     direct_option,
@@ -24,6 +25,7 @@ _asking = combined(
     output_option("wide", "json", "yaml"),
     at_option,
     cluster_option,
+    cluster_selector_option,
     all_clusters_option,
     context_options,
     direct_option,
@@ -52,10 +54,13 @@ def why(words: tuple[str, ...], selector: str | None, **flags: Any) -> Status:
 
 @click.command(cls=Question)
 @click.option("--selector", "-l", metavar="LABELS", help="Only pods with these labels, such as app=api.")
+@click.argument("words", nargs=-1, metavar="")
 @namespace_options
 @_asking
-def pending(selector: str | None, **flags: Any) -> Status:
+def pending(words: tuple[str, ...], selector: str | None, **flags: Any) -> Status:
     """List the workloads whose pods wait, with the reason."""
+    if words:
+        raise click.UsageError("Name a cluster with --cluster and a namespace with -n. For one workload, use `why`.")
     from whypod.cli.asking import session_of
     from whypod.terminal.pending import show_pending
 
@@ -68,6 +73,7 @@ def pending(selector: str | None, **flags: Any) -> Status:
 @click.option("--since", metavar="TIME", help="List the changes since then, such as 2h, 7d or 2026-03-01.")
 @click.option("--key", metavar="KEY", help="Only taints with this key.")
 @click.option("--selector", "-l", metavar="LABELS", help="Only nodes with these labels.")
+@click.option("--all-namespaces", "-A", is_flag=True, expose_value=False, hidden=True)  # As `kubectl get nodes` does.
 @_asking
 def taints(words: tuple[str, ...], since: str | None, key: str | None, selector: str | None, **flags: Any) -> Status:
     """List the taints that stand, or their changes."""
@@ -134,27 +140,32 @@ def what_if(words: tuple[str, ...], **flags: Any) -> Status:
         return show_what_if(session, changes)
 
 
+class _ReportFormat(click.Choice[str]):
+    def get_invalid_choice_message(self, value: Any, ctx: click.Context | None) -> str:
+        return f"{super().get_invalid_choice_message(value, ctx)} A file is named with --output-file."
+
+
 @click.command(cls=Question)
 @click.option("--since", metavar="TIME", help="Such as 7d or 2026-03-01. Default: 30 days before the end.")
 @click.option("--until", metavar="TIME", help="The first date or time that is left out. Default: now.")
 @click.option("--month", metavar="YYYY-MM", help="That month, in place of --since and --until.")
-@cluster_option
 @click.option("--time-zone", metavar="ZONE", help="That of the days, such as Europe/Berlin. Default: UTC.")
 @click.option(
-    "--format",
-    "text_format",
-    type=click.Choice(["markdown", "html"]),
-    help="Default: html for an --output that ends in .html, else markdown.",
+    "--output",
+    "-o",
+    type=_ReportFormat(["markdown", "html"]),
+    help="Default: html for an --output-file that ends in .html, else markdown.",
 )
-@click.option("--output", "-o", type=click.Path(dir_okay=False, path_type=Path), help="Default: the standard output.")
-@source_options
-def report(text_format: str | None, output: Path | None, **flags: Any) -> Status:
-    """Write a report on waits, taints, evictions and pools."""
-    if str(output) in ("json", "yaml", "wide", "html", "markdown"):
-        raise click.UsageError(f"Here -o names a file, such as ./{output}. The form is chosen with --format.")
+@click.option("--output-file", type=click.Path(dir_okay=False, path_type=Path), help="Default: the standard output.")
+@combined(cluster_option, cluster_selector_option, all_clusters_option, context_options, source_options)
+def report(output: str | None, output_file: Path | None, **flags: Any) -> Status:
+    """Write a report on waits, taints, evictions and pools.
+
+    It covers every cluster, unless some are named.
+    """
     from whypod.cli.reporting import run_report
 
-    run_report(flags, text_format, output)
+    run_report(flags, output, output_file)
     return Status.OK
 
 

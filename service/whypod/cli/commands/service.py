@@ -25,7 +25,7 @@ interval_option = click.option(
 @database_option
 @config_option
 def serve(config: str | None, or_demo: bool, contexts: tuple[str, ...], **flags: Any) -> None:
-    """Collect from clusters and serve /graphql and /healthz.
+    """Collect from clusters, and serve the web page and the APIs.
 
     It collects from the kubeconfig's current context unless told otherwise, and never writes to a cluster.
     """
@@ -45,9 +45,10 @@ def serve(config: str | None, or_demo: bool, contexts: tuple[str, ...], **flags:
 @database_option
 @config_option
 def collect(config: str | None, contexts: tuple[str, ...], **flags: Any) -> None:
-    """Collect from clusters into a database that `serve --no-collect` reads.
+    """Collect from clusters into a database, without serving it.
 
-    Collectors on one database share their clusters out, and take over from one that dies.
+    `serve --no-collect` reads it. Collectors on one database share their clusters out, and take over from one that
+    dies.
     """
     from whypod.cli.collecting import run_collector
     from whypod.settings import load_settings

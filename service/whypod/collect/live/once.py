@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import replace
 from http import HTTPStatus
 from typing import NamedTuple
 
@@ -48,9 +49,11 @@ def list_cluster(target: Target, namespace: str | None, on_progress: Callable[[i
     finally:
         connection.close()
         pool.shutdown(wait=False, cancel_futures=True)
+    # One instant: the time between two lists would read as a short history.
+    at = now()
     return Snapshot(
-        at=now(),
-        observations=[result.listing for result in results if result.listing],
+        at=at,
+        observations=[replace(result.listing, at=at) for result in results if result.listing],
         version=version,
         unreadable={result.kind: result.problem for result in results if result.problem},
     )
