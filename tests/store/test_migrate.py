@@ -6,10 +6,11 @@ import sqlalchemy as sa
 from alembic import command
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
+from alembic.script import ScriptDirectory
 
 from whypod.errors import ConflictError
 from whypod.store import Store
-from whypod.store.migrate import alembic_config
+from whypod.store.migrate import _revisions, alembic_config
 from whypod.store.tables import metadata
 
 
@@ -33,6 +34,10 @@ def test_revisions_make_the_declared_tables_and_can_be_undone(database):
         metadata.drop_all(connection)
         command.upgrade(alembic_config(connection), "head")
         assert described(connection) == migrated
+
+
+def test_the_files_are_named_after_their_revisions():
+    assert _revisions() == [each.revision for each in ScriptDirectory.from_config(alembic_config()).walk_revisions()]
 
 
 def test_a_newer_database_is_refused(database, database_url):

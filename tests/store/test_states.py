@@ -2,9 +2,10 @@ import pytest
 import sqlalchemy as sa
 from msgspec.structs import replace
 
-from tests.store.samples import GPU, SPEC, gone, listed, node, objects, pod, put, watched, workload
+from tests.store.samples import GPU, SPEC, gone, listed, node, objects, pod, prune, put, watched, workload
 from whypod.errors import OutOfRangeError
 from whypod.kube.base import Fact
+from whypod.kube.catalog import Catalog, Sealed
 from whypod.kube.kinds import KINDS, Kind
 from whypod.kube.pods import Owner, Resize
 from whypod.kube.podspec import PodSpec
@@ -15,6 +16,30 @@ from whypod.store import Delta, SpanFilter, Store, WaitFilter
 class Gadget(Fact, frozen=True, kw_only=True):
     spec: PodSpec
     size: int = 0
+
+
+def test_a_workload_is_decoded_when_it_is_first_looked_at_and_without_the_database(store, writer):
+    web, api = workload("Deployment", "web", template=SPEC), workload("Deployment", "api", template=SPEC)
+    writer.commit(listed(1000, web, api))
+    entries = store.load("prod").entries
+    assert all(isinstance(each, Sealed) for each in entries)
+    writer.commit(watched(2000, gone(1500, web), gone(1500, api)))
+    writer.commit(watched(3000))
+    prune(store, 3000)
+
+    catalog = Catalog(entries)
+    assert catalog.find("Deployment", "shop", "web") == web
+    assert catalog.find("Deployment", "shop", "web") is catalog.find("Deployment", "shop", "web")
+    assert list(catalog.changed(removals=[web.key]).workloads("Deployment")) == [api]
+    assert list(Catalog(entries).changed(removals=[api.key._replace(uid="x")]).workloads("Deployment")) == [web, api]
+
+
+def test_a_replica_that_comes_later_shares_the_spec_of_a_loaded_one(store, writer):
+    writer.commit(listed(1000, pod("first")))
+    [first] = objects(store)
+    writer.commit(watched(2000, put(1500, pod("second"))))
+    [second] = store.changes("prod", 1).upserts
+    assert second.spec is first.spec
 
 
 def test_every_kind_comes_back_even_one_added_later(store, writer, monkeypatch):

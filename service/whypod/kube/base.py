@@ -58,6 +58,8 @@ def to_plain(value: Any) -> Any:
 
     msgspec leaves a field out only when it is the default object itself.
     """
+    if type(value) is str:  # Most are.
+        return value
     if isinstance(value, msgspec.Struct):
         return {
             encoded: to_plain(item)

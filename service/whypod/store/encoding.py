@@ -10,8 +10,10 @@ import msgspec
 
 from whypod.errors import ConflictError
 from whypod.kube.base import to_plain
+from whypod.store.deflation import deflate, inflate
 
-_FORMAT = b"\x01"
+_PLAIN, _DEFLATED = b"\x01", b"\x02"
+_LONGEST_PLAIN = 80
 
 # Not msgspec, which refuses lone surrogates. A YAML file can hold them.
 _encoder = json.JSONEncoder(
@@ -20,17 +22,31 @@ _encoder = json.JSONEncoder(
 
 
 def encode(value: object) -> bytes:
-    return _FORMAT + _encoder.encode(to_plain(value)).encode("ascii")
+    return encode_plain(to_plain(value))
+
+
+def encode_plain(value: object) -> bytes:
+    """For what `to_plain` has made."""
+    return _PLAIN + _encoder.encode(value).encode("ascii")
+
+
+def compressed(value: object, body: bytes) -> bytes:
+    """The form of an encoded value in `contents`. SQL searches maps of labels, so those stay plain."""
+    is_searched = isinstance(value, dict) and all(isinstance(each, str) for each in value.values())
+    return body if is_searched or len(body) <= _LONGEST_PLAIN else min(body, _DEFLATED + deflate(body[1:]), key=len)
 
 
 def decode(body: bytes, value_type: Any = Any) -> Any:
     """Without a type, plain dicts and lists."""
-    if body[:1] != _FORMAT:
+    form, text = body[:1], body[1:]
+    if form == _DEFLATED:
+        text = inflate(text)
+    elif form != _PLAIN:
         raise ConflictError(f"The database holds format {body[0]}, which a newer whypod wrote. Upgrade whypod.")
     try:
-        return _decoder(value_type).decode(body[1:])
+        return _decoder(value_type).decode(text)
     except msgspec.DecodeError:
-        return msgspec.convert(json.loads(body[1:].decode("ascii")), value_type)
+        return msgspec.convert(json.loads(text.decode("ascii")), value_type)
 
 
 @cache

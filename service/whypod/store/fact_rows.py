@@ -22,17 +22,18 @@ _LARGEST_INLINE_FIELD = 80
 _stored_values = getter(facts, "kind", "namespace", "name", "uid", "body", "parts")
 
 
-def fact_columns(fact: Fact, content_id: Callable[[object], int]) -> dict[str, Any]:
+def fact_columns(fact: Fact, content_id: Callable[[object, bytes], int]) -> dict[str, Any]:
     fields = {name: value for name, value in to_plain(fact).items() if name not in ("uid", "namespace", "name")}
-    bulky = [name for name, value in fields.items() if len(encoding.encode(value)) > _LARGEST_INLINE_FIELD]
-    parts = {name: content_id(fields.pop(name)) for name in bulky}
+    bodies = {name: encoding.encode_plain(value) for name, value in fields.items()}
+    bulky = [name for name, body in bodies.items() if len(body) > _LARGEST_INLINE_FIELD]
+    parts = {name: content_id(fields.pop(name), bodies[name]) for name in bulky}
     return {
         "kind": fact.kind,
         "uid": fact.uid,
         "namespace": fact.namespace,
         "name": fact.name,
-        "body": encoding.encode(fields),
-        "parts": encoding.encode(parts),
+        "body": encoding.encode_plain(fields),
+        "parts": encoding.encode_plain(parts),
     }
 
 

@@ -110,8 +110,10 @@ facts_open = _partial_index("facts_open", *facts.c["cluster_id", "kind", "uid", 
 pods = Table(
     "pods",
     metadata,
-    *_row_key(),
-    *_interval(),
+    # The widest columns come first, so that PostgreSQL pads none.
+    Column("id", BigInteger, nullable=False),
+    Column("start_at", BigInteger, nullable=False),
+    Column("end_at", BigInteger),
     Column("sequence", BigInteger, nullable=False),
     Column("created_at", BigInteger, nullable=False),
     Column("spec_id", BigInteger, nullable=False),
@@ -127,12 +129,15 @@ pods = Table(
     Column("deletion_time", BigInteger),
     Column("terminating_at", BigInteger),
     Column("running_at", BigInteger),
+    Column("cluster_id", Integer, nullable=False),
     Column("ordinal", Integer),
+    Column("duration_class", SmallInteger, nullable=False),
     Column("owner_name_length", SmallInteger),  # Set when the owner's name is the start of the pod's.
     Column("uid", Uid, nullable=False),
     Column("controller_uid", Uid),
     Column("namespace", Text, nullable=False),
     Column("name", Text, nullable=False),
+    sa.PrimaryKeyConstraint("cluster_id", "id"),
     sqlite_with_rowid=False,
 )
 pod_waits_now = sa.and_(pods.c.end_at.is_(None), pods.c.running_at.is_(None), pods.c.terminating_at.is_(None))
@@ -162,6 +167,7 @@ pod_labels = Table(
     Column("number", BigInteger),
     sqlite_with_rowid=False,
 )
+pod_labels_by_value = Index("pod_labels_by_value", *pod_labels.c["key", "value", "cluster_id"])
 
 
 class SpanTable:

@@ -20,10 +20,10 @@ def test_first_snapshot_lists_every_kind_across_pages(control_plane, collect, mo
 
     first = collect(control_plane.kubeconfig, interval=3600).await_snapshot()
 
-    listings = {listing.kind: listing.facts for listing in first.observations}
+    listings = {listing.kind: list(listing.facts) for listing in first.observations}
     assert listings.keys() == KINDS.keys()
     assert [fact.name for fact in listings["Pod"]] == names
-    assert listings["Pod"][0].spec is listings["Pod"][-1].spec
+    assert listings["Pod"][0].spec is listings["Pod"][2].spec  # Within a page.
     assert not listings["Rollout"]
     assert first.unreadable == {}
     assert first.version.startswith(f"v{control_plane.version}")

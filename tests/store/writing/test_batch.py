@@ -23,7 +23,7 @@ def stage_and_fail(writer, monkeypatch):
 def everything(store):
     return (
         store.clusters(),
-        [store.load("prod", at) for at in (None, 2000)],
+        [store.load("prod", at).facts for at in (None, 2000)],
         store.changes("prod", 0),
         [store.waiting_pods(WaitFilter(), at) for at in (None, 2000)],
         store.taint_spans(SpanFilter()),

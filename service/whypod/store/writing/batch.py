@@ -6,13 +6,14 @@ staged in short transactions. Changes to older rows wait for the last transactio
 
 from collections import defaultdict
 from contextlib import ExitStack
-from itertools import count
+from itertools import count, repeat
 from typing import Any, Self
 
 import sqlalchemy as sa
 
 from whypod.kube.base import Millis
 from whypod.store import encoding, intervals
+from whypod.store.columns import Text, Uid
 from whypod.store.database import Row, chunks
 from whypod.store.tables import STAGED_TABLES, contents
 from whypod.store.writing.lease import Lease
@@ -74,8 +75,9 @@ class Batch:
     def is_new(self, row_id: int) -> bool:
         return bool(row_id >= self.head.next_id)
 
-    def content_id(self, value: object) -> int:
-        body = encoding.encode(value)
+    def content_id(self, value: object, body: bytes | None = None) -> int:
+        """`body` is the value's encoding, if that is at hand."""
+        body = body or encoding.encode(value)
         digest = encoding.digest(body)
         if digest in self._content_ids:
             return self._content_ids[digest]
@@ -84,7 +86,7 @@ class Batch:
             found = self.reader.scalar(_FIND_CONTENT, {"digest": digest, "cluster_id": self.head.id})
         if found is None:
             found = next(self._ids)
-        self.describe_content(found, contents, {"digest": digest, "body": body})
+        self.describe_content(found, contents, {"digest": digest, "body": encoding.compressed(value, body)})
         self._content_ids[digest] = found
         return found
 
@@ -104,7 +106,7 @@ class Batch:
         for table in STAGED_TABLES:
             for rows in chunks(self._inserts.pop(table), ROWS_PER_TRANSACTION):
                 with self._lease.write(staging=True) as connection:
-                    connection.execute(table.insert(), rows)
+                    _insert(connection, table, rows)
 
     def publish(self, **cluster_columns: object) -> None:
         self._stop_reading()
@@ -118,7 +120,7 @@ class Batch:
             self._restore_freed(connection)
             for table, new_rows in self._inserts.items():
                 for rows in chunks(new_rows, ROWS_PER_TRANSACTION):
-                    connection.execute(table.insert(), rows)
+                    _insert(connection, table, rows)
             for (table, _), changed_rows in alike.items():
                 update = table.update().where(table.c.cluster_id == self.head.id, table.c.id == sa.bindparam("row_id"))
                 for rows in chunks(changed_rows, ROWS_PER_TRANSACTION):
@@ -138,6 +140,21 @@ class Batch:
     def _stop_reading(self) -> None:
         self._reader = None
         self._reading.close()
+
+
+def _insert(connection: sa.Connection, table: sa.Table, rows: list[Values]) -> None:
+    """SQLAlchemy takes longer over a row's parameters than SQLite over the row, so they are converted by column."""
+    dialect = connection.dialect
+    if dialect.name != "sqlite":
+        connection.execute(table.insert(), rows)
+        return
+    columns = []
+    for column in table.c:
+        values = [row.get(column.name) for row in rows]
+        if isinstance(column.type, Text | Uid):
+            values = list(map(column.type.process_bind_param, values, repeat(dialect)))
+        columns.append(values)
+    connection.exec_driver_sql(str(table.insert().compile(dialect=dialect)), list(zip(*columns, strict=True)))
 
 
 def discard_staged(lease: Lease, head: Row) -> None:
