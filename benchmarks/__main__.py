@@ -12,6 +12,7 @@ import platformdirs
 
 from benchmarks import machine, table
 from benchmarks.cluster.shapes import SIZES
+from benchmarks.fleet import session as fleet
 from benchmarks.run import Run, say
 from benchmarks.session import DEFAULT_PARTS, PARTS, run_parts
 
@@ -20,14 +21,17 @@ _FOLDER, _FILE = click.Path(file_okay=False, path_type=Path), click.Path(dir_oka
 
 
 @click.command(context_settings={"show_default": True})
-@click.argument("parts", nargs=-1, type=click.Choice(PARTS))
+@click.argument("parts", nargs=-1, type=click.Choice([*PARTS, "cluster", "fleet"]))
 @click.option("--size", "sizes", multiple=True, default=["small", "large"], type=click.Choice(list(SIZES)))
 @click.option("--seed", default=1)
+@click.option("--daily-turnover", default=10.0, help="The percentage of the pods that a history replaces each day.")
 @click.option("--cache", type=_FOLDER, default=_CACHE, help="For etcd's data, the dump and the histories.")
 @click.option("--databases", type=_FOLDER, help="Use SIZE.db in this folder, and write it if it is missing.")
 @click.option("--json", "output", type=_FILE, help="Where the results go.  [default: latest.json in the cache]")
 @click.option("--against", type=click.File(), help="Earlier results, for the scheduler's and kubectl's figures.")
-def main(parts, sizes, seed, cache, databases, output, against) -> None:
+@click.option("--fleet-on", multiple=True, default=list(fleet.DATABASES), type=click.Choice(list(fleet.DATABASES)))
+@click.option("--load-minutes", default=10.0, type=click.FloatRange(0), help="Of the fleet's load test; 0 skips it.")
+def main(parts, sizes, seed, daily_turnover, cache, databases, output, against, fleet_on, load_minutes) -> None:
     """Print the table of docs/performance.md. It is for the largest size, and the smallest is compared with that."""
     started, load = time.monotonic(), os.getloadavg()[0]
     earlier = json.load(against)["figures"] if against else {}
@@ -35,17 +39,25 @@ def main(parts, sizes, seed, cache, databases, output, against) -> None:
     figures, failed = {}, []
     for size in chosen:
         with tempfile.TemporaryDirectory(prefix="whypod-benchmark-") as scratch:
-            run = Run(size, seed, cache, Path(scratch), databases)
-            failed += run_parts(run, parts or DEFAULT_PARTS, is_base=size is not chosen[-1])
+            run = Run(size, seed, cache, Path(scratch), databases, daily_turnover)
+            failed += run_parts(run, parts or DEFAULT_PARTS, chosen)
             figures[size.name] = run.figures
 
     smallest, largest = chosen[0], chosen[-1]
     lent = {key: value for key, value in earlier.get(largest.name, {}).items() if key.startswith(("scheduler", "kube"))}
     base = figures[smallest.name] if smallest is not largest else {}
     rows, hardware = table.rows(lent | figures[largest.name], base, smallest.nodes), machine.describe()
-    click.echo(f"At {largest.nodes:,} nodes and {largest.pods:,} pods, on {hardware}:\n\n{table.markdown(rows)}\n")
+    if rows:
+        click.echo(f"At {largest.nodes:,} nodes and {largest.pods:,} pods, on {hardware}:\n\n{table.markdown(rows)}\n")
     if lent.keys() - figures[largest.name].keys():
         click.echo(f"Some of the scheduler's and kubectl's figures are from {against.name}.")
+    if not parts or "fleet" in parts:
+        figures["fleet"] = fleet.measure_fleet(cache, fleet_on, load_minutes * 60)
+        fleet_rows = fleet.rows(figures["fleet"])
+        rows += fleet_rows
+        click.echo(
+            f"On the fleet, on {hardware}:\n\n{table.markdown(fleet_rows)}\n\n{fleet.details(figures['fleet'])}\n"
+        )
     seconds = time.monotonic() - started
     click.echo(f"It took {seconds / 60:.1f} minutes. The load average was {load:.1f} before it.")
 

@@ -75,10 +75,11 @@ def ask_why(run: Run, server: Server, subject: Subject, at: str | None = None) -
 
 def time_requests(run: Run, server: Server, name: str, pods: Sequence[Subject], over: float = 0) -> None:
     """One after another, evenly spread `over` that many seconds unless the answers take longer."""
-    times, start = defaultdict(list), time.perf_counter()
+    times, cpu, start = defaultdict(list), server.usage.cpu_seconds(), time.perf_counter()
     for number, subject in enumerate(pods):
         time.sleep(max(0, start + over * number / len(pods) - time.perf_counter()))
         times[subject.family].append(ask_why(run, server, subject) * 1000)
+    run.note(f"{name}.cpu_per_request_ms", (server.usage.cpu_seconds() - cpu) * 1000 / len(pods))
     for family, each in times.items():
         run.note(f"{name}.{family}.median_ms", statistics.median(each))
         run.note(f"{name}.{family}.p95_ms", percentile(each, 95))

@@ -5,6 +5,7 @@ import shutil
 import sys
 import time
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -40,16 +41,18 @@ def cached(cache: Path, name: str, make: Callable[[Path], None], *sources: Path)
     return folder
 
 
+@dataclass
 class Run:
     """At one size. A figure's name ends in its unit."""
 
-    def __init__(self, size: Size, seed: int, cache: Path, scratch: Path, databases: Path | None) -> None:
-        self.size = size
-        self.seed = seed
-        self.cache = cache
-        self.scratch = scratch
-        self.figures: dict[str, float] = {}
-        self._databases = databases
+    size: Size
+    seed: int
+    cache: Path
+    scratch: Path
+    databases: Path | None
+    daily_turnover: float = 10
+    """The percentage of the pods that a history replaces each day."""
+    figures: dict[str, float] = field(default_factory=dict)
 
     @cached_property
     def cluster(self) -> Cluster:
@@ -65,12 +68,12 @@ class Run:
 
     def database(self) -> Path:
         """The cluster as one snapshot in a SQLite file."""
-        if self._databases is None:
+        if self.databases is None:
             return self.cached("sqlite", lambda folder: write_file(self.cluster, folder / "db"), MIGRATIONS) / "db"
-        file = self._databases / f"{self.size.name}.db"
+        file = self.databases / f"{self.size.name}.db"
         if not file.exists():
             say(f"Writing {file}")
-            self._databases.mkdir(parents=True, exist_ok=True)
+            self.databases.mkdir(parents=True, exist_ok=True)
             write_file(self.cluster, self.scratch / file.name)
             shutil.move(self.scratch / file.name, file)
         return file

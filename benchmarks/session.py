@@ -1,9 +1,10 @@
 """Running the chosen parts at one size."""
 
 import traceback
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 
+from benchmarks.cluster.shapes import Size
 from benchmarks.cluster.waiting import FAMILIES
 from benchmarks.kubernetes.loading import loaded_data
 from benchmarks.kubernetes.plane import Plane
@@ -26,9 +27,13 @@ DEFAULT_PARTS = tuple(part for part in PARTS if part not in ("load", "files", "r
 _FOR_COMPARISON = {"live", "requests", "quiet", "load", "files"}
 
 
-def run_parts(run: Run, parts: Collection[str], *, is_base: bool) -> list[str]:
-    """Returns those that failed. At the base size, only what the other size is compared with is measured."""
-    wanted, failed = set(parts) & _FOR_COMPARISON if is_base else set(parts), []
+def run_parts(run: Run, parts: Collection[str], sizes: Sequence[Size]) -> list[str]:
+    """Returns those that failed. A smaller size gets only what the largest is compared with."""
+    is_base, parts = run.size is not sizes[-1], {*parts, *(DEFAULT_PARTS if "cluster" in parts else ())}
+    wanted, failed = parts & _FOR_COMPARISON if is_base else parts - {"storage"}, []
+    # A row is as long in a small cluster, and writing a large one twice takes minutes.
+    if "storage" in parts and run.size is sizes[0]:
+        wanted.add("storage")
     if "import" in wanted and not dump.dump_file(run).exists():
         wanted.add("kubectl")
 

@@ -65,7 +65,8 @@ def _starts(main: Figures) -> Iterator[Row | None]:
     yield at_most("First answer about a past moment, 9 days kept", short, "s", 3)
     yield at_most("First answer about a past moment, 90 days kept", long, "s", 3)
     if short and long:
-        yield Row("90 days against 9", f"{long / short:.2f} times", "no slower, within 10%", long <= 1.1 * short)
+        name = f"90 days against 9, with {main['history.daily_turnover_percent']:g}% of the pods replaced a day"
+        yield Row(name, f"{long / short:.2f} times", "no slower, within 10%", long <= 1.1 * short)
 
 
 def _sizes(main: Figures, base: Figures, base_nodes: int) -> Iterator[Row | None]:
@@ -78,9 +79,10 @@ def _sizes(main: Figures, base: Figures, base_nodes: int) -> Iterator[Row | None
         measured = f"{_amount(large, 'ms')} to {_amount(small, 'ms')}; {steps:,.0f} to {base_steps:,.0f} SQLite steps"
         is_level = steps <= 1.1 * base_steps and large <= 1.5 * small
         yield Row(f"Unchanged snapshot: work against {base_nodes} nodes", measured, "no growth", is_level)
+    where = f", at {base_nodes} nodes" if base else ""
     for name in ("SQLite", "PostgreSQL"):
-        value = main.get(f"storage.{name.lower()}.lifetime_bytes")
-        yield at_most(f"Storage per pod lifetime: {name}", value, "bytes", 300)
+        value = (base or main).get(f"storage.{name.lower()}.lifetime_bytes")
+        yield at_most(f"Storage per pod lifetime{where}: {name}", value, "bytes", 300)
 
 
 def _plain(name: str, value: float | None, unit: str) -> Row | None:

@@ -17,13 +17,13 @@ from whypod.kube.base import format_time
 from whypod.store import Store
 
 _DAYS = (9, 90)
-_DAILY_TURNOVER = 0.1
 _ROUNDS = 3
 
 
 def measure(run: Run) -> None:
     """Each time in a new process, about the middle of the history. The two take turns, and so share the noise."""
-    folder = run.cached("history", lambda folder: _write(run, folder), MIGRATIONS, Path(turnover.__file__))
+    name = f"history-{run.daily_turnover:g}"
+    folder = run.cached(name, lambda folder: _write(run, folder), MIGRATIONS, Path(turnover.__file__))
     [subject, *_], *_ = subjects(run.cluster)
     times: dict[int, list[float]] = {days: [] for days in _DAYS}
     for number in range(_ROUNDS):
@@ -31,6 +31,7 @@ def measure(run: Run) -> None:
             with serving(run.scratch, folder / f"{days}.db") as server:
                 at = format_time(EPOCH + days * DAY // 2 + number * HOUR)
                 times[days].append(ask_why(run, server, subject, at))
+    run.note("history.daily_turnover_percent", run.daily_turnover)
     for days, each in times.items():
         run.note(f"history.{days}_days.first_answer_s", statistics.median(each))
         run.note(f"history.{days}_days.file_mb", (folder / f"{days}.db").stat().st_size / 1e6)
@@ -39,12 +40,11 @@ def measure(run: Run) -> None:
 def _write(run: Run, folder: Path) -> None:
     longest = folder / f"{max(_DAYS)}.db"
     shutil.copy(run.database(), longest)
+    each_day = round(run.size.pods * run.daily_turnover / 100)
     pods = turnover.Turnover(run.cluster, every_step=False)
     with Store.open(url_of(longest)) as store, store.writer(NAME, interval=HOUR) as writer:
         for day in range(1, max(_DAYS) + 1):
-            for snapshot in pods.snapshots(
-                EPOCH + (day - 1) * DAY, DAY, int(run.size.pods * _DAILY_TURNOVER), 6 * HOUR
-            ):
+            for snapshot in pods.snapshots(EPOCH + (day - 1) * DAY, DAY, each_day, 6 * HOUR):
                 writer.commit(snapshot)
             if day % 9 == 0:
                 say(f"  Day {day}: {pods.lifetimes:,} pods have come and gone")
