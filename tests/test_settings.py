@@ -104,6 +104,13 @@ def test_database_password_may_hold_any_character(encoding, postgres, tmp_path, 
         ("prot: 1", "prot is no setting"),
         ("port: many", "port: Input should be a valid integer"),
         ("- port", "expected settings"),
+        ("access: {token: true}", "access.token: there is no such setting"),
+        ("access: {tokens: true}\nport: 1\naccess: {public_metrics: true}", "line 3: access is already on line 1"),
+        ("scopes:\n  a: {namespaces: [a]}\n  a: {namespaces: ['*']}", "line 3: a is already on line 2"),
+        ("access:\n  metrics_token: ${hunter2_metrics_token}", "line 2: variables are not filled in"),
+        ("scopes: {a: {namespaces: [*]}}", "line 1: a value that begins with \\* needs quotes"),
+        ("database_password: *hunter2", "line 1: a value that begins with \\* needs quotes"),
+        ("cluster_name: 2026-13-01", "not YAML text"),
         ("clusters: {a: {context: eu}, b: {context: eu}}", "a and b are both aliases for the context eu"),
         ("port: 1\ndatabase_url: postgresql://me:hunter2@db: [", "line 2"),
     ],
@@ -114,6 +121,21 @@ def test_bad_file_is_named_with_the_cause(config, text, complaint):
         load_settings()
 
     assert str(config) in str(raised.value)
+    assert "hunter2" not in str(raised.value)
+
+
+def test_a_key_may_override_one_that_is_merged_in(config):
+    config.write_text("scopes:\n  a: &base {namespaces: [a], node_names: false}\n  b: {<<: *base, namespaces: [b]}")
+    scope = load_settings().scopes["b"]
+
+    assert (scope.namespaces, scope.node_names) == (["b"], False)
+
+
+@pytest.mark.parametrize("password", ["a@hunter2", "a@hunter2/b", "a@hunter2?b=c", "a@hunter2:1/b"])
+def test_a_password_with_a_bare_at_sign_is_not_taken_for_a_host(password):
+    with pytest.raises(InvalidInputError, match="%40") as raised:
+        Database(f"postgresql://me:{password}@127.0.0.1/whypod")
+
     assert "hunter2" not in str(raised.value)
 
 

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, Literal
 
 import platformdirs
-import yaml
 from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
@@ -15,6 +14,7 @@ from whypod.settings.access import AccessSettings
 from whypod.settings.base import Names
 from whypod.settings.chat import ChatName, ChatSettings
 from whypod.settings.clusters import ClusterSettings, TaintSettings
+from whypod.settings.config_file import read_config
 from whypod.settings.limits import LimitSettings
 from whypod.settings.notifications import NotificationSettings, PublicUrl
 from whypod.settings.passwords import url_with_password
@@ -22,6 +22,8 @@ from whypod.settings.scopes import WHOLE_FLEET, ScopeSettings
 from whypod.settings.variables import merged, with_nested_variables
 
 CONFIG_VARIABLE = "WHYPOD_CONFIG"
+
+_NO_CLUSTER_SETTINGS = ClusterSettings()
 
 
 class Settings(BaseSettings):
@@ -96,14 +98,14 @@ class Settings(BaseSettings):
         return {cluster.context: name for name, cluster in self.clusters.items() if cluster.context}
 
     def cluster(self, name: str) -> ClusterSettings:
-        return self.clusters.get(name) or ClusterSettings()
+        return self.clusters.get(name) or _NO_CLUSTER_SETTINGS
 
 
 def load_settings(config_file: str | None = None, flags: Mapping[str, Any] | None = None) -> Settings:
     """A flag whose value is None was not given."""
     named = config_file or os.environ.get(CONFIG_VARIABLE)
     path = Path(named).expanduser() if named else platformdirs.user_config_path("whypod") / "config.yaml"
-    written = _read_config(path) if named or path.exists() else {}
+    written = read_config(path, Settings.model_fields) if named or path.exists() else {}
     given = {name: value for name, value in (flags or {}).items() if value is not None}
     try:
         plain = merged(written, EnvSettingsSource(Settings)())
@@ -111,7 +113,9 @@ def load_settings(config_file: str | None = None, flags: Mapping[str, Any] | Non
             plain["port"] = written.get("port", Settings.model_fields["port"].default)
         settings = Settings(**merged(with_nested_variables(Settings, plain, os.environ), given))
     except ValidationError as error:
-        problems = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
+        problems = (
+            f"{'.'.join(map(str, each['loc']))}: {_problem(each['type'], each['msg'])}" for each in error.errors()
+        )
         places = f"{path}, " if written else ""
         raise InvalidInputError(f"Bad setting in {places}a WHYPOD_ variable or a flag. {'; '.join(problems)}") from None
     except SettingsError as error:
@@ -120,20 +124,6 @@ def load_settings(config_file: str | None = None, flags: Mapping[str, Any] | Non
     return settings.model_copy(update={"database_url": url})
 
 
-def _read_config(path: Path) -> dict[str, Any]:
-    try:
-        content = yaml.safe_load(path.read_bytes())
-    except OSError as error:
-        raise InvalidInputError(f"{path}: {error.strerror}") from None
-    except yaml.YAMLError as error:
-        # The parser's own text quotes the line, which may hold a database password.
-        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None)
-        raise InvalidInputError(
-            f"{path}{f', line {mark.line + 1}' if mark else ''}: {problem or 'not YAML text'}"
-        ) from None
-    if content is not None and not isinstance(content, dict):
-        raise InvalidInputError(f"{path}: expected settings such as 'port: 8000', one on each line")
-    settings = {str(key): value for key, value in (content or {}).items() if value is not None}
-    if unknown := sorted(settings.keys() - Settings.model_fields.keys()):
-        raise InvalidInputError(f"{path}: {unknown[0]} is no setting. They are: {', '.join(Settings.model_fields)}")
-    return settings
+def _problem(kind: str, message: str) -> str:
+    plain = {"extra_forbidden": "there is no such setting", "missing": "it is required"}
+    return plain.get(kind) or message.removeprefix("Value error, ")

@@ -222,7 +222,8 @@ def _parse(url: str) -> sa.URL:
         parsed = sa.make_url(url)
     except (sa.exc.ArgumentError, ValueError):
         raise InvalidInputError(f"Cannot read the database URL. {_URL_FORMS}") from None
-    if "@" in (parsed.host or ""):
+    # The rest of the password would be taken for the host and the path, which errors name.
+    if parsed.password is not None and url.partition("://")[2].partition(":")[2].count("@") > 1:
         raise InvalidInputError("Cannot read the database URL. Write an @ in its password as %40.")
     if parsed.drivername in ("postgres", "postgresql", "postgresql+psycopg"):
         return parsed.set(drivername="postgresql")
