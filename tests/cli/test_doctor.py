@@ -5,6 +5,7 @@ from click.testing import CliRunner
 from tests.collect.live.test_access import documented_role, grant
 from tests.faults.proxy import Proxy
 from tests.faults.rig import documented
+from tests.support.issuer import Issuer
 from tests.support.processes import free_port
 from tests.support.waiting import eventually
 from whypod.cli import main
@@ -102,3 +103,37 @@ def test_missing_files_fail(flag, complaint):
     result = doctor(flag)
 
     assert (result.exit_code, complaint in result.stderr) == (1, True)
+
+
+def with_config(folder, **settings):
+    (folder / "config.yaml").write_text(yaml.safe_dump({"database_url": f"sqlite:///{folder}/whypod.db", **settings}))
+    return doctor("--no-collect", f"--config={folder / 'config.yaml'}")
+
+
+def test_an_issuer_that_would_refuse_every_caller_fails(tmp_path):
+    with Issuer() as issuer:
+        right = with_config(tmp_path, access={"oidc": issuer.settings()})
+        wrong = with_config(tmp_path, access={"oidc": issuer.settings(issuer=f"{issuer.url}/")})
+
+    assert (right.exit_code, "has 1 signing key" in right.stderr) == (0, True)
+    assert (wrong.exit_code, "which access.oidc.issuer must equal" in wrong.stderr) == (1, True)
+
+
+def test_a_rule_that_would_stop_the_start_fails(tmp_path):
+    destinations = {"chat": {"type": "slack", "url": "http://127.0.0.1/hook"}}
+    rules = {"team": {"destinations": ["chat"], "scope": "absent"}}
+    result = with_config(tmp_path, notifications={"destinations": destinations, "rules": rules})
+
+    assert (result.exit_code, "There is no scope 'absent'" in result.stderr) == (1, True)
+
+
+def test_a_scope_that_covers_no_cluster_is_noted(tmp_path):
+    with Store.open(f"sqlite:///{tmp_path}/whypod.db") as store:
+        store.writer("prod", interval=1000).close()
+    result = with_config(
+        tmp_path, scopes={name: {"namespaces": ["a"], "clusters": [name]} for name in ("prod", "prdo")}
+    )
+
+    assert [line for line in result.stderr.splitlines() if "  scope " in line] == [
+        "note  scope prdo: it covers nothing in prod"
+    ]

@@ -39,7 +39,8 @@ class Issuer:
         kept = _with_id(self._keys.younger_than(KEEP_SECONDS) or [], key_id)
         return kept or _with_id(await self._keys.fetch(PAUSE_SECONDS), key_id)
 
-    def _download(self) -> list[Key]:
+    def read_keys(self) -> list[Key]:
+        """Its error has the cause, which is for the operator and not for callers."""
         try:
             # The system's certificates, which SSL_CERT_FILE can replace, since issuers often have a private CA.
             with httpx.Client(timeout=_TIMEOUT_SECONDS, verify=ssl.create_default_context()) as http:
@@ -47,9 +48,15 @@ class Issuer:
             if not isinstance(listed, list) or not (keys := list(filter(_can_verify, listed))):
                 raise ValueError("it lists no public key for signatures")
         except (httpx.HTTPError, httpx.InvalidURL, ValueError, RecursionError) as error:
+            raise UnavailableError(str(error)) from None
+        return keys
+
+    def _download(self) -> list[Key]:
+        try:
+            return self.read_keys()
+        except UnavailableError as error:
             _log.warning("cannot get the OIDC issuer's keys", issuer=self._settings.issuer, cause=str(error))
             raise UnavailableError("whypod cannot get the OIDC issuer's keys. Its log has the cause.") from None
-        return keys
 
     def _discover(self, http: httpx.Client) -> str:
         issuer = self._settings.issuer

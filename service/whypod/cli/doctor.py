@@ -9,6 +9,7 @@ from typing import Any, Literal
 import click
 import yaml
 
+from whypod.access.issuer import Issuer
 from whypod.advice.wording import counted, listed
 from whypod.collect.live import Target
 from whypod.collect.live.failures import ClusterError
@@ -17,9 +18,11 @@ from whypod.errors import WhypodError
 from whypod.fleet import clock
 from whypod.fleet.collecting import targets_of
 from whypod.fleet.pool_templates import check_pool_templates
-from whypod.fleet.scope import check_scopes
+from whypod.fleet.scope import Scope, check_scopes
 from whypod.kube.kinds import KINDS
+from whypod.notify import check_rules
 from whypod.settings import Settings, load_settings
+from whypod.settings.access import OidcSettings
 from whypod.store import default_database_url
 from whypod.store.examination import examine_database
 
@@ -44,11 +47,14 @@ def run_doctor(config: str | None, flags: Mapping[str, Any]) -> bool:
         settings = load_settings(config, flags)
         check_pool_templates(settings)
         check_scopes(settings)
+        check_rules(settings)
     except WhypodError as error:
         report.add("FAIL", "settings", str(error))
         return False
     report.add("ok", "settings", "valid")
     _check_database(settings, report)
+    if settings.access.oidc:
+        _check_issuer(settings.access.oidc, report)
     if settings.collect:
         _check_clusters(settings, report)
     return not report.has_failed
@@ -67,6 +73,17 @@ def _check_database(settings: Settings, report: _Report) -> None:
     for record in found.clusters:
         if reason := record.stale_reason(clock.now()):
             report.add("note", "database", f"{record.name} is stale: {reason}")
+    names = [record.name for record in found.clusters]
+    for name in settings.scopes if names else ():
+        if not any(Scope.named(settings, [name]).sight_of(settings, cluster) for cluster in names):
+            report.add("note", f"scope {name}", f"it covers nothing in {listed(names, 10, 'or')}")
+
+
+def _check_issuer(oidc: OidcSettings, report: _Report) -> None:
+    try:
+        report.add("ok", "OIDC issuer", f"{oidc.issuer} has {counted(len(Issuer(oidc).read_keys()), 'signing key')}")
+    except WhypodError as error:
+        report.add("FAIL", "OIDC issuer", f"cannot get the keys of {oidc.issuer}: {error}")
 
 
 def _check_clusters(settings: Settings, report: _Report) -> None:

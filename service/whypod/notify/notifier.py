@@ -12,11 +12,12 @@ import structlog
 from whypod.errors import ConflictError, InvalidInputError, OutOfRangeError
 from whypod.fleet import ClusterView, Fleet, Inquiry, Scope
 from whypod.kube.base import Millis
-from whypod.kube.selectors import parse_selector
+from whypod.kube.selectors import LabelSelector, parse_selector
 from whypod.notify.bursts import Burst
 from whypod.notify.notices import Draft
 from whypod.notify.taints import Gathered, gather, tell_of_taints
 from whypod.notify.workloads import Episodes, review_workloads
+from whypod.settings import Settings
 from whypod.store import SpanFilter
 from whypod.store.outbox import Outbox
 
@@ -49,11 +50,7 @@ class Notifier:
         self._fleet = fleet
         self._outbox = outbox
         self._rule = rule = fleet.settings.notifications.rules[name]
-        try:
-            self._scope = Scope.named(fleet.settings, [rule.scope])
-            self._selector = parse_selector(rule.cluster_selector)
-        except InvalidInputError as error:
-            raise InvalidInputError(f"Bad notification rule {name}. {error}") from None
+        self._scope, self._selector = _reach_of(fleet.settings, name)
         # A rule that watches something else starts afresh. Otherwise what it no longer sees would seem to recover.
         watched = rule.model_dump_json(include=_SUBJECT_MATTER)
         if scope := fleet.settings.scopes.get(rule.scope):
@@ -115,3 +112,16 @@ class Notifier:
                 state.cursor = events.cursor
             if not events.has_more:
                 return
+
+
+def check_rules(settings: Settings) -> None:
+    for name in settings.notifications.rules:
+        _reach_of(settings, name)
+
+
+def _reach_of(settings: Settings, name: str) -> tuple[Scope, LabelSelector]:
+    rule = settings.notifications.rules[name]
+    try:
+        return Scope.named(settings, [rule.scope]), parse_selector(rule.cluster_selector)
+    except InvalidInputError as error:
+        raise InvalidInputError(f"Bad notification rule {name}. {error}") from None
