@@ -1,22 +1,27 @@
+import re
 import sqlite3
 import threading
 from contextlib import closing, contextmanager
+from pathlib import Path
 
 import pytest
 
 from tests.support.control_plane import write_kubeconfig
+from tests.support.objects import api_object, node
 from tests.support.processes import free_port
+from tests.support.service import put
 from tests.support.waiting import eventually
 from whypod.errors import InvalidInputError
-from whypod.fleet import collecting, tenure
+from whypod.fleet import clock, collecting, tenure
 from whypod.settings import Settings
 from whypod.store import Store
 from whypod.store.collectors import Roster
+from whypod.store.writing.lease import LEASE_DURATION
 
 
 @contextmanager
-def collector(url, kubeconfig):
-    settings, stop = Settings(kubeconfig=str(kubeconfig), cluster_name="private", interval=0.2), threading.Event()
+def collector(url, kubeconfig, name="private"):
+    settings, stop = Settings(kubeconfig=str(kubeconfig), cluster_name=name, interval=0.2), threading.Event()
     with Store.open(url) as store:
         thread = threading.Thread(
             target=collecting.collect_fleet, args=(store, collecting.targets_of(settings), settings, stop)
@@ -63,3 +68,38 @@ def test_one_name_cannot_stand_for_several_clusters(control_plane, tmp_path):
         patch.setenv("KUBECONFIG", f"{paths[0]}:{paths[1]}")
         with pytest.raises(InvalidInputError, match="names one cluster, but 2 are chosen"):
             collecting.targets_of(Settings(all_contexts=True, cluster_name="prod"))
+
+
+def history_of_another_cluster(folder, name):
+    url = f"sqlite:///{folder}/whypod.db"
+    with Store.open(url) as store:
+        put(store, name, clock.now() - 60_000, api_object("Namespace", "kube-system"), node("theirs"))
+    return url
+
+
+def test_an_unnamed_cluster_does_not_write_into_the_history_of_another(control_plane, tmp_path, monkeypatch):
+    monkeypatch.setattr(collecting, "RENEWAL_SECONDS", 0.1)
+
+    with collector(history_of_another_cluster(tmp_path, "in-cluster"), control_plane.kubeconfig, "in-cluster") as store:
+        eventually(lambda: "--cluster-name" in (store.cluster("in-cluster").failure or ""))
+        # That is what hands the lease back to the collector of the right cluster.
+        eventually(lambda: store.collectors.roster().offers["in-cluster"][store.collectors.identity])
+
+        assert [each.name for each in store.nodes("in-cluster")] == ["theirs"]
+
+
+def test_a_rebuilt_cluster_keeps_its_name_and_the_gap_says_so(control_plane, tmp_path):
+    with collector(history_of_another_cluster(tmp_path, "private"), control_plane.kubeconfig) as store:
+        gaps = eventually(lambda: store.gaps("private"))
+
+        assert gaps[0].reason.startswith("Another cluster took this name")
+        assert store.nodes("private") == []
+
+
+def test_the_waits_before_a_takeover_add_up_to_no_more_than_the_manual_says():
+    manual = (Path(__file__).parents[2] / "docs" / "operations.md").read_text()
+    [promised] = re.findall(r"takes its leases within (\d+) s", manual)
+    # The holder dies just after a renewal, and its successor has itself just been away, and then loses one race.
+    waits = (LEASE_DURATION / 1000, collecting._GRACE_SECONDS, collecting._TICK_SECONDS, tenure._RETRY_SECONDS)
+
+    assert sum(waits) <= int(promised) <= 15

@@ -9,14 +9,18 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, disable_cre
 from whypod.collect.live import STILL_LISTING, Target, collect_cluster
 from whypod.errors import UnavailableError, WhypodError
 from whypod.fleet import clock
+from whypod.fleet.identity import is_of_another_cluster
 from whypod.fleet.pool_templates import pool_labels
 from whypod.kube.base import Millis
 from whypod.kube.snapshot import Snapshot
 from whypod.settings import Settings
+from whypod.settings.clusters import IN_CLUSTER
 from whypod.store import ClusterWriter, Store
 
 GIVE_UP_SECONDS = 30.0
 _RETRY_SECONDS = 0.5
+_REPLACED = "Another cluster took this name: its namespace kube-system has another uid."
+_UNNAMED = f"The history of {IN_CLUSTER} is that of another cluster. Give each collector its own --cluster-name."
 _log = structlog.get_logger()
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
@@ -53,13 +57,19 @@ class Tenure:
         self.thread.start()
 
     def commit(self, snapshot: Snapshot) -> None:
-        self._failing_since = self.failed_at = None
         began = time.monotonic()
         try:
-            self._writer.commit(snapshot)
+            refusal = self._check_identity(snapshot)
+            if refusal is None:
+                self._failing_since = self.failed_at = None
+                self._writer.commit(snapshot)
         except UnavailableError:
             self._errors["database"].inc()
             raise
+        if refusal is not None:
+            self._errors["cluster"].inc()
+            self.failed_at = self.failed_at or clock.now()
+            raise UnavailableError(refusal)
         _commit_time.labels(self._target.name).observe(time.monotonic() - began)
 
     def report_failure(self, reason: str) -> None:
@@ -71,6 +81,18 @@ class Tenure:
             if time.monotonic() - self._failing_since >= GIVE_UP_SECONDS:
                 self.failed_at = self.failed_at or clock.now()
         self._writer.report_failure(reason)
+
+    def _check_identity(self, snapshot: Snapshot) -> str | None:
+        """Why it must not be stored, if so. A name that someone chose may pass on to a rebuilt cluster."""
+        name = self._target.name
+        if not is_of_another_cluster(snapshot, self._store, name):
+            return None
+        if name == IN_CLUSTER:
+            self._writer.report_failure(_UNNAMED)
+            return _UNNAMED
+        _log.warning("another cluster continues this history; if both exist, give each its own name", cluster=name)
+        self._writer.report_failure(_REPLACED)
+        return None
 
     def _follow(self) -> None:
         """Another writer may hold the cluster, or the database may be away. Either can end, so keep trying."""

@@ -80,9 +80,11 @@ class Lease:
                 connection.execute(new.on_conflict_do_nothing())
             now = self._clock()
             if head.lease_holder is not None and head.lease_expires_at > now:
+                # Between collectors this is an ordinary handover, and nobody should stop anything.
+                advice = " Stop that first, or use another name." if interval is None else ""
                 raise ConflictError(
-                    f"Cluster {self._cluster} is being written by {head.lease_holder.partition(' ')[2]}. Stop that"
-                    f" first, or use another name. If it has died, try again in {LEASE_DURATION // 1000} seconds."
+                    f"Cluster {self._cluster} is being written by {head.lease_holder.partition(' ')[2]}.{advice}"
+                    f" If it has died, try again in {LEASE_DURATION // 1000} seconds."
                 )
             values = {"lease_holder": self._holder, "lease_expires_at": now + LEASE_DURATION}
             values["terms"] = with_term(head.terms, Term(self._term, head.sequence))
