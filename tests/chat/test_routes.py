@@ -156,3 +156,12 @@ def test_nothing_is_posted_to_another_address_nor_after_a_redirect(client, recei
 )
 def test_which_addresses_count_as_the_chat_programs_own(address, allowed):
     assert is_under(address, [*slack.RESPONSE_URLS, "https://chat.example/mm"]) is allowed
+
+
+def test_bad_signatures_are_limited_and_good_ones_still_pass(store, receiver):
+    client = Client(store, chat=integrations(receiver), limits={"failed_authentications_per_minute": 1})
+    sent = [slack_command("help", receiver, **each) for each in ({"secret": "a"}, {"secret": "b"}, {})]
+    answers = [client.request("POST", "/chat/slack/command", **each) for each in sent]
+
+    assert [each.status_code for each in answers] == [401, 429, 200]
+    assert "limits.failed_authentications_per_minute" in answers[1].text

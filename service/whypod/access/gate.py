@@ -49,11 +49,14 @@ class Gate:
         try:
             return await self._verify(credential, address)
         except UnauthenticatedError as error:
-            if wait := self._failures.take(address):
-                refusal = self._limits.exceeded("failed_authentications_per_minute", "Too many credentials failed.")
-                raise RateLimitedError(f"{refusal} {error}", wait) from None
+            self.count_failure(address, error)
             _log.info("credential refused", address=address, reason=str(error))
             raise
+
+    def count_failure(self, address: str, error: UnauthenticatedError) -> None:
+        if wait := self._failures.take(address):
+            refusal = self._limits.exceeded("failed_authentications_per_minute", "Too many credentials failed.")
+            raise RateLimitedError(f"{refusal} {error}", wait) from None
 
     async def identify_again(self, credential: str, address: str) -> Caller:
         """For an open connection. Its client has sent nothing new, so a refusal is not held against the address."""

@@ -15,9 +15,9 @@ from whypod.chat import late_answers, mattermost, slack
 from whypod.chat.commands import read_command
 from whypod.chat.platform import LONGEST_DELAY, Message, Platform, Question
 from whypod.chat.replies import Reply, reply_to
-from whypod.errors import InvalidInputError, NotFoundError, UnauthenticatedError, WhypodError
+from whypod.errors import InvalidInputError, NotFoundError, RateLimitedError, UnauthenticatedError, WhypodError
 from whypod.fleet import Inquiry, Scope
-from whypod.http.callers import Caller, fleet_of, inquire
+from whypod.http.callers import Caller, counting_failures, fleet_of, inquire
 from whypod.http.failures import Failure
 
 PATIENCE_SECONDS = 2.0
@@ -39,11 +39,13 @@ async def _endpoint(request: Request) -> Response:
         if (settings := fleet.settings.chat.get(name)) is None:
             raise NotFoundError(f"There is no chat integration {name[:50]!r} in the settings.")
         secret = settings.secret.get_secret_value()
-        question = _PLATFORMS[settings.type].verified(secret, request.headers, await request.body(), fleet.now())
+        with counting_failures(request):
+            question = _PLATFORMS[settings.type].verified(secret, request.headers, await request.body(), fleet.now())
         return await _Exchange(request, name, question).respond() if question else Response()
     except Exception as error:
         failure = Failure.of(error)
-        _log.info("chat request refused", integration=name[:50], reason=failure.message)
+        if not isinstance(error, RateLimitedError):  # A flood must not fill the log.
+            _log.info("chat request refused", integration=name[:50], reason=failure.message)
         return failure.as_json()
 
 

@@ -1,8 +1,8 @@
 """Who is asking, and the one way from a request to the fleet."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
-from contextlib import suppress
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from time import monotonic
 from typing import Any, TypeVar
@@ -45,6 +45,16 @@ async def admit(connection: HTTPConnection, credential: str | None) -> Caller:
     is_needed = fleet_of(connection).settings.access.authenticates
     connection.scope[_ADMISSION] = _Admission(caller, credential if is_needed else None)
     return caller
+
+
+@contextmanager
+def counting_failures(connection: HTTPConnection) -> Iterator[None]:
+    """For a route that authenticates its requests by itself."""
+    try:
+        yield
+    except UnauthenticatedError as error:
+        gate_of(connection).count_failure(_address(connection), error)
+        raise
 
 
 def is_admitted(connection: HTTPConnection) -> bool:
