@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from whypod.kube.base import FactKey
+from whypod.kube.catalog import Sealed
 from whypod.kube.pods import NODE_NAME_FIELD, Owner, Pod
 from whypod.kube.selectors import Requirement
 from whypod.kube.taints import Taint
@@ -58,11 +59,14 @@ class Renaming:
                 return value and self.node(value)
             return self.text(value) if field in _TEXT_FIELDS else value
         if id(value) not in done:
-            done[id(value)] = self._rebuilt(value, field, done)
-        return done[id(value)]
+            # The original is kept too, or a later object could get its id.
+            done[id(value)] = value, self._rebuilt(value, field, done)
+        return done[id(value)][1]
 
     def _rebuilt(self, value: Any, field: str, done: dict[int, Any]) -> Any:
         match value:
+            case Sealed():
+                return self._renamed(value.open(), field, done)
             case Taint():
                 return self.taint(value)
             case Requirement(key=key, values=values):
