@@ -87,7 +87,7 @@ def test_database_password_may_hold_any_character(encoding, postgres, tmp_path, 
         admin.execute(sql.SQL("CREATE ROLE {} LOGIN SUPERUSER PASSWORD {}").format(sql.Identifier(user), password))
     monkeypatch.setenv("WHYPOD_DATABASE_URL", url.replace(f"whypod:{postgres.password}", f"{user}:outdated"))
     if encoding:
-        (tmp_path / "password").write_bytes(f"{password}\r\n".encode(encoding))
+        (tmp_path / "password").write_bytes(f"{password}\r\n  \r\n".encode(encoding))
         monkeypatch.setenv("WHYPOD_DATABASE_PASSWORD_FILE", str(tmp_path / "password"))
     else:
         monkeypatch.setenv("WHYPOD_DATABASE_PASSWORD", password)

@@ -1,6 +1,7 @@
 """A database password that is kept apart from its URL, and so needs no escaping."""
 
 import codecs
+import re
 from pathlib import Path
 from urllib.parse import quote
 
@@ -27,7 +28,7 @@ def _read(path: Path) -> str:
     try:
         content = path.read_bytes()
         is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        text = content.decode("utf-16" if is_wide else "utf-8-sig").rstrip("\r\n")
+        text = re.sub(r"[\r\n]\s*\Z", "", content.decode("utf-16" if is_wide else "utf-8-sig"))
     except OSError as error:
         raise InvalidInputError(f"Cannot read the database_password_file {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
