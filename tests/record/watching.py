@@ -49,8 +49,8 @@ class Watched:
     def delete(self, moment, *objects):
         self._changes += [Change(fact.kind, fact.uid, None, at(moment)) for fact in facts(*objects)]
 
-    def commit(self, moment):
-        self._writer.commit(Snapshot(at(moment), self._changes, continuous=True))
+    def commit(self, moment, **fields):
+        self._writer.commit(Snapshot(at(moment), self._changes, continuous=True, **fields))
         self._changes = []
 
     def return_from_outage(self, moment, *objects):

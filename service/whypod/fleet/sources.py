@@ -1,6 +1,7 @@
 """The store and the states as one scope sees them. An inquiry has nothing else, so this is where scope is enforced."""
 
 from functools import cache, partial
+from typing import TypeVar
 
 from whypod.errors import NotFoundError
 from whypod.fleet.scope import Scope
@@ -10,6 +11,8 @@ from whypod.kube.base import Millis
 from whypod.placement.state import State
 from whypod.settings import Settings
 from whypod.store import ClusterRecord, Store
+
+T = TypeVar("T")
 
 
 class Sources:
@@ -28,3 +31,7 @@ class Sources:
         if sight is None:
             raise NotFoundError(f"There is no cluster {record.name!r}.")
         return self._states.state(record, at, self.veil).seen_with(sight)
+
+    def veiled(self, value: T) -> T:
+        """For what tells of nodes and does not come from the store."""
+        return self.veil.drawn(value) if self.veil else value

@@ -3,7 +3,13 @@
 import re
 from typing import NamedTuple
 
+import msgspec
+
 from whypod.kube.base import Fact
+from whypod.kube.sight import FULL_SIGHT, Sight
+
+SKIPPED = "skipped "
+"""Begins a reason that goes on to name single objects."""
 
 
 class Release(NamedTuple):
@@ -36,3 +42,11 @@ class ClusterInfo(Fact, frozen=True, kw_only=True):
     """Those that have been listed or imported at some time, sorted."""
     unreadable: dict[str, str] = {}
     """Kinds whose facts are missing or out of date, with the reason."""
+
+    def seen_with(self, sight: Sight) -> "ClusterInfo":
+        """A skipped object may be of any namespace or a node, and its error may quote it."""
+        if not self.unreadable or sight == FULL_SIGHT:
+            return self
+        unnamed = f"{SKIPPED}some that could not be parsed"
+        reasons = {kind: unnamed if why.startswith(SKIPPED) else why for kind, why in self.unreadable.items()}
+        return msgspec.structs.replace(self, unreadable=reasons)

@@ -3,7 +3,7 @@ import asyncio
 import httpx
 import pytest
 
-from tests.fleet.scopes.neighbours import NOW, SCOPES, write_history
+from tests.fleet.scopes.neighbours import CLUSTERS, NOW, SCOPES, write_history
 from tests.support.service import Client
 from whypod.access.tokens import create_token
 from whypod.fleet import Scope
@@ -23,6 +23,7 @@ class Member(Client):
     """A caller with a token for some scopes."""
 
     def __init__(self, store, *scope_names, scopes=SCOPES, **settings):
+        settings = {"clusters": CLUSTERS} | settings
         super().__init__(store, NOW, scopes=scopes, access={"tokens": True}, limits=_LIMITS, **settings)
         scope = Scope.named(self.fleet.settings, scope_names)
         self.token = create_token(store.tokens, f"member-{len(store.tokens.all())}", scope, NOW, None)

@@ -34,6 +34,11 @@ SCOPES = {
     "veiled": {"clusters": ["prod"], "namespaces": ["shop"], "node_names": False, "taint_values": False},
     "veiled-fleet": {"namespaces": ["*"], "node_names": False, "taint_values": False},
 }
+CLUSTERS = {"prod": {"pools": {"spare": {"labels": {"pool": "ports"}, "taints": [f"spare={VALUE}:NoSchedule"]}}}}
+_SKIPPED = {
+    "NodeClaim": f"skipped {HOST}-9 (spec.taints[0].effect: invalid enum value '{VALUE}')",
+    "Job": f"skipped {NAMESPACE}/{THEIRS}-odd (spec.selector: expected an object)",
+}
 
 
 def host(role):
@@ -143,7 +148,8 @@ def write_history(store):
         cluster.put(200, _node("evict", f"broken={VALUE}:NoExecute"))
         cluster.put(201, *each_brief(on=host("evict"), evicted=True, deleted=True))
         cluster.delete(230, *each_brief())
-        cluster.record(600)
+        cluster.commit(600, unreadable=_SKIPPED)
+        cluster.record()
     put(
         store,
         f"prod-{THEIRS}",

@@ -3,11 +3,13 @@ import re
 
 import pytest
 
-from tests.fleet.scopes.neighbours import HOST, NAMESPACE, THEIRS, VALUE, host
-from tests.support.objects import deployment
+from tests.fleet.scopes.conftest import Member
+from tests.fleet.scopes.neighbours import HOST, NAMESPACE, NOW, THEIRS, VALUE, host
+from tests.support.objects import deployment, node, pod
+from tests.support.service import put
 from whypod.errors import InvalidInputError
 from whypod.fleet import Scope
-from whypod.store import SpanFilter
+from whypod.store import SpanFilter, Store
 from whypod.store.feed.cursors import write_cursor
 from whypod.store.waits import WaitSearch
 
@@ -201,3 +203,12 @@ def test_only_a_scope_over_the_whole_fleet_lifts_what_another_hides(member, name
 def test_a_bad_cluster_selector_is_named_at_the_start(member):
     with pytest.raises(InvalidInputError, match=r"scopes\.team\.cluster_selector"):
         member("team", scopes={"team": {"namespaces": ["a"], "cluster_selector": "env in ("}})
+
+
+def test_several_pods_of_others_that_fill_a_node_are_counted(tmp_path):
+    theirs = [pod(f"{THEIRS}-{number}", NAMESPACE, on="small") for number in range(3)]
+    with Store.open(f"sqlite:///{tmp_path}/whypod.db") as store:
+        put(store, "prod", NOW, node("small", pods=3), *theirs, pod("late", "shop"))
+        answer = Member(store, "shop").query("{ pendingPods { items { explanation { summary } } } }")
+
+    assert "what it has is used by 3 pods in other namespaces" in str(answer)

@@ -90,7 +90,7 @@ def test_the_whole_fleet_shows_the_other_team_all_over_the_schema(member, querie
         *("Explanation_summary", "Finding_message", "Fix_description", "Patch_name", "Victim_violatedBudgets"),
         *("PortBlocker_message", "PodAffinityBlocker_selector", "PodReference_name", "Impact_summary"),
         *("BudgetConflict_name", "Wait_podName", "RecordedEviction_podName", "ReportGroup_namespace"),
-        *("Cluster_name", "SearchHit_name", "TaintSpan_clusterName", "message"),
+        *("Cluster_name", "SearchHit_name", "TaintSpan_clusterName", "UnreadableKind_reason", "message"),
     }
 
 

@@ -7,6 +7,7 @@ from itertools import takewhile
 
 from whypod.collect.live.timing import now
 from whypod.kube.base import Millis
+from whypod.kube.cluster import SKIPPED
 from whypod.kube.kinds import Kind
 from whypod.kube.snapshot import Change, Listing
 
@@ -111,7 +112,7 @@ class Feed:
                 return self._failure or "it is still being listed"
             problems = list(self._skipped.values())
         more = f"; and {len(problems) - _NAMED_OBJECTS} more" if len(problems) > _NAMED_OBJECTS else ""
-        return f"skipped {'; '.join(problems[:_NAMED_OBJECTS])}{more}" if problems else ""
+        return f"{SKIPPED}{'; '.join(problems[:_NAMED_OBJECTS])}{more}" if problems else ""
 
     @property
     def latest_observation_at(self) -> Millis:
