@@ -1,23 +1,17 @@
-"""`whypod collect`, and the work that it shares with the collector of `whypod serve`."""
+"""`whypod collect`."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from functools import partial
+from contextlib import ExitStack
 
 import structlog
 
 from whypod.advice.wording import listed
-from whypod.background import in_background
+from whypod.cli.collection import collecting
 from whypod.cli.logs import announce, configure_logging
 from whypod.cli.running import address_of, listen, run_server, until_stopped
-from whypod.collect.live import Target
 from whypod.errors import InvalidInputError
 from whypod.fleet import Fleet
-from whypod.fleet.collecting import collect_fleet, enrol, targets_of
-from whypod.fleet.pool_templates import pool_labels
-from whypod.fleet.retention import pruning_in_background
+from whypod.fleet.collecting import enrol, targets_of
 from whypod.notify import notifying
-from whypod.record import recording_fleet
 from whypod.server.collector_app import create_collector_app
 from whypod.settings import Settings
 from whypod.settings.clusters import IN_CLUSTER
@@ -51,14 +45,3 @@ def run_collector(settings: Settings) -> None:
         )
         announce(settings, f"Metrics are at {address_of(listener)}/metrics (Ctrl-C stops it).")
         run_server(create_collector_app(store, settings), listener)
-
-
-@contextmanager
-def collecting(store: Store, targets: Sequence[Target], settings: Settings) -> Iterator[None]:
-    """Collects, records and prunes until the block ends, and then stores what it has seen."""
-    with (
-        pruning_in_background(store, settings),
-        recording_fleet(store, pool_labels(settings), settings.interval),
-        in_background("collectors", partial(collect_fleet, store, targets, settings)),
-    ):
-        yield

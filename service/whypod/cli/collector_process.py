@@ -1,0 +1,50 @@
+"""What runs in the process that `whypod serve` starts to collect. `collector.py` is the other end of its pipes."""
+
+import os
+import pickle
+import signal
+import sys
+import threading
+from contextlib import suppress
+
+_REPORT_SECONDS = 1.0
+
+
+def main() -> None:
+    """It stops when its input closes, which also happens when the parent is killed."""
+    stop = threading.Event()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, lambda *_: stop.set())
+    # Whatever a library prints must not get among the reports.
+    reports = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    database_url, targets, settings = pickle.load(sys.stdin.buffer)
+
+    # Only now, so that no signal finds it without its handlers for long.
+    from whypod.cli.collection import collecting
+    from whypod.cli.logs import configure_logging
+    from whypod.fleet.tenure import COLLECTION_METRICS
+    from whypod.store import Store
+
+    def wait_for_parent() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        stop.set()
+
+    def report() -> None:
+        with suppress(OSError), reports:
+            while not stop.wait(_REPORT_SECONDS):
+                pickle.dump(list(COLLECTION_METRICS.collect()), reports)
+                reports.flush()
+
+    threading.Thread(target=wait_for_parent, daemon=True).start()
+    threading.Thread(target=report, daemon=True).start()
+    configure_logging(settings)
+    with (
+        Store.open(database_url, patience=settings.database_wait_seconds) as store,
+        collecting(store, targets, settings),
+    ):
+        stop.wait()
+
+
+if __name__ == "__main__":
+    main()
