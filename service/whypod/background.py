@@ -1,8 +1,12 @@
-"""Work that runs beside a block of code, and ends with it."""
+"""Work that runs beside other code."""
 
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 @contextmanager
@@ -16,3 +20,17 @@ def in_background(name: str, work: Callable[[threading.Event], object]) -> Itera
     finally:
         stop.set()
         thread.join()
+
+
+def begun(name: str, work: Callable[[], T]) -> Future[T]:
+    """In a daemon thread, for work that cannot be woken and must not hold up the end of the process."""
+    outcome: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, name=name, daemon=True).start()
+    return outcome

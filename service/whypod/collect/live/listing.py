@@ -1,13 +1,15 @@
 """Listing one kind, page by page."""
 
 from collections.abc import Collection, Iterator
+from functools import partial
 from http import HTTPStatus
 from typing import NamedTuple
 from urllib.parse import quote
 
 import msgspec
 
-from whypod.collect.live.connection import Connection, decode
+from whypod.background import begun
+from whypod.collect.live.connection import Connection, Query, decode
 from whypod.collect.live.failures import ClusterError
 from whypod.collect.live.packing import PackedFacts
 from whypod.errors import InvalidInputError
@@ -62,12 +64,20 @@ def list_kind(connection: Connection, kind: Kind, selector: str, namespace: str 
     query: dict[str, str | int] = {**({"fieldSelector": selector} if selector else {}), "limit": PAGE_SIZE}
     facts = PackedFacts()
     skipped: dict[str, str] = {}
-    while True:
-        page = connection.get(path, query, _Page, _PAGE_TIMEOUT)
+    for page in _pages(connection, path, query):
         facts.add_page(list(_read_page(kind, page, skipped)))
-        if not page.metadata.next_page:
-            return Listed(facts, skipped, page.metadata.resource_version)
-        query["continue"] = page.metadata.next_page
+    return Listed(facts, skipped, page.metadata.resource_version)
+
+
+def _pages(connection: Connection, path: str, query: Query) -> Iterator[_Page]:
+    """At least one. The server makes the next while this one is being read."""
+    page = connection.get(path, query, _Page, _PAGE_TIMEOUT)
+    while token := page.metadata.next_page:
+        ask = partial(connection.get, path, {**query, "continue": token}, _Page, _PAGE_TIMEOUT)
+        following = begun(f"list {path}", ask)
+        yield page
+        page = following.result()
+    yield page
 
 
 def _read_page(kind: Kind, page: _Page, skipped: dict[str, str]) -> Iterator[Fact]:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 
+from whypod.background import begun
 from whypod.collect.live.connection import Connection
 from whypod.collect.live.failures import as_cluster_error
 from whypod.collect.live.feed import Feed, Observation
@@ -38,16 +39,14 @@ class Session:
 
     def probe(self) -> Future[str]:
         """Ask for the server's version, which shows that it is there and accepts the credentials."""
-        version: Future[str] = Future()
 
-        def ask() -> None:
+        def ask() -> str:
             try:
-                version.set_result(read_version(self._connection, self._pace.answer_timeout))
+                return read_version(self._connection, self._pace.answer_timeout)
             except Exception as error:
-                version.set_exception(as_cluster_error(error))
+                raise as_cluster_error(error) from None
 
-        threading.Thread(target=ask, name=f"probe {self._target.name}", daemon=True).start()
-        return version
+        return begun(f"probe {self._target.name}", ask)
 
     def follow(self) -> None:
         self.is_following = True
