@@ -8,9 +8,10 @@ from contextlib import contextmanager
 import structlog
 
 from whypod.background import in_background
+from whypod.collect.live import STILL_LISTING
 from whypod.errors import ConflictError, UnavailableError
 from whypod.record.recorder import Recorder
-from whypod.store import Store
+from whypod.store import ClusterRecord, Store
 
 _LONGEST_POLL_SECONDS, _PAUSE_SECONDS, _REST_SECONDS = 1.0, 5.0, 30.0
 _log = structlog.get_logger()
@@ -53,7 +54,7 @@ class _Rota:
         }
         advanced = False
         for record in records:
-            if time.monotonic() < self._rests_until.get(record.name, 0):
+            if time.monotonic() < self._rests_until.get(record.name, 0) or _is_being_listed(record):
                 continue
             try:
                 advanced |= self._recorders[record.term].advance(record)
@@ -66,3 +67,9 @@ class _Rota:
                 elif not isinstance(error, ConflictError):
                     _log.exception("recording failed", cluster=record.name)
         return advanced
+
+
+def _is_being_listed(record: ClusterRecord) -> bool:
+    """For its first snapshot of this term. The recorder's state would come on top of the memory that this takes."""
+    is_first = record.sequence == record.terms[-1].began_at_sequence
+    return is_first and (not record.failure or record.failure.startswith(STILL_LISTING))

@@ -31,7 +31,7 @@ class Playback:
         open_waits: Iterable[tuple[Wait, list[Period]]],
     ) -> None:
         self.next_id = next_id
-        self._state = MovingState(State.of(store.load(cluster, at).entries))
+        self._state = MovingState(State.of(store.load(cluster, at, brief=True).entries))
         self._waits = WaitBook(cluster, self._state, pool_labels, self._new_id)
         self._evictions = EvictionBook(store, cluster, self._state, pool_labels, self._new_id)
         self._usage = UsageMeter(self._state.now, at, pool_labels)

@@ -7,11 +7,15 @@ from typing import Any
 
 import msgspec
 import sqlalchemy as sa
+from msgspec.structs import replace
 
 from whypod.kube.base import Fact, to_plain
 from whypod.kube.catalog import Sealed
 from whypod.kube.cluster import ClusterInfo
 from whypod.kube.kinds import KINDS
+from whypod.kube.nodes import Node
+from whypod.kube.workloads import WORKLOAD_KINDS
+from whypod.kube.pods import Owner
 from whypod.store import encoding
 from whypod.store.contents import Contents
 from whypod.store.database import Row, getter
@@ -19,6 +23,7 @@ from whypod.store.tables import facts
 
 CLUSTER_INFO = ClusterInfo.__name__
 _LARGEST_INLINE_FIELD = 80
+_NO_PARTS = encoding.encode({})
 _stored_values = getter(facts, "kind", "namespace", "name", "uid", "body", "parts")
 
 
@@ -45,8 +50,10 @@ def is_readable(kind: str) -> bool:
 class FactDecoder:
     """The facts from one decoder share their bulky parts."""
 
-    def __init__(self, contents: Contents) -> None:
+    def __init__(self, contents: Contents, *, brief: bool = False) -> None:
+        """`brief` leaves out the bulky fields that no filter reads: a node's images, and a workload's but its owner."""
         self._contents = contents
+        self._brief = brief
 
     def decode(self, connection: sa.Connection, rows: Sequence[Row]) -> list[Fact]:
         return [each.open() for each in self.seal(connection, rows)]
@@ -57,6 +64,8 @@ class FactDecoder:
             _StoredFact(sys.intern(kind), sys.intern(namespace), name, uid, body, parts, self._contents)
             for kind, namespace, name, uid, body, parts in map(_stored_values, rows)
         ]
+        if self._brief:
+            found = list(map(_shortened, found))
         ids = (content_id for each in found for content_id in encoding.decode(each.parts).values())
         self._contents.fetch(connection, ids)
         return list(found)
@@ -82,6 +91,27 @@ class _StoredFact(Sealed, frozen=True):
             if (field := fields.get(name))
         }
         return fact_type(uid=self.uid, name=self.name, namespace=self.namespace, **small, **bulky)
+
+    @property
+    def owner(self) -> Owner | None:
+        for body in (self.body, self.parts):
+            if b'"owner"' in body and (owner := encoding.decode(body, _Owned).owner):
+                return owner if isinstance(owner, Owner) else self.contents.get(owner, Owner | None)
+        return None
+
+
+class _Owned(msgspec.Struct):
+    owner: Owner | int | None = None
+    """Among the parts, it is the id of a content."""
+
+
+def _shortened(fact: _StoredFact) -> _StoredFact:
+    parts = encoding.decode(fact.parts)
+    if fact.kind in WORKLOAD_KINDS:
+        parts = {name: content_id for name, content_id in parts.items() if name == "owner"}
+    elif fact.kind == Node.__name__:
+        parts.pop("images", None)
+    return replace(fact, parts=encoding.encode_plain(parts) if parts else _NO_PARTS)
 
 
 @cache

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from whypod.deadlines import check_deadline
 from whypod.errors import OutOfRangeError
+from whypod.garbage import left_uncollected
 from whypod.kube.base import Fact, FactKey, Millis
 from whypod.kube.catalog import Entry, opened
 from whypod.kube.nodes import Node
@@ -20,7 +21,7 @@ from whypod.store.intervals import holding
 from whypod.store.pod_rows import PodDecoder
 from whypod.store.tables import contents, facts, pods
 
-_ROWS_AT_ONCE = 5000
+_ROWS_AT_ONCE = 2000
 _NODE = Node.__name__
 _kind = getter(facts, "kind")
 
@@ -46,12 +47,13 @@ class Delta:
     removals: list[FactKey]
 
 
-def load(connection: sa.Connection, head: Row, at: Millis | None) -> Loaded:
+def load(connection: sa.Connection, head: Row, at: Millis | None, brief: bool) -> Loaded:
     if at is not None:
         to_record(head).check_known(at)
     fact_query = holding(tables.facts_by_moment, at, facts.c.cluster_id == head.id, published(facts, [head]))
     pod_query = holding(tables.pods_by_moment, at, pods.c.cluster_id == head.id, published(pods, [head]))
-    return Loaded(head.sequence, _read(connection, head, fact_query, pod_query, at))
+    with left_uncollected():
+        return Loaded(head.sequence, _read(connection, head, fact_query, pod_query, at, brief=brief))
 
 
 def nodes(connection: sa.Connection, head: Row, at: Millis | None) -> list[Node]:
@@ -100,11 +102,18 @@ def bound_at(connection: sa.Connection, head: Row, pod: Pod) -> Millis | None:
 
 
 def _read(
-    connection: sa.Connection, head: Row, fact_query: sa.Executable, pod_query: sa.SelectBase, at: Millis | None
+    connection: sa.Connection,
+    head: Row,
+    fact_query: sa.Executable,
+    pod_query: sa.SelectBase,
+    at: Millis | None,
+    *,
+    brief: bool = False,
 ) -> list[Entry]:
     # Sealed facts hold on to their contents, so those of nodes and pods are kept apart.
     decoded = Contents(head.id)
-    node_decoder, pod_decoder, sealer = FactDecoder(decoded), PodDecoder(decoded, at), FactDecoder(Contents(head.id))
+    node_decoder, pod_decoder = FactDecoder(decoded, brief=brief), PodDecoder(decoded, at)
+    sealer = FactDecoder(Contents(head.id), brief=brief)
     found: list[Entry] = []
     for rows in connection.execute(fact_query).partitions(_ROWS_AT_ONCE):
         found += node_decoder.decode(connection, [row for row in rows if _kind(row) == _NODE])

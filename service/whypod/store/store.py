@@ -17,6 +17,7 @@ from whypod.store.collectors import Collectors
 from whypod.store.database import Confines, Database, distinct_values
 from whypod.store.feed.sources import Marks, Stir, read_stirs
 from whypod.store.gaps import ClusterGap, Gap, Window, gap_page, read_gaps
+from whypod.store.hints import Hints
 from whypod.store.label_hints import clusters_that_may_match
 from whypod.store.latest_waits import Located, latest_waits
 from whypod.store.migrate import is_up_to_date, migrate
@@ -51,8 +52,9 @@ class Store:
     name, and every call raises `UnavailableError` when the database fails.
     """
 
-    def __init__(self, database: Database, clock: Callable[[], Millis]) -> None:
+    def __init__(self, database: Database, clock: Callable[[], Millis], hints: Hints | None = None) -> None:
         self._database = database
+        self._hints = hints or Hints()
         self._clock = clock
         self.collectors = Collectors(database, clock)
         self.tokens = Tokens(database)
@@ -82,7 +84,7 @@ class Store:
 
     def confined(self, confines: Confines) -> "Store":
         """For reading. Other clusters do not exist in it, and its lists and sums leave out other namespaces."""
-        return Store(self._database.confined(confines), self._clock)
+        return Store(self._database.confined(confines), self._clock, self._hints)
 
     def salt(self) -> bytes:
         return stand_ins.salt(self._database)
@@ -141,10 +143,10 @@ class Store:
         with self._database.read() as connection:
             return next(map(to_record, read_heads(connection, [name]).values()), None)
 
-    def load(self, cluster: str, at: Millis | None = None) -> states.Loaded:
-        """Raises `OutOfRangeError` for a moment before the cluster's history."""
+    def load(self, cluster: str, at: Millis | None = None, *, brief: bool = False) -> states.Loaded:
+        """Raises `OutOfRangeError` for a moment before the cluster's history. `brief` is enough for the filters."""
         with self._database.read() as connection:
-            return states.load(connection, read_head(connection, cluster), at)
+            return states.load(connection, read_head(connection, cluster), at, brief)
 
     def nodes(self, cluster: str, at: Millis | None = None) -> list[Node]:
         """That part of `load`."""
@@ -195,12 +197,12 @@ class Store:
     def clusters_that_may_match(self, names: Sequence[str], selector: LabelSelector, at: Millis | None) -> list[str]:
         """In the others, no workload or pod has such labels."""
         with self._database.read() as connection:
-            return clusters_that_may_match(connection, names, selector, at)
+            return clusters_that_may_match(connection, self._hints, names, selector, at)
 
     def find_names(self, readings: Sequence[NameSearch], at: Millis | None = None) -> list[Named]:
         """The workloads, pods, nodes and pools that any of the readings finds, in no order."""
         with self._database.read() as connection:
-            return find_names(connection, readings, at)
+            return find_names(connection, self._hints, readings, at)
 
     def recorded_until(self) -> dict[str, Millis]:
         """For each cluster, how far its waits and evictions are written down."""
@@ -307,10 +309,12 @@ class Store:
         with self._database.read() as connection:
             return versions.fate(connection, read_head(connection, cluster), pod)
 
-    def open_taint_spans(self, cluster: str, taint: Taint, at: Millis | None = None) -> list[spans.TaintSpan]:
+    def open_taint_spans(
+        self, cluster: str, taint: Taint, at: Millis | None = None, *, changed_only: bool = False
+    ) -> list[spans.TaintSpan]:
         """The spans of exactly that taint that stood at that moment, newest first."""
         with self._database.read() as connection:
-            return spans.standing_taint_spans(connection, read_head(connection, cluster), taint, at)
+            return spans.standing_taint_spans(connection, read_head(connection, cluster), taint, at, changed_only)
 
     def report(self, question: Question, first: int = _PAGE_SIZE, after: str | None = None) -> Page[Figures]:
         """By period, and within one the largest first."""

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from whypod.cli.commands.options import cluster_options, config_option, database_option
+from whypod.garbage import left_uncollected
 
 host_option = click.option("--host", metavar="ADDRESS", help="The address to listen on. Default: 127.0.0.1.")
 interval_option = click.option(
@@ -29,8 +30,9 @@ def serve(config: str | None, or_demo: bool, contexts: tuple[str, ...], **flags:
 
     It collects from the kubeconfig's current context unless told otherwise, and never writes to a cluster.
     """
-    from whypod.cli.serving import run_service
-    from whypod.settings import load_settings
+    with left_uncollected():
+        from whypod.cli.serving import run_service
+        from whypod.settings import load_settings
 
     chosen = {"tokens": flags.pop("require_tokens"), "anonymous": flags.pop("allow_anonymous")}
     flags["access"] = {name: True for name, is_given in chosen.items() if is_given} or None
