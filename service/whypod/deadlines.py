@@ -22,11 +22,8 @@ class Deadline:
 
     @contextmanager
     def applied(self) -> Iterator[None]:
-        token = _current.set(self)
-        try:
+        with _requests.counting(), self._as_current():
             yield
-        finally:
-            _current.reset(token)
 
     def check(self) -> None:
         if self.has_passed:
@@ -38,7 +35,62 @@ class Deadline:
             for interrupt in self.interrupts:
                 interrupt()
 
+    @contextmanager
+    def _as_current(self) -> Iterator[None]:
+        token = _current.set(self)
+        try:
+            yield
+        finally:
+            _current.reset(token)
 
+
+class SpareTime(Deadline):
+    """For work that must not slow requests down. Wherever it checks its deadline, it lets them finish first.
+
+    A busy thread takes the interpreter for 5 ms whenever a request lets go of it, as NumPy and SQL do all the time.
+    """
+
+    _BREATH_SECONDS = 0.0002
+    _LONGEST_WAIT_SECONDS = 0.05
+
+    def __init__(self, stop: threading.Event) -> None:
+        super().__init__()
+        self._stop = stop
+
+    @contextmanager
+    def applied(self) -> Iterator[None]:
+        with self._as_current():
+            yield
+
+    def check(self) -> None:
+        # The event loop needs the interpreter too, to take a request in.
+        if self._stop.wait(self._BREATH_SECONDS):
+            raise Stopped
+        _requests.none.wait(self._LONGEST_WAIT_SECONDS)
+
+
+class _Requests:
+    def __init__(self) -> None:
+        self.none = threading.Event()
+        self.none.set()
+        self._count = 0
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def counting(self) -> Iterator[None]:
+        with self._lock:
+            self._count += 1
+            self.none.clear()
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._count -= 1
+                if not self._count:
+                    self.none.set()
+
+
+_requests = _Requests()
 _current: ContextVar[Deadline | None] = ContextVar("deadline", default=None)
 
 
@@ -54,8 +106,10 @@ def in_steps(items: Iterable[T], size: int = 1000) -> Iterator[T]:
     remaining = iter(items)
 
     def step() -> list[T]:
-        check_deadline()
-        return list(islice(remaining, size))
+        chunk = list(islice(remaining, size))
+        if len(chunk) == size:
+            check_deadline()
+        return chunk
 
     return chain.from_iterable(iter(step, []))
 

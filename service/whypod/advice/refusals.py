@@ -1,7 +1,5 @@
 """What controllers report about pods that they could not create."""
 
-from collections import defaultdict
-
 from whypod.advice.case import Case
 from whypod.advice.events import current_events
 from whypod.kube.events import FAILED_CREATE, refusal_cause
@@ -46,15 +44,8 @@ def _pod_makers(state: State, workload: Workload) -> list[Workload]:
     kind = _DELEGATES.get(workload.kind)
     if kind is None:
         return [workload]
-
-    def index() -> dict[tuple[str, str], list[Workload]]:
-        found = defaultdict(list)
-        for each in sorted(state.catalog.workloads(kind, workload.namespace), key=lambda each: -(each.created_at or 0)):
-            if each.owner:
-                found[each.owner.kind, each.owner.name].append(each)
-        return found
-
-    return state.remember(("by owner", kind, workload.namespace), index).get((workload.kind, workload.name), [])
+    makers = state.remember(("makers", workload.key), lambda: list(state.catalog.owned_by(workload, kind)))
+    return sorted(makers, key=lambda each: -(each.created_at or 0))
 
 
 def _failed_create(case: Case, maker: Workload) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum
 from fnmatch import fnmatchcase
+from functools import lru_cache, partial
 
 from whypod.kube.taints import Taint
 
@@ -132,17 +133,23 @@ WELL_KNOWN = (
 )
 
 
+def _first_covering(entries: Iterable[KnownTaint], taint: Taint) -> KnownTaint | None:
+    return next((entry for entry in entries if entry.covers(taint)), None)
+
+
+_well_known = lru_cache(maxsize=1024)(partial(_first_covering, WELL_KNOWN))
+
+
 class TaintCatalogue:
     """The operator's own entries come before the well-known ones."""
 
     def __init__(self, own: Iterable[KnownTaint] = ()) -> None:
-        self._entries = (*own, *WELL_KNOWN)
-        self._found: dict[Taint, KnownTaint | None] = {}
+        self._own = tuple(own)
+        self._entries = (*self._own, *WELL_KNOWN)
 
     def find(self, taint: Taint) -> KnownTaint | None:
-        if taint not in self._found:
-            self._found[taint] = next((entry for entry in self._entries if entry.covers(taint)), None)
-        return self._found[taint]
+        own = _first_covering(self._own, taint) if self._own else None
+        return own or _well_known(taint)
 
     def categories(self, key: str) -> tuple[TaintCategory | None, dict[str, TaintCategory]]:
         """The category of the taints with this key, and those of the values that have an entry of their own."""

@@ -1,5 +1,6 @@
 """`whypod serve`."""
 
+import gc
 from contextlib import ExitStack
 
 from whypod.advice.wording import listed
@@ -37,11 +38,14 @@ def run_service(settings: Settings, *, or_demo: bool) -> None:
         fleet = Fleet(store, settings)
         if real:
             stack.enter_context(notifying(fleet, store))
+            stack.enter_context(fleet.following())
         collected = [target.name for target in targets_of(settings)] if real and settings.collect else []
         stack.enter_context(announced(listener, collected, is_sample=real is None))
         address = address_of(listener)
         announce(settings, f"The web page is at {address}/ and GraphQL at {address}/graphql (Ctrl-C stops it).")
         app = create_app(fleet, relayed)
+        # Each full collection would walk all the modules and the schema again, and stall a request for 0.1 s.
+        gc.freeze()
         run_server(app, listener, app.state.wakeups.stopping.set, largest_message=settings.limits.body_bytes)
 
 

@@ -1,9 +1,12 @@
 """What lives as long as the service does."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import cache, lru_cache, partial
 
+from whypod.background import in_background
 from whypod.fleet import clock
+from whypod.fleet.following import Follower
 from whypod.fleet.inquiry import Inquiry
 from whypod.fleet.metrics import StoredMetrics
 from whypod.fleet.pool_templates import check_pool_templates
@@ -42,6 +45,10 @@ class Fleet:
     def stirs(self, since: Marks | None) -> tuple[Marks, set[Stir]]:
         """For waking subscribers. It knows no scope, so none of it may reach a caller."""
         return self._store.stirs(since)
+
+    def following(self) -> AbstractContextManager[None]:
+        """Within it, the states that are in use take in each snapshot ahead of the next request."""
+        return in_background("follower", lambda stop: Follower(self._store, self._states, stop).run())
 
     def inquiry(self, scope: Scope) -> Inquiry:
         return Inquiry(self._sources(scope), self.settings, self.now())

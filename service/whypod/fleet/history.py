@@ -20,6 +20,8 @@ _MOST_SPANS, _MOST_VERSIONS = 5000, 20
 
 @dataclass(frozen=True)
 class StoredHistory(History):
+    """What it has read about nodes is remembered until a node changes, whatever the pods do."""
+
     store: Store
     sources: Sources
     record: ClusterRecord
@@ -44,11 +46,11 @@ class StoredHistory(History):
         def read() -> list[TaintAddition]:
             return [
                 TaintAddition(span.node_name, span.last_seen_absent_at, span.first_seen_at, span.added_by_manager)
-                for span in self.store.open_taint_spans(self.record.name, taint, self.at)
+                for span in self.store.open_taint_spans(self.record.name, taint, self.at, changed_only=True)
                 if span.last_seen_absent_at is not None
             ]
 
-        return self.state.remember(("additions", taint), read)
+        return self.state.nodes.remember(("additions", taint), read)
 
     def cordons(self) -> Sequence[TaintAddition]:
         return [
@@ -58,7 +60,7 @@ class StoredHistory(History):
         ]
 
     def label_changes(self, key: str) -> Sequence[LabelChange]:
-        return self.state.remember(("label changes", key), lambda: self._label_changes(key))
+        return self.state.nodes.remember(("label changes", key), lambda: self._label_changes(key))
 
     def _label_changes(self, key: str) -> list[LabelChange]:
         ended = {span.node_uid: span for span in reversed(self.store.removed_labels(self.record.name, key, self.at))}
@@ -85,7 +87,7 @@ class StoredHistory(History):
                 for span in spans
             ]
 
-        return self.state.remember("departures", read)
+        return self.state.nodes.remember("departures", read)
 
     def arrivals(self, pool: str | None) -> Sequence[Millis]:
         spans = self._standing(self.store.node_spans, NodeState.PRESENT.value)
@@ -101,7 +103,7 @@ class StoredHistory(History):
             )
             return [span for span in read(wanted, _MOST_SPANS).items if at is None or span.ended_at != at]
 
-        return self.state.remember(("standing", read.__name__, key), work_out)
+        return self.state.nodes.remember(("standing", read.__name__, key), work_out)
 
     def earlier(self, kind: str, namespace: str, name: str, until: Millis) -> Sequence[Version]:
         key, cluster = (kind, namespace, name), self.record.name
@@ -129,13 +131,14 @@ class StoredHistory(History):
             spans = self.store.open_taint_spans(self.record.name, taint, self.at)
             return {span.node_name: span.first_seen_at for span in spans}
 
-        tainted_at = self.state.remember(("first seen", taint), read).get(pod.node_name)
+        tainted_at = self.state.nodes.remember(("first seen", taint), read).get(pod.node_name)
         arrived_at = pod.start_time or self.store.bound_at(self.record.name, pod) or pod.created_at
         return max(filter(None, (tainted_at, arrived_at)), default=None)
 
     def last_node_meeting(self, alternatives: Sequence[Sequence[Requirement]]) -> PastNode | None:
         past = PastNodes(self.store, self.record.name, self.at, self.state.nodes)
-        return self.state.remember(("last node", *map(tuple, alternatives)), lambda: past.last_meeting(alternatives))
+        key = ("last node", *map(tuple, alternatives))
+        return self.state.nodes.remember(key, lambda: past.last_meeting(alternatives))
 
     def unchanged_since(self, fact: Fact) -> Millis | None:
         return self.store.unchanged_since(self.record.name, fact, self.at)

@@ -1,9 +1,10 @@
 """Cluster states in memory. They follow the store, so it makes no difference which process writes to it."""
 
 import threading
+import time
 from collections import OrderedDict, defaultdict
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from whypod.errors import OutOfRangeError
 from whypod.fleet.veil import Veil
@@ -13,19 +14,24 @@ from whypod.store import ClusterRecord, Store
 
 # Rough sizes, with the indexes and a share of the workloads and specs.
 _BYTES_PER_POD, _BYTES_PER_NODE, _BYTES_PER_STATE = 700, 4000, 200_000
+_IN_USE_FOR_SECONDS = 900
 
-_Key = tuple[str, Millis | None, Veil | None]
+
+class Key(NamedTuple):
+    cluster: str
+    at: Millis | None
+    veil: Veil | None
 
 
 @dataclass(frozen=True, slots=True)
-class _Generation:
+class Generation:
     state: State
     sequence: int
     term: str
     size: int
 
     @classmethod
-    def of(cls, state: State, sequence: int, term: str) -> "_Generation":
+    def of(cls, state: State, sequence: int, term: str) -> "Generation":
         size = _BYTES_PER_STATE + _BYTES_PER_POD * len(state.pods) + _BYTES_PER_NODE * len(state.nodes)
         return cls(state, sequence, term, size)
 
@@ -36,7 +42,8 @@ class StateCache:
     def __init__(self, store: Store, budget_bytes: int) -> None:
         self._store = store
         self._budget = budget_bytes
-        self._generations: OrderedDict[_Key, _Generation] = OrderedDict()
+        self._generations: OrderedDict[Key, Generation] = OrderedDict()
+        self._used_at: dict[Key, float] = {}
         self._lock = threading.Lock()
         # Loading is slow. Whoever needs the same state waits for it, and nobody else does.
         self._loading: defaultdict[tuple[str, bool, Veil | None], threading.Lock] = defaultdict(threading.Lock)
@@ -47,12 +54,10 @@ class StateCache:
             return State.of([])
         if at is not None:
             record.check_known(at)
-        key = (record.name, at if at is not None and at < record.as_of else None, veil)
+        key = Key(record.name, at if at is not None and at < record.as_of else None, veil)
         if (generation := self._get(key)) and _is_good(generation, key, record):
             return generation.state
-        with self._lock:
-            loading = self._loading[record.name, key[1] is None, veil]
-        with loading:
+        with self._loading_of(key):
             generation = self._get(key)
             if generation and not record.descends_from(generation.term, generation.sequence):
                 # Either the record is the older of the two, or the history was replaced.
@@ -64,30 +69,79 @@ class StateCache:
             self._put(key, generation)
             return generation.state
 
-    def _read(self, key: _Key, outdated: _Generation | None, term: str) -> _Generation:
-        name, at, veil = key
-        store = veil.store if veil else self._store
-        if outdated is not None:
-            with suppress(OutOfRangeError):  # It has missed removals that are pruned by now.
-                delta = store.changes(name, outdated.sequence)
-                return _Generation.of(outdated.state.advanced(delta.upserts, delta.removals), delta.sequence, term)
-        loaded = store.load(name, at)
-        return _Generation.of(State.of(loaded.facts), loaded.sequence, term)
+    def in_use(self) -> dict[Key, State]:
+        """The present states that were asked for lately."""
+        since = time.monotonic() - _IN_USE_FOR_SECONDS
+        with self._lock:
+            present = (key for key, used_at in self._used_at.items() if key.at is None and used_at > since)
+            return {key: self._generations[key].state for key in present}
 
-    def _get(self, key: _Key) -> _Generation | None:
+    def catch_up(self, key: Key, record: ClusterRecord) -> Generation | None:
+        """It does not count as a use, and loads nothing anew. None if only that would do."""
+        with self._loading_of(key):
+            generation = self._generations.get(key)
+            if generation is None or not record.descends_from(generation.term, generation.sequence):
+                return None
+            if _is_good(generation, key, record):
+                return generation
+            return self._renew(key, self._advanced(key, generation, record.term))
+
+    def exchange(self, key: Key, generation: Generation, equal: State) -> None:
+        """Put another state with the same facts in that generation's place, also if it has been advanced since."""
+        with self._loading_of(key):
+            current, fresh = self._generations.get(key), replace(generation, state=equal)
+            if current is generation:
+                self._renew(key, fresh)
+            elif current and current.term == generation.term:
+                self._renew(key, self._advanced(key, fresh, current.term))
+
+    def _loading_of(self, key: Key) -> threading.Lock:
+        with self._lock:
+            return self._loading[key.cluster, key.at is None, key.veil]
+
+    def _advanced(self, key: Key, outdated: Generation, term: str) -> Generation | None:
+        store = key.veil.store if key.veil else self._store
+        try:
+            delta = store.changes(key.cluster, outdated.sequence)
+        except OutOfRangeError:  # It has missed removals that are pruned by now.
+            return None
+        return Generation.of(outdated.state.advanced(delta.upserts, delta.removals), delta.sequence, term)
+
+    def _read(self, key: Key, outdated: Generation | None, term: str) -> Generation:
+        if outdated and (advanced := self._advanced(key, outdated, term)):
+            return advanced
+        store = key.veil.store if key.veil else self._store
+        loaded = store.load(key.cluster, key.at)
+        return Generation.of(State.of(loaded.entries), loaded.sequence, term)
+
+    def _get(self, key: Key) -> Generation | None:
         with self._lock:
             if key in self._generations:
-                self._generations.move_to_end(key)
+                self._note_use(key)
             return self._generations.get(key)
 
-    def _put(self, key: _Key, generation: _Generation) -> None:
+    def _put(self, key: Key, generation: Generation) -> None:
         with self._lock:
             self._generations[key] = generation
-            self._generations.move_to_end(key)
-            while len(self._generations) > 1 and sum(each.size for each in self._generations.values()) > self._budget:
-                self._generations.popitem(last=False)
+            self._note_use(key)
+            self._keep_to_budget()
+
+    def _renew(self, key: Key, generation: Generation | None) -> Generation | None:
+        with self._lock:
+            if generation and key in self._generations:
+                self._generations[key] = generation
+                self._keep_to_budget()
+        return generation
+
+    def _note_use(self, key: Key) -> None:
+        self._generations.move_to_end(key)
+        self._used_at[key] = time.monotonic()
+
+    def _keep_to_budget(self) -> None:
+        while len(self._generations) > 1 and sum(each.size for each in self._generations.values()) > self._budget:
+            del self._used_at[self._generations.popitem(last=False)[0]]
 
 
-def _is_good(generation: _Generation, key: _Key, record: ClusterRecord) -> bool:
-    is_recent = key[1] is not None or generation.sequence >= record.revision
+def _is_good(generation: Generation, key: Key, record: ClusterRecord) -> bool:
+    is_recent = key.at is not None or generation.sequence >= record.revision
     return is_recent and record.descends_from(generation.term, generation.sequence)

@@ -6,7 +6,8 @@ from typing import TypeVar, cast
 import msgspec
 
 from whypod.kube.base import Fact, FactKey
-from whypod.kube.workloads import Workload, WorkloadKey
+from whypod.kube.pods import Owner
+from whypod.kube.workloads import WORKLOAD_KINDS, Owned, Workload, WorkloadKey
 
 F = TypeVar("F", bound=Fact)
 
@@ -19,6 +20,11 @@ class Sealed(msgspec.Struct, frozen=True, gc=False):
     name: str
 
     def open(self) -> Fact:
+        raise NotImplementedError
+
+    @property
+    def owner(self) -> Owner | None:
+        """A workload's, without decoding the rest."""
         raise NotImplementedError
 
 
@@ -44,17 +50,29 @@ class Catalog:
         return copy
 
     def get(self, fact_type: type[F], name: str, namespace: str = "") -> F | None:
-        return cast(F | None, self.find(fact_type.__name__, namespace, name))
+        return cast("F | None", self.find(fact_type.__name__, namespace, name))
 
     def all(self, fact_type: type[F], namespace: str | None = None) -> Iterator[F]:
-        return cast(Iterator[F], self.of_kind(fact_type.__name__, namespace))
+        return cast("Iterator[F]", self.of_kind(fact_type.__name__, namespace))
 
     def workload(self, key: WorkloadKey) -> Workload | None:
         fact = self.find(*key)
         return fact if isinstance(fact, Workload) else None
 
     def workloads(self, kind: str, namespace: str | None = None) -> Iterator[Workload]:
-        return cast(Iterator[Workload], self.of_kind(kind, namespace))
+        return cast("Iterator[Workload]", self.of_kind(kind, namespace))
+
+    def ownership(self, key: WorkloadKey) -> Owned | None:
+        """Like `workload`, for following a chain of owners."""
+        entry = self._kinds.get(key.kind, {}).get(key.namespace, {}).get(key.name)
+        return cast("Owned | None", entry) if key.kind in WORKLOAD_KINDS else None
+
+    def owned_by(self, parent: Workload, kind: str) -> Iterator[Workload]:
+        """The workloads of that kind which it controls."""
+        facts = self._kinds.get(kind, {}).get(parent.namespace, {})
+        for name, entry in facts.items():
+            if (owner := cast("Owned", entry).owner) and (owner.name, owner.kind) == (parent.name, parent.kind):
+                yield cast("Workload", _look_at(facts, name))
 
     def find(self, kind: str, namespace: str, name: str) -> Fact | None:
         facts = self._kinds.get(kind, {}).get(namespace, {})

@@ -15,6 +15,8 @@ Resources = dict[str, Quantity]
 _SYNTAX = re.compile(r"([+-]?(?:\d{1,40}\.?\d{0,40}|\.\d{1,40}))(?:([KMGTPE]i|[numkMGTPE])|[eE]([+-]?\d{1,2}))?", re.A)
 _BINARY = {f"{letter}i": 1024 ** (power + 1) for power, letter in enumerate("KMGTPE")}
 _DECIMAL = {letter: Fraction(1000) ** (power - 3) for power, letter in enumerate("num kMGTPE")}
+_WHOLE_UNITS = _BINARY | {letter: int(_DECIMAL[letter]) for letter in "kMGTPE"}
+_LARGEST_UNITS_FIRST = sorted(_WHOLE_UNITS.items(), key=lambda unit: -unit[1])
 # Kubernetes caps at 2^63 - 1. Staying far below leaves room to add up a node's pods in 64 bits.
 _LARGEST_AMOUNT = 2**55
 
@@ -53,8 +55,7 @@ def format_amount(resource: str, value: int) -> str:
     if resource == "cpu":
         return f"{value}m" if value % 1000 else str(value // 1000)
     if value and is_measured_in_bytes(resource):
-        units = {**_BINARY, **{letter: int(_DECIMAL[letter]) for letter in "kMGTPE"}}
-        for suffix, size in sorted(units.items(), key=lambda unit: -unit[1]):
+        for suffix, size in _LARGEST_UNITS_FIRST:
             if value % size == 0:
                 return f"{value // size}{suffix}"
     return str(value)

@@ -1,7 +1,7 @@
 """The objects that own pods, and the way from a pod to the topmost of them."""
 
 from collections.abc import Callable
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Protocol
 
 from whypod.kube.base import Fact, Labels, Millis, Part
 from whypod.kube.pods import Owner, Pod
@@ -63,7 +63,12 @@ class WorkloadKey(NamedTuple):
     name: str
 
 
-WorkloadLookup = Callable[[WorkloadKey], Workload | None]
+class Owned(Protocol):
+    @property
+    def owner(self) -> Owner | None: ...
+
+
+WorkloadLookup = Callable[[WorkloadKey], Owned | None]
 
 
 def inferred_owner(owner: Owner, pod_labels: Labels) -> Owner | None:
@@ -92,8 +97,8 @@ def owner_chain(pod: Pod, lookup: WorkloadLookup) -> list[Owner]:
         # An operator's custom resource may own a workload, but the pod template is the workload's.
         if workload is None:
             owner = inferred_owner(owner, pod.labels)
-        else:
-            owner = workload.owner if workload.owner and workload.owner.kind in WORKLOAD_KINDS else None
+        elif (owner := workload.owner) and owner.kind not in WORKLOAD_KINDS:
+            break
     return chain
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum
 
+from whypod.deadlines import in_steps
 from whypod.kube.cluster import Release
 from whypod.kube.pods import Pod
 from whypod.kube.podspec import PodAffinityTerm, PodSpec
@@ -95,7 +96,7 @@ def terms_selecting(batch: PodBatch, pod: Pod) -> Iterator[HeldTerm]:
 def _terms_by_label(batch: PodBatch) -> dict[tuple[str, str] | None, list[HeldTerm]]:
     """Each term under labels of which a pod needs one to match it, or under None if there are none."""
     index: dict[tuple[str, str] | None, list[HeldTerm]] = {}
-    for code, pod in enumerate(batch.examples):
+    for code, pod in enumerate(in_steps(batch.examples, 100)):
         for term, force, weight in terms_of(pod.spec):
             if term.label_selector is None:
                 continue

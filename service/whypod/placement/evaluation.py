@@ -1,8 +1,8 @@
 """Every rule on every node, for one pod."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -10,37 +10,47 @@ import numpy as np
 from whypod.deadlines import check_deadline
 from whypod.kube.pods import Pod
 from whypod.placement.absent_nodes import absent_node_blocks
-from whypod.placement.columns import Mask
+from whypod.placement.columns import Indexes, Mask, has_any, partition
+from whypod.placement.indexes import Memory, lazy
 from whypod.placement.kubelet import KUBELET_CHECKS
 from whypod.placement.rules import CHECKS
-from whypod.placement.scene import Block, Blocker, Check, Narrowing, Rule, Scene, Unchecked
+from whypod.placement.scene import Block, Blocker, Check, Narrowing, Outcome, Rule, Scene, Unchecked
 from whypod.placement.state import State
 from whypod.placement.unsupported import unsupported
-
-_BITS_PER_ROUND = 32
 
 
 @dataclass(frozen=True, eq=False)
 class Group:
     """Nodes that are held by the same causes."""
 
-    mask: Mask
-    count: int
+    rows: Indexes
+    node_count: int
+    """Of the whole cluster."""
     blocks: tuple[Block, ...]
+
+    @property
+    def count(self) -> int:
+        return len(self.rows)
+
+    @lazy
+    def mask(self) -> Mask:
+        mask = np.zeros(self.node_count, np.bool_)
+        mask[self.rows] = True
+        return mask
 
     @property
     def is_meant(self) -> bool:
         """The pod's selectors and volumes allow these nodes."""
         return not any(block.aims for block in self.blocks)
 
-    @cached_property
+    @lazy
     def distance(self) -> float:
         """About the number of things that would have to change on the nearest of them."""
-        total = np.zeros(self.count)
+        total: Any = 0.0
         for block in self.blocks:
             if not block.echo:
-                total += 1 if block.distance is None else 0.5 + block.distance[self.mask]
-        return float(total.min())
+                total = total + (1 if block.distance is None else 0.5 + block.distance().take(self.rows))
+        return total if isinstance(total, float) else float(total[total.argmin()])
 
     @property
     def evidence(self) -> list[tuple[Block, Blocker]]:
@@ -55,15 +65,15 @@ class Evaluation:
     unchecked: tuple[Unchecked, ...]
     narrowings: tuple[Narrowing, ...]
 
-    @cached_property
+    @lazy
     def feasible(self) -> Mask:
         return ~self.blocked_by(self.blocks)
 
-    @cached_property
+    @lazy
     def feasible_count(self) -> int:
         return int(np.count_nonzero(self.feasible))
 
-    @cached_property
+    @lazy
     def meant(self) -> Mask:
         """The nodes that the pod's selectors and volumes allow."""
         return ~self.blocked_by(block for block in self.blocks if block.aims)
@@ -74,24 +84,27 @@ class Evaluation:
             mask |= block.mask
         return mask
 
+    def evidence(self, block: Block, nodes: Mask) -> Blocker:
+        """Like the block's own. The parts of an explanation ask about the same nodes again and again."""
+        key = (block, np.packbits(nodes).tobytes())
+        return self.remember(key, lambda: block.evidence(nodes))
+
+    @lazy
+    def remember(self) -> Memory:
+        return Memory()
+
     def blockers(self, row: int) -> list[tuple[Block, Blocker]]:
         node = self.scene.nodes.nowhere()
         node[row] = True
         return [(block, block.evidence(node)) for block in self.blocks if block.mask[row]]
 
-    @cached_property
+    @lazy
     def groups(self) -> list[Group]:
         """The nodes that do not fit: those that the pod was meant for first, then the nearest to fitting."""
-        signatures = np.zeros(len(self.scene.nodes), np.int64)
-        for number, block in enumerate(self.blocks):
-            if number and number % _BITS_PER_ROUND == 0:
-                signatures = np.unique(signatures, return_inverse=True)[1]
-            signatures = signatures * 2 + block.mask
-        distinct, first_rows, counts = np.unique(signatures, return_index=True, return_counts=True)
         groups = [
-            Group(signatures == signature, int(count), tuple(block for block in self.blocks if block.mask[row]))
-            for signature, row, count in zip(distinct, first_rows, counts, strict=True)
-            if not self.feasible[row]
+            Group(rows, len(self.scene.nodes), blocks)
+            for rows in partition([block.mask for block in self.blocks])
+            if (blocks := tuple(block for block in self.blocks if block.mask[rows[0]]))
         ]
         return sorted(groups, key=lambda group: (not group.is_meant, group.distance, -group.count))
 
@@ -105,7 +118,12 @@ def evaluate(state: State, pod: Pod) -> Evaluation:
         return _evaluate(state.changed(removals=[pod.key]), msgspec.structs.replace(pod, node_name=""))
     # The evaluation holds on to its pod, so these ids cannot be reused while it is remembered.
     likeness = (id(pod.spec), id(pod.labels), pod.namespace, pod.pinned_node, pod.handwritten, *pod.claim_names)
-    return state.remember((likeness, pod.nominated_node and pod.uid), lambda: _evaluate(state, pod))
+    return state.derived(_evaluations)((likeness, pod.nominated_node and pod.uid), lambda: _evaluate(state, pod))
+
+
+def _evaluations(state: State) -> Memory:
+    """One takes some 30 bytes for each node, so a large cluster keeps few."""
+    return Memory(min(max(80_000 // (len(state.nodes) + 1), 16), 192))
 
 
 def _evaluate(state: State, pod: Pod) -> Evaluation:
@@ -113,14 +131,26 @@ def _evaluate(state: State, pod: Pod) -> Evaluation:
     if scene.spec.node_name:
         return run_checks(scene, KUBELET_CHECKS)
     evaluation = run_with_nominated(scene, nominated_rivals(state, pod))
-    return replace(evaluation, unchecked=(*unsupported(scene), *evaluation.unchecked))
+    beyond = tuple(unsupported(scene))
+    return replace(evaluation, unchecked=beyond + evaluation.unchecked) if beyond else evaluation
+
+
+def fits_any(state: State, pod: Pod, nodes: Mask) -> bool:
+    """Whether `evaluate` finds one of these nodes feasible. It stops at the rule that leaves none of them."""
+    if pod.node_name or pod.spec.node_name or nominated_rivals(state, pod):
+        return has_any(evaluate(state, pod).feasible & nodes)
+    scene = Scene.of(state, pod)
+    for outcome in _outcomes(scene, CHECKS):
+        if isinstance(outcome, Block) and not has_any(nodes := nodes & ~outcome.mask):
+            return False
+    return has_any(nodes)
 
 
 def nominated_rivals(state: State, pod: Pod) -> list[Pod]:
     """The pods that hold a nomination which this one must respect, as if they were on those nodes."""
     return [
         msgspec.structs.replace(other, node_name=other.nominated_node)
-        for other in state.pods.listed(lambda batch: batch.nominated)
+        for other in state.pods.nominated
         if other.priority >= pod.priority and other.uid != pod.uid
     ]
 
@@ -132,18 +162,28 @@ def run_with_nominated(scene: Scene, rivals: list[Pod]) -> Evaluation:
         return plain
     crowded = run_checks(replace(scene, residents=scene.residents.changed(rivals)), CHECKS)
     covered = {(block.rule, block.cause): block.mask for block in crowded.blocks}
-    rest = (replace(b, mask=b.mask & ~covered.get((b.rule, b.cause), np.False_)) for b in plain.blocks)
+    rest = (msgspec.structs.replace(b, mask=b.mask & ~covered.get((b.rule, b.cause), np.False_)) for b in plain.blocks)
     return replace(crowded, scene=scene, blocks=(*crowded.blocks, *(block for block in rest if block.mask.any())))
 
 
 def run_checks(scene: Scene, checks: Mapping[Rule, Check]) -> Evaluation:
+    blocks, unchecked, narrowings = [], [], []
+    for outcome in _outcomes(scene, checks):
+        if isinstance(outcome, Narrowing):
+            narrowings.append(outcome)
+        elif isinstance(outcome, Unchecked):
+            unchecked.append(outcome)
+        elif outcome.before_nodes or has_any(outcome.mask):
+            blocks.append(outcome)
+    return Evaluation(scene, tuple(blocks), tuple(dict.fromkeys(unchecked)), tuple(narrowings))
+
+
+def _outcomes(scene: Scene, checks: Mapping[Rule, Check]) -> Iterator[Outcome]:
     check_deadline()
-    outcomes = [outcome for check in checks.values() for outcome in check(scene)]
-    narrowings = tuple(each for each in outcomes if isinstance(each, Narrowing))
-    outcomes += absent_node_blocks(scene, narrowings)
-    return Evaluation(
-        scene,
-        tuple(each for each in outcomes if isinstance(each, Block) and (each.before_nodes or each.mask.any())),
-        tuple(dict.fromkeys(each for each in outcomes if isinstance(each, Unchecked))),
-        narrowings,
-    )
+    narrowings = []
+    for check in checks.values():
+        for outcome in check(scene):
+            if isinstance(outcome, Narrowing):
+                narrowings.append(outcome)
+            yield outcome
+    yield from absent_node_blocks(scene, narrowings)

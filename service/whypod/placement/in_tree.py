@@ -21,7 +21,7 @@ def migrated_nodes(state: State, plugin: str) -> Mask:
     def work_out() -> Mask:
         return state.nodes.named(each.name for each in state.catalog.all(CSINode) if plugin in each.migrated_plugins)
 
-    return state.remember(("migrated", plugin), work_out)
+    return state.remember_for_kind("CSINode", ("migrated", plugin), work_out)
 
 
 def nodes_reaching(state: State, volume: PersistentVolume) -> Mask:

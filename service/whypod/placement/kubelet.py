@@ -1,7 +1,8 @@
 """What the kubelet checks before it runs a pod. For a pod with `spec.nodeName`, nothing else does."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from whypod.kube.quantity import is_extended
 from whypod.kube.selectors import Requirement

@@ -1,7 +1,6 @@
 """A cluster's nodes as columns. A node's row is its place in the order of names."""
 
 from collections.abc import Collection, Iterable, Sequence
-from functools import cached_property
 
 import numpy as np
 
@@ -12,17 +11,18 @@ from whypod.kube.quantity import amount
 from whypod.kube.selectors import NodeSelector, NodeSelectorTerm, Requirement, equalities
 from whypod.kube.taints import Taint, Toleration, is_tolerated
 from whypod.placement.columns import Column, LabelColumns, Mask, Numbers, rows
+from whypod.placement.indexes import Indexed, Memory, lazy
 
 
-class NodeTable:
+class NodeTable(Indexed):
     """Immutable."""
 
     def __init__(self, nodes: Iterable[Node] = ()) -> None:
         self.nodes = sorted(nodes, key=lambda node: node.name)
         self.row_of = {node.name: row for row, node in enumerate(self.nodes)}
         self.labels = LabelColumns([node.labels for node in self.nodes])
-        self._allocatable: dict[str, Numbers] = {}
-        self._pools: dict[tuple[str, ...], Column[str | None]] = {}
+        self.remember = Memory()
+        """For results that hold until a node changes."""
 
     def __len__(self) -> int:
         return len(self.nodes)
@@ -50,35 +50,36 @@ class NodeTable:
     def allocatable(self, resource: str) -> Numbers:
         if resource not in self.resources:
             return np.zeros(len(self), np.int64)
-        if resource not in self._allocatable:
-            amounts = [amount(resource, node.allocatable.get(resource, 0)) for node in self.nodes]
-            self._allocatable[resource] = np.array(amounts, np.int64)
-        return self._allocatable[resource]
+        return self.derived(NodeTable._allocatable, resource)
+
+    def _allocatable(self, resource: str) -> Numbers:
+        return np.array([amount(resource, node.allocatable.get(resource, 0)) for node in self.nodes], np.int64)
 
     def pools(self, pool_labels: tuple[str, ...]) -> Column[str | None]:
-        if pool_labels not in self._pools:
-            present = [key for key in pool_labels if key in self.labels.keys]
-            self._pools[pool_labels] = Column(node.pool(present) for node in self.nodes)
-        return self._pools[pool_labels]
+        return self.derived(NodeTable._pools, pool_labels)
 
-    @cached_property
+    def _pools(self, pool_labels: tuple[str, ...]) -> Column[str | None]:
+        present = [key for key in pool_labels if key in self.labels.keys]
+        return Column(node.pool(present) for node in self.nodes)
+
+    @lazy
     def resources(self) -> frozenset[str]:
         return frozenset().union(*(node.allocatable for node in self.nodes))
 
-    @cached_property
+    @lazy
     def cordoned(self) -> Mask:
         return np.array([node.unschedulable for node in self.nodes], np.bool_)
 
-    @cached_property
+    @lazy
     def taint_lists(self) -> Column[tuple[Taint, ...]]:
         return Column(node.taints for node in self.nodes)
 
-    @cached_property
-    def _lists_with_taint(self) -> dict[Taint, list[tuple[Taint, ...]]]:
-        found: dict[Taint, list[tuple[Taint, ...]]] = {}
-        for taints in self.taint_lists.values:
+    @lazy
+    def _lists_with_taint(self) -> dict[Taint, list[int]]:
+        found: dict[Taint, list[int]] = {}
+        for code, taints in enumerate(self.taint_lists.values):
             for taint in taints:
-                found.setdefault(taint, []).append(taints)
+                found.setdefault(taint, []).append(code)
         return found
 
     @property
@@ -87,13 +88,13 @@ class NodeTable:
 
     def tainted(self, taints: Iterable[Taint]) -> Mask:
         """The nodes that have any of these taints."""
-        return self.taint_lists.among(each for taint in taints for each in self._lists_with_taint.get(taint, ()))
+        return self.taint_lists.with_codes([code for taint in taints for code in self._lists_with_taint.get(taint, ())])
 
     def untolerated(self, tolerations: Sequence[Toleration]) -> list[Taint]:
         """The taints in the cluster that keep a pod with these tolerations off their nodes."""
         return [taint for taint in self.taints if taint.is_hard and not is_tolerated(taint, tolerations)]
 
-    @cached_property
+    @lazy
     def images(self) -> tuple[Numbers, Numbers, Numbers]:
         """The id, size and node of every image on every node, in the order of ids."""
         pairs = np.frombuffer(b"".join(node.images for node in self.nodes), "<i8").reshape(-1, 2)
@@ -124,7 +125,8 @@ class NodeTable:
     def selected_by(self, spec: PodSpec) -> Mask:
         """The nodes that meet a pod's nodeSelector and required node affinity."""
         by_selector = self.labels.meeting_all(equalities(spec.node_selector))
-        return by_selector & self.matching(spec.affinity.node_affinity.required)
+        required = spec.affinity.node_affinity.required
+        return by_selector if required is None else by_selector & self.matching(required)
 
     def changed(self, upserts: Sequence[Node], removals: Sequence[FactKey] = ()) -> "NodeTable":
         if not upserts and not removals:
@@ -142,16 +144,19 @@ class NodeTable:
         for row, node in changes.items():
             copy.nodes[row] = node
         copy.labels = self.labels.replaced({row: node.labels for row, node in changes.items()})
-        if copy.labels is self.labels:
-            copy._pools = self._pools
 
         def untouched(field: str) -> bool:
             return all(getattr(node, field) == getattr(self.nodes[row], field) for row, node in changes.items())
 
+        sources: dict[object, str] = {NodeTable._allocatable: "allocatable", NodeTable._pools: "labels"}
+        kept = [build for build, field in sources.items() if untouched(field)]
+        copy._derived = {key: index for key, index in self._derived.copy().items() if key[0] in kept}
         if untouched("allocatable"):
-            copy._allocatable, copy.resources = self._allocatable, self.resources
-        if untouched("unschedulable"):
-            copy.cordoned = self.cordoned
-        if untouched("taints"):
-            copy.taint_lists = self.taint_lists
+            copy.resources = self.resources
+        if untouched("images") and "images" in vars(self):
+            copy.images = self.images
+        copy.cordoned = self.cordoned.copy()
+        copy.cordoned[list(changes)] = [node.unschedulable for node in changes.values()]
+        taints = {row: node.taints for row, node in changes.items()}
+        copy.taint_lists = self.taint_lists if untouched("taints") else self.taint_lists.replaced(taints)
         return copy

@@ -52,5 +52,5 @@ def meet_only_in_resources(state: State, pods: Sequence[Pod]) -> bool:
         or affinity.pod_anti_affinity.required
         or any(each.when_unsatisfiable == "DoNotSchedule" for each in first.spec.topology_spread_constraints)
         or any((pod.spec, pod.labels, pod.pinned_node) != (first.spec, first.labels, first.pinned_node) for pod in pods)
-        or state.pods.listed(lambda batch: batch.nominated)
+        or state.pods.nominated
     )

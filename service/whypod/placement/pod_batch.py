@@ -1,51 +1,48 @@
 """A fixed list of pods with its indexes. Pods that share labels or a spec are indexed once."""
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
-from functools import cached_property
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
+from whypod.deadlines import in_steps
 from whypod.kube.cluster import Release
-from whypod.kube.pods import Owner, Pod
+from whypod.kube.pods import Owner, Pod, Resize
+from whypod.kube.podspec import PodSpec, Volume
 from whypod.kube.selectors import LabelSelector
 from whypod.kube.sight import Sight
 from whypod.placement.columns import Column, Indexes, LabelColumns, Mask, Numbers
+from whypod.placement.indexes import Indexed, lazy
 from whypod.placement.requests import assumed_requests, pod_requests
 
-T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
+_SPECS_PER_STEP = 100
+
+DISKS = "(disks)"
+"""Counted like a resource: the volumes that may have to be attached to the node."""
 
 
-class PodBatch:
+class PodBatch(Indexed):
     """Immutable. A pod's slot is its place in the list. Sharing is by identity, which the readers of facts ensure."""
 
     def __init__(self, pods: Sequence[Pod], release: Release) -> None:
         self.pods = pods
         self.release = release
         self.node_names = Column(pod.node_name for pod in pods)
-        self._derived: dict[Hashable, Any] = {}
 
-    def derived(self, build: Callable[["PodBatch"], T]) -> T:
-        """A rule's own index over these pods, built once."""
-        if build not in self._derived:
-            self._derived[build] = build(self)
-        index: T = self._derived[build]
-        return index
-
-    @cached_property
+    @lazy
     def slot_of(self) -> dict[str, dict[str, int]]:
         """By namespace, then name."""
         slots: dict[str, dict[str, int]] = {}
-        for slot, pod in enumerate(self.pods):
+        for slot, pod in enumerate(in_steps(self.pods)):
             slots.setdefault(pod.namespace, {})[pod.name] = slot
         return slots
 
-    @cached_property
+    @lazy
     def specs(self) -> Column[tuple[str, int, int]]:
         return Column((pod.namespace, id(pod.spec), id(pod.resize)) for pod in self.pods)
 
-    @cached_property
+    @lazy
     def examples(self) -> list[Pod]:
         """One pod for each code of `specs`."""
         return [self.pods[slot] for slot in self.specs.first_rows]
@@ -53,44 +50,60 @@ class PodBatch:
     def index_specs(self, entries: Callable[[Pod], Iterable[K]]) -> dict[K, list[int]]:
         """The codes of `specs` by whatever is found in a pod's spec and namespace."""
         index: dict[K, list[int]] = {}
-        for code, pod in enumerate(self.examples):
+        for code, pod in enumerate(in_steps(self.examples, _SPECS_PER_STEP)):
             for entry in set(entries(pod)):
                 index.setdefault(entry, []).append(code)
         return index
 
-    @cached_property
+    @lazy
     def owners(self) -> Column[tuple[str, Owner | None]]:
         return Column((pod.namespace, pod.owner) for pod in self.pods)
 
-    @cached_property
+    @lazy
     def terminating(self) -> Mask:
-        return np.array([pod.deletion_time is not None for pod in self.pods], np.bool_)
+        return np.array([pod.deletion_time is not None for pod in in_steps(self.pods)], np.bool_)
 
-    @cached_property
+    @lazy
     def priorities(self) -> Numbers:
         return np.array([pod.priority for pod in self.examples], np.int64)[self.specs.codes]
 
-    @cached_property
+    def less_important_than(self, priority: int) -> Indexes:
+        column = self._priority_column
+        return column.rows_with([code for code, each in enumerate(column.values) if each < priority])
+
+    @lazy
+    def _priority_column(self) -> Column[int]:
+        return Column(self.priorities.tolist())
+
+    @lazy
     def unbound(self) -> Indexes:
         return np.flatnonzero(self.node_names.among([""]))
 
-    @cached_property
+    @lazy
     def nominated(self) -> list[int]:
         return [slot for slot in self.unbound.tolist() if self.pods[slot].nominated_node]
 
-    @cached_property
+    @lazy
+    def with_disks(self) -> Indexes:
+        return self.specs.rows_with(self._disk_counts.nonzero()[0])
+
+    @lazy
     def claim_users(self) -> dict[tuple[str, str], list[int]]:
         """The slots of the pods that use each claim, by its namespace and name."""
-        with_volumes = [code for code, pod in enumerate(self.examples) if pod.spec.volumes]
         users: dict[tuple[str, str], list[int]] = {}
-        for slot in self.specs.rows_with(with_volumes).tolist():
+        for slot in in_steps(self.with_disks.tolist()):
             pod = self.pods[slot]
             for name in set(pod.claim_names):
                 users.setdefault((pod.namespace, name), []).append(slot)
         return users
 
+    def on_nodes(self, names: Collection[str]) -> Indexes:
+        return self.node_names.rows_with(self.node_names.codes_of(names))
+
     def requests(self, resource: str, slots: Indexes, *, for_scoring: bool = False) -> Numbers:
         """What each of these pods takes of a resource. Every pod takes one of `pods`."""
+        if resource == DISKS:
+            return self._disk_counts[self.specs.codes[slots]]
         if resource == "pods":
             return np.ones(len(slots), np.int64)
         by_resource = self._assumed_requests if for_scoring else self._requests
@@ -98,33 +111,46 @@ class PodBatch:
             return np.zeros(len(slots), np.int64)
         return by_resource[resource][self.specs.codes[slots]]
 
-    def seen_with(self, sight: Sight) -> Mask:
-        label_sets, namespaces, _ = self._label_sets
-        return namespaces.where(sight.sees)[label_sets.codes]
+    def seen_with(self, sight: Sight, slots: Indexes) -> Mask:
+        return self.derived(PodBatch._label_sets_seen_with, sight)[self._label_sets.codes[slots]]
+
+    def _label_sets_seen_with(self, sight: Sight) -> Mask:
+        return self._namespaces.where(sight.sees)
 
     def matching(self, selector: LabelSelector, namespaces: Collection[str] | None) -> Indexes:
         """The slots of the pods with these labels, in these namespaces or in all."""
-        label_sets, namespace_column, labels = self._label_sets
-        mask = labels.meeting_all(selector.requirements)
-        if namespaces is not None:
-            mask &= namespace_column.among(namespaces)
-        return label_sets.rows_with(np.flatnonzero(mask))
+        found = self._labels.rows_meeting_all(selector.requirements)
+        if namespaces is not None and len(found):
+            found = found[self._namespaces.among(namespaces, found)]
+        return self._label_sets.rows_with(found)
 
-    @cached_property
-    def _label_sets(self) -> tuple[Column[tuple[str, int]], Column[str], LabelColumns]:
-        label_sets = Column((pod.namespace, id(pod.labels)) for pod in self.pods)
-        examples = [self.pods[slot] for slot in label_sets.first_rows]
-        return label_sets, Column(pod.namespace for pod in examples), LabelColumns([pod.labels for pod in examples])
+    @lazy
+    def _label_sets(self) -> Column[tuple[str, int]]:
+        return Column((pod.namespace, id(pod.labels)) for pod in self.pods)
 
-    @cached_property
+    @lazy
+    def _namespaces(self) -> Column[str]:
+        """Like `_labels`, it has a row for each code of `_label_sets`."""
+        return Column(namespace for namespace, _ in self._label_sets.values)
+
+    @lazy
+    def _labels(self) -> LabelColumns:
+        return LabelColumns([self.pods[slot].labels for slot in self._label_sets.first_rows])
+
+    @lazy
+    def _disk_counts(self) -> Numbers:
+        specs = (pod.spec for pod in in_steps(self.examples, _SPECS_PER_STEP))
+        return np.array([sum(each != Volume(each.name) for each in spec.volumes) for spec in specs], np.int64)
+
+    @lazy
     def _requests(self) -> dict[str, Numbers]:
-        return self._by_resource([pod_requests(pod.spec, self.release, pod.resize) for pod in self.examples])
+        return self._by_resource(pod_requests)
 
-    @cached_property
+    @lazy
     def _assumed_requests(self) -> dict[str, Numbers]:
-        return self._by_resource([assumed_requests(pod.spec, self.release, pod.resize) for pod in self.examples])
+        return self._by_resource(assumed_requests)
 
-    @staticmethod
-    def _by_resource(requests: list[dict[str, int]]) -> dict[str, Numbers]:
+    def _by_resource(self, add_up: Callable[[PodSpec, Release, Resize | None], dict[str, int]]) -> dict[str, Numbers]:
+        requests = [add_up(pod.spec, self.release, pod.resize) for pod in in_steps(self.examples, _SPECS_PER_STEP)]
         resources = {resource for each in requests for resource in each}
         return {name: np.array([each.get(name, 0) for each in requests], np.int64) for name in resources}

@@ -6,20 +6,23 @@ hypothetical cheap.
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from itertools import chain, compress
 
 import numpy as np
 
+from whypod.deadlines import in_steps
 from whypod.kube.base import FactKey
 from whypod.kube.cluster import Release
 from whypod.kube.pods import Pod
 from whypod.kube.selectors import LabelSelector
 from whypod.kube.sight import FULL_SIGHT, Sight
 from whypod.placement.columns import NO_ROWS, Indexes, Mask, Numbers, totals
+from whypod.placement.indexes import lazy
 from whypod.placement.pod_batch import PodBatch
 
-_NOWHERE = -1
-_MOST_LAYERS = 5
+NOWHERE = -1
+# From this many on, a change is merged with the last layers, as far as those are not much larger.
+_MANY_LAYERS, _MERGE_RATIO = 6, 2
 # The first batch is rebuilt once the changes to it exceed both of these.
 _REBUILD_SHARE, _REBUILD_FLOOR = 0.1, 500
 
@@ -29,36 +32,41 @@ class Layer:
     batch: PodBatch
     alive: Mask
     node_rows: Indexes
-    """For each slot, the row of the pod's node. `_NOWHERE` when it is gone, unbound, or on an unknown node."""
+    """For each slot, the row of the pod's node. `NOWHERE` when it is gone, unbound, or on an unknown node."""
     node_count: int
     _used: dict[tuple[str, bool], Numbers] = field(default_factory=dict)
 
     @classmethod
     def of(cls, batch: PodBatch, row_of: dict[str, int], alive: Mask | None = None) -> "Layer":
         alive = np.ones(len(batch.pods), np.bool_) if alive is None else alive
-        row_of_code = np.array([row_of.get(name, _NOWHERE) for name in batch.node_names.values], np.intp)
-        return cls(batch, alive, np.where(alive, row_of_code[batch.node_names.codes], _NOWHERE), len(row_of))
+        row_of_code = np.array([row_of.get(name, NOWHERE) for name in batch.node_names.values], np.intp)
+        return cls(batch, alive, np.where(alive, row_of_code[batch.node_names.codes], NOWHERE), len(row_of))
 
     def placed(self, slots: Indexes) -> Indexes:
-        return np.compress(self.node_rows[slots] != _NOWHERE, slots)
+        return slots.compress(self.node_rows[slots] != NOWHERE) if len(slots) else slots
 
     def used(self, resource: str, for_scoring: bool) -> Numbers:
         key = (resource, for_scoring)
         if key not in self._used:
-            self._used[key] = self._sum(key, np.flatnonzero(self.node_rows != _NOWHERE))
+            self._used[key] = self._sum(key, np.flatnonzero(self.node_rows != NOWHERE))
         return self._used[key]
 
     def without(self, slots: Indexes) -> "Layer":
         if not len(slots):
             return self
         alive, node_rows = self.alive.copy(), self.node_rows.copy()
-        alive[slots], node_rows[slots] = False, _NOWHERE
+        alive[slots], node_rows[slots] = False, NOWHERE
         leaving = self.placed(slots)
         used = {key: amounts - self._sum(key, leaving) for key, amounts in list(self._used.items())}
         return Layer(self.batch, alive, node_rows, self.node_count, used)
 
     def pods(self, slots: Indexes) -> list[Pod]:
-        return [self.batch.pods[slot] for slot in slots[self.alive[slots]].tolist()]
+        return [self.batch.pods[slot] for slot in slots[self.alive[slots]].tolist()] if len(slots) else []
+
+    def index_like(self, model: "Layer") -> None:
+        self.batch.index_like(model.batch)
+        for key in list(model._used):
+            self.used(*key)
 
     def _sum(self, key: tuple[str, bool], slots: Indexes) -> Numbers:
         amounts = self.batch.requests(key[0], slots, for_scoring=key[1])
@@ -78,25 +86,38 @@ class Selection:
     def __and__(self, other: "Selection") -> "Selection":
         return Selection(self.table, [np.intersect1d(*pair) for pair in zip(self.slots, other.slots, strict=True)])
 
-    @cached_property
-    def per_node(self) -> Numbers:
-        node_rows = [layer.node_rows[slots] for layer, slots in self._parts()]
-        return np.bincount(np.concatenate(node_rows), minlength=self.table.node_count).astype(np.int64)
+    @lazy
+    def node_rows(self) -> Indexes:
+        """The row of each pod's node."""
+        return np.concatenate([layer.node_rows[slots] for layer, slots in self._parts()])
 
-    def where(self, keep: Callable[[PodBatch], Mask]) -> "Selection":
-        return Selection(self.table, [slots[keep(layer.batch)[slots]] for layer, slots in self._parts()])
+    @lazy
+    def per_node(self) -> Numbers:
+        return np.bincount(self.node_rows, minlength=self.table.node_count)
+
+    def where(self, keep: Callable[[PodBatch, Indexes], Mask]) -> "Selection":
+        return self._narrowed(lambda layer, slots: keep(layer.batch, slots))
 
     def seen(self) -> "Selection":
         """Those that the reader may be told about."""
         sight = self.table.sight
-        return self if sight.has_all_namespaces else self.where(lambda batch: batch.seen_with(sight))
+        return self if sight.has_all_namespaces else self.where(lambda batch, slots: batch.seen_with(sight, slots))
 
     def on(self, nodes: Mask) -> "Selection":
-        return Selection(self.table, [slots[nodes[layer.node_rows[slots]]] for layer, slots in self._parts()])
+        return self._narrowed(lambda layer, slots: nodes.take(layer.node_rows[slots]))
 
     def pods(self, limit: int | None = None) -> list[Pod]:
-        found = [pod for layer, slots in self._parts() for pod in layer.pods(np.sort(slots)[:limit])]
+        found = [pod for layer, slots in self._parts() if len(slots) for pod in layer.pods(np.sort(slots)[:limit])]
         return sorted(found, key=lambda pod: (pod.namespace, pod.name))[:limit]
+
+    def located(self) -> Iterator[tuple[Pod, int]]:
+        """Each pod with its node's row, in no order."""
+        pods = (pod for layer, slots in self._parts() for pod in layer.pods(slots))
+        return zip(pods, self.node_rows.tolist(), strict=True)
+
+    def _narrowed(self, keep: Callable[[Layer, Indexes], Mask]) -> "Selection":
+        kept = [slots.compress(keep(layer, slots)) if len(slots) else slots for layer, slots in self._parts()]
+        return Selection(self.table, kept)
 
     def _parts(self) -> Iterator[tuple[Layer, Indexes]]:
         return zip(self.table.layers, self.slots, strict=True)
@@ -111,6 +132,7 @@ class PodTable:
         self.row_of = row_of
         self.node_count = len(row_of)
         self.release = layers[0].batch.release
+        self._used: dict[tuple[str, bool], Numbers] = {}
 
     @classmethod
     def of(cls, pods: Sequence[Pod], row_of: dict[str, int], release: Release, sight: Sight = FULL_SIGHT) -> "PodTable":
@@ -120,7 +142,11 @@ class PodTable:
         return sum(int(np.count_nonzero(layer.alive)) for layer in self.layers)
 
     def __iter__(self) -> Iterator[Pod]:
-        return iter(self.listed(lambda batch: np.arange(len(batch.pods))))
+        return chain.from_iterable(in_steps(compress(each.batch.pods, each.alive.tobytes())) for each in self.layers)
+
+    @lazy
+    def nominated(self) -> list[Pod]:
+        return self.listed(lambda batch: batch.nominated)
 
     def find(self, namespace: str, name: str) -> Pod | None:
         place = self._locate(namespace, name)
@@ -138,16 +164,21 @@ class PodTable:
         return self.select(lambda batch: NO_ROWS if selector is None else batch.matching(selector, namespaces))
 
     def on_nodes(self, names: Collection[str]) -> list[Pod]:
-        def slots_in(batch: PodBatch) -> Indexes:
-            column = batch.node_names
-            return column.rows_with([column.code_of[name] for name in names if name in column.code_of])
+        return self.listed(lambda batch: batch.on_nodes(names))
 
-        return self.listed(slots_in)
+    def users(self, resource: str, node_name: str) -> Iterator[tuple[Pod, int]]:
+        """The pods on a node, with what each requests of a resource."""
+        for layer in self.layers:
+            if len(slots := layer.placed(layer.batch.on_nodes([node_name]))):
+                yield from zip(layer.pods(slots), layer.batch.requests(resource, slots).tolist(), strict=True)
 
     def used(self, resource: str, *, for_scoring: bool = False) -> Numbers:
         """What the pods on each node request of a resource."""
-        first, *rest = (layer.used(resource, for_scoring) for layer in self.layers)
-        return sum(rest, first)
+        key = (resource, for_scoring)
+        if key not in self._used:
+            first, *rest = (layer.used(*key) for layer in self.layers)
+            self._used[key] = sum(rest, first)
+        return self._used[key]
 
     def with_layers(self, layers: Sequence[Layer]) -> "PodTable":
         return PodTable(layers, self.row_of, self.sight)
@@ -166,11 +197,7 @@ class PodTable:
             if place and uid in (None, self.layers[place[0]].batch.pods[place[1]].uid):
                 leaving[place[0]].add(place[1])
         layers = [layer.without(np.fromiter(slots, np.intp)) for layer, slots in zip(self.layers, leaving, strict=True)]
-        if len(layers) >= _MOST_LAYERS:
-            layers, upserts = layers[:1], [*self.with_layers(layers[1:]), *upserts]
-        if upserts:
-            layers.append(Layer.of(PodBatch(upserts, self.release), self.row_of))
-        return self.with_layers(layers)
+        return self.with_layers(self._stacked(layers, upserts, merge=len(layers) >= _MANY_LAYERS))
 
     def for_nodes(self, row_of: dict[str, int]) -> "PodTable":
         """The same pods, after nodes have come or gone."""
@@ -178,13 +205,29 @@ class PodTable:
             return self
         return PodTable([Layer.of(layer.batch, row_of, layer.alive) for layer in self.layers], row_of, self.sight)
 
-    def compacted(self) -> "PodTable":
-        """Rebuilt as one batch, if enough has changed for that to pay."""
+    def compacted(self, patience: float = 1) -> "PodTable":
+        """Rebuilt as one batch, if enough has changed for that to pay. With more patience, it takes more."""
         first = self.layers[0]
         changes = np.count_nonzero(~first.alive) + sum(len(layer.alive) for layer in self.layers[1:])
-        if changes <= max(_REBUILD_FLOOR, _REBUILD_SHARE * len(first.alive)):
+        if changes <= patience * max(_REBUILD_FLOOR, _REBUILD_SHARE * len(first.alive)):
             return self
         return PodTable.of(list(self), self.row_of, self.release, self.sight)
+
+    def merged(self) -> "PodTable":
+        """With the last layers as one, where they are of like sizes. A pod is then indexed only a few times."""
+        *layers, last = self.layers
+        if len(layers) < 2 or len(layers[-1].alive) > _MERGE_RATIO * len(last.alive):
+            return self
+        return self.with_layers(self._stacked(layers, list(self.with_layers([last])), merge=True))
+
+    def index_like(self, model: "PodTable") -> None:
+        for layer in self.layers:
+            layer.index_like(model.layers[0])
+
+    def _stacked(self, layers: list[Layer], pods: Sequence[Pod], *, merge: bool) -> list[Layer]:
+        while merge and len(layers) > 1 and len(layers[-1].alive) <= _MERGE_RATIO * len(pods):
+            layers, pods = layers[:-1], [*self.with_layers(layers[-1:]), *pods]
+        return [*layers, Layer.of(PodBatch(pods, self.release), self.row_of)] if pods else layers
 
     def _locate(self, namespace: str, name: str) -> tuple[int, int] | None:
         for index, layer in enumerate(self.layers):

@@ -90,7 +90,7 @@ def preempt(evaluation: Evaluation, pod: Pod) -> Preemption:
         return Preemption(PreemptionOutcome.NOT_HELPFUL)
     if under_way := _under_way(scene, pod, hopeful):
         return Preemption(PreemptionOutcome.UNDER_WAY, (under_way,))
-    lower = scene.state.pods.select(lambda batch: np.flatnonzero(batch.priorities < pod.priority)).on(hopeful)
+    lower = scene.state.pods.select(lambda batch: batch.less_important_than(pod.priority)).on(hopeful)
     if not len(lower):
         return Preemption(PreemptionOutcome.NO_VICTIMS)
 
@@ -112,10 +112,10 @@ def preempt(evaluation: Evaluation, pod: Pod) -> Preemption:
 
 def _resolvable(evaluation: Evaluation) -> Mask:
     """The nodes whose first failure the scheduler thinks that evictions could cure."""
-    mask = evaluation.scene.nodes.nowhere()
+    mask, large_enough = evaluation.scene.nodes.nowhere(), ~too_small(evaluation.scene)
     for block, nodes in reported(evaluation):
         if block.resolvable:
-            mask |= nodes & ~too_small(evaluation.scene) if block.rule is Rule.NODE_RESOURCES_FIT else nodes
+            mask |= nodes & large_enough if block.rule is Rule.NODE_RESOURCES_FIT else nodes
     return mask
 
 

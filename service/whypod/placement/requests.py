@@ -1,6 +1,5 @@
 """How much of each resource a pod asks for, and which part of its spec that comes from."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
@@ -46,21 +45,22 @@ def pod_requests(
     """The pod's requests in the scheduler's units. `assumed` stands in where a container has none."""
     if release < _STATUS_COUNTS_SINCE:
         resize = None
-    steady: Counter[str] = Counter()
-    peak: Counter[str] = Counter()
+    steady: dict[str, int] = {}
+    peak: dict[str, int] = {}
     for container in spec.init_containers:
         if container.is_sidecar:
-            steady += _container_requests(container, resize, assumed)
+            _add(steady, _container_requests(container, resize, assumed))
         else:
-            peak |= steady + _container_requests(container, None, assumed)
+            peak = _larger(peak, _add(dict(steady), _container_requests(container, None, assumed)))
     for container in spec.containers:
-        steady += _container_requests(container, resize, assumed)
-    total = steady | peak
+        _add(steady, _container_requests(container, resize, assumed))
+    total = _larger(steady, peak) if peak else steady
     for resource, quantity in spec.resources.requests.items():
         if _can_be_pod_level(resource):
             total[resource] = thousandths(quantity)
-    total += _exact(spec.overhead)
-    return {resource: to_amount(resource, exact) for resource, exact in total.items() if _is_scheduled(resource)}
+    if spec.overhead:
+        _add(total, _exact(spec.overhead))
+    return {name: to_amount(name, exact) for name, exact in total.items() if exact > 0 and _is_scheduled(name)}
 
 
 def assumed_requests(spec: PodSpec, release: Release, resize: Resize | None) -> dict[str, int]:
@@ -116,21 +116,29 @@ def host_ports(spec: PodSpec, release: Release) -> Iterator[Port]:
     return (port for container in (*sidecars, *spec.containers) for port in container.ports if port.host_port > 0)
 
 
-def _container_requests(container: Container, resize: Resize | None, assumed: Resources | None) -> Counter[str]:
+def _container_requests(container: Container, resize: Resize | None, assumed: Resources | None) -> dict[str, int]:
     requests = _exact(container.resources.requests)
     if resize and container.name in resize.granted:
         granted = _exact(resize.granted[container.name])
-        requests = (
-            granted if resize.infeasible else Counter({r: max(requests[r], granted[r]) for r in {*requests, *granted}})
-        )
-    for resource, quantity in (assumed or {}).items():
-        if resource not in requests:
-            requests[resource] = thousandths(quantity)
+        requests = granted if resize.infeasible else _larger(requests, granted)
+    for resource, quantity in assumed.items() if assumed else ():
+        requests.setdefault(resource, thousandths(quantity))
     return requests
 
 
-def _exact(resources: Resources) -> Counter[str]:
-    return Counter({resource: thousandths(quantity) for resource, quantity in resources.items()})
+def _exact(resources: Resources) -> dict[str, int]:
+    return {resource: thousandths(quantity) for resource, quantity in resources.items()}
+
+
+def _add(total: dict[str, int], more: dict[str, int]) -> dict[str, int]:
+    for resource, exact in more.items():
+        if exact:
+            total[resource] = total.get(resource, 0) + exact
+    return total
+
+
+def _larger(one: dict[str, int], other: dict[str, int]) -> dict[str, int]:
+    return {resource: max(one.get(resource, 0), other.get(resource, 0)) for resource in one | other}
 
 
 def _can_be_pod_level(resource: str) -> bool:

@@ -5,15 +5,14 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import ClassVar, Protocol
 
-import numpy as np
-from numpy.typing import NDArray
+import msgspec
 
 from whypod.kube.catalog import Catalog
 from whypod.kube.cluster import Release
 from whypod.kube.pods import Pod
 from whypod.kube.podspec import PodSpec
 from whypod.kube.sight import ELSEWHERE
-from whypod.placement.columns import Mask, Numbers
+from whypod.placement.columns import Column, Mask, Numbers, Shares
 from whypod.placement.node_table import NodeTable
 from whypod.placement.pod_table import PodTable, Selection
 from whypod.placement.state import State
@@ -71,8 +70,7 @@ class PodsInTheWay:
         return f"{'pod' if self.count == 1 else 'pods'} {', '.join(names)}{more}"
 
 
-@dataclass(frozen=True, eq=False, slots=True)
-class Block:
+class Block(msgspec.Struct, frozen=True, eq=False):
     """One cause, and all the nodes that it rules out. Evidence is made only for the nodes that somebody asks about."""
 
     rule: Rule
@@ -93,8 +91,8 @@ class Block:
     """Another rule reports the same cause."""
     lane: str = ""
     """The scheduler reports a rule's first objection in each lane. Most rules have only one."""
-    distance: NDArray[np.float64] | None = None
-    """How far each node is from passing, from 0 to 1."""
+    distance: Callable[[], Shares] | None = None
+    """How far each node is from passing, from 0 to 1. Most evaluations are not asked for it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -179,6 +177,12 @@ class Census:
     def change(self) -> Numbers:
         return self.supposed.per_node - self.actual.per_node
 
+    def occupied(self, column: Column[str | None]) -> Mask:
+        """The nodes that are supposed to share their domain with one of them."""
+        if self.supposed is self.actual:
+            return column.alike(self.actual.node_rows)
+        return column.present & (column.domain_totals(self.actual.per_node) + self.change > 0)
+
     def seen_from(self, nodes: Mask, domains: Mask) -> PodsInTheWay:
         """Those in the domains, as the given nodes see them."""
         if self.supposed is self.actual:
@@ -195,6 +199,6 @@ def first_row(mask: Mask) -> int:
     return int(mask.argmax())
 
 
-def nearest_row(mask: Mask, distance: Numbers | NDArray[np.float64]) -> int:
-    candidates = np.flatnonzero(mask)
+def nearest_row(mask: Mask, distance: Numbers | Shares) -> int:
+    candidates = mask.nonzero()[0]
     return int(candidates[distance[candidates].argmin()])

@@ -1,38 +1,40 @@
 """A cluster at one moment, indexed for questions."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from functools import cached_property
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from whypod.kube.base import Fact, FactKey, Labels
-from whypod.kube.catalog import Catalog
+from whypod.kube.catalog import Catalog, Entry
 from whypod.kube.cluster import NEWEST_RELEASE, ClusterInfo, Release, parse_release
 from whypod.kube.nodes import Node
 from whypod.kube.pods import Pod
 from whypod.kube.policies import NAMESPACE_NAME_LABEL, Namespace
 from whypod.kube.sight import Sight
 from whypod.kube.workloads import WorkloadKey, top_owner
+from whypod.placement.indexes import Indexed, Memory, lazy
 from whypod.placement.node_table import NodeTable
 from whypod.placement.pod_batch import PodBatch
 from whypod.placement.pod_table import PodTable
 
 T = TypeVar("T")
-_MOST_REMEMBERED = 256
-_UNKNOWN: Any = object()
+# A state that is tidied in the background never gets this far.
+_PATIENCE = 2
 
 
-class State:
+class State(Indexed):
     """Immutable. `changed` makes the next generation, and any hypothetical, without touching this one."""
 
     def __init__(self, nodes: NodeTable, pods: PodTable, catalog: Catalog) -> None:
         self.nodes = nodes
         self.pods = pods
         self.catalog = catalog
-        self.info = catalog.get(ClusterInfo, "cluster") or ClusterInfo()
-        self._remembered: dict[Hashable, Any] = {}
+        self.info = (catalog.get(ClusterInfo, "cluster") or ClusterInfo()).seen_with(pods.sight)
+        self.remember = Memory()
+        """For results that depend only on this state and their key."""
+        self._unconfined: State | None = None
 
     @classmethod
-    def of(cls, facts: Iterable[Fact]) -> "State":
+    def of(cls, facts: Iterable[Entry]) -> "State":
         node_list, pods, others = _split(facts)
         nodes, catalog = NodeTable(node_list), Catalog(others)
         return cls(nodes, PodTable.of(pods, nodes.row_of, _release(catalog, nodes)), catalog)
@@ -50,8 +52,13 @@ class State:
         """It shares the facts and indexes, but not what is remembered, which may hold names."""
         if sight == self.sight:
             return self
-        pods = PodTable(self.pods.layers, self.pods.row_of, sight)
-        return self.remember(sight, lambda: State(self.nodes, pods, self.catalog))
+
+        def confined() -> State:
+            state = State(self.nodes, PodTable(self.pods.layers, self.pods.row_of, sight), self.catalog)
+            state._unconfined = self
+            return state
+
+        return self.remember(sight, confined)
 
     def changed(self, upserts: Iterable[Fact] = (), removals: Sequence[FactKey] = ()) -> "State":
         new_nodes, new_pods, others = _split(upserts)
@@ -62,34 +69,54 @@ class State:
         return State(nodes, pods, catalog)
 
     def advanced(self, upserts: Iterable[Fact], removals: Sequence[FactKey]) -> "State":
-        """Like `changed`, for a state that will be kept: it also tidies up, and notices an upgrade."""
+        """Like `changed`, for a state that will be kept: its layers stay bounded, and it notices an upgrade."""
         state = self.changed(upserts, removals)
         release = _release(state.catalog, state.nodes)
         if release == state.release:
-            return State(state.nodes, state.pods.compacted(), state.catalog)
+            return State(state.nodes, state.pods.compacted(_PATIENCE), state.catalog)
         return State(state.nodes, PodTable.of(list(state.pods), state.nodes.row_of, release, self.sight), state.catalog)
 
-    def remember(self, key: Hashable, work_out: Callable[[], T]) -> T:
-        """A result that depends only on this state and the key."""
-        if (known := self._remembered.get(key, _UNKNOWN)) is _UNKNOWN:
-            if len(self._remembered) >= _MOST_REMEMBERED:
-                self._remembered = {}
-            known = self._remembered[key] = work_out()
-        result: T = known
+    def tidied(self) -> "State":
+        """The same facts in fewer layers, which answer sooner. This very state if there is nothing to gain."""
+        pods = self.pods.compacted().merged()
+        return self if pods is self.pods else State(self.nodes, pods, self.catalog)
+
+    def index_like(self, model: "State") -> None:
+        self.pods.index_like(model.pods)
+        super().index_like(model)
+
+    def remember_for_kind(self, kind: str, key: Hashable, work_out: Callable[[], T]) -> T:
+        """For a result that depends only on the nodes and the facts of one kind. It outlasts other changes."""
+        section = self.catalog.section(kind)
+        last: list[tuple[object, T]] = self.nodes.remember((kind, key), list)
+        for source, result in last.copy():
+            if source is section:
+                return result
+        last[:] = [(section, result := work_out())]
         return result
 
     def namespace_labels(self, name: str) -> Labels:
         namespace = self.catalog.get(Namespace, name)
         return namespace.labels if namespace else {NAMESPACE_NAME_LABEL: name}
 
-    @cached_property
+    @lazy
     def namespaces(self) -> frozenset[str]:
         """A namespace that has pods exists, whether or not its object is known."""
         known = (namespace.name for namespace in self.catalog.all(Namespace))
         return frozenset(known).union(*(layer.batch.slot_of for layer in self.pods.layers))
 
     def workload_of(self, pod: Pod) -> WorkloadKey:
-        return top_owner(pod, self.catalog.workload)
+        return top_owner(pod, self.catalog.ownership)
+
+    @lazy
+    def unbound_by_workload(self) -> dict[WorkloadKey, list[Pod]]:
+        """In the order of the keys, and whatever the sight."""
+        if self._unconfined:
+            return self._unconfined.unbound_by_workload
+        found: dict[WorkloadKey, list[Pod]] = {}
+        for pod in self.pods.listed(lambda batch: batch.unbound):
+            found.setdefault(self.workload_of(pod), []).append(pod)
+        return dict(sorted(found.items()))
 
     def pods_of(self, workload: WorkloadKey) -> list[Pod]:
         """The pods whose top owner this is."""
@@ -118,7 +145,7 @@ def _owners_by_namespace(batch: PodBatch) -> dict[str, list[int]]:
     return codes
 
 
-def _split(facts: Iterable[Fact]) -> tuple[list[Node], list[Pod], list[Fact]]:
+def _split(facts: Iterable[Entry]) -> tuple[list[Node], list[Pod], list[Entry]]:
     nodes, pods, others = [], [], []
     for fact in facts:
         if isinstance(fact, Pod):

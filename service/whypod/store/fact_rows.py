@@ -14,8 +14,8 @@ from whypod.kube.catalog import Sealed
 from whypod.kube.cluster import ClusterInfo
 from whypod.kube.kinds import KINDS
 from whypod.kube.nodes import Node
-from whypod.kube.workloads import WORKLOAD_KINDS
 from whypod.kube.pods import Owner
+from whypod.kube.workloads import WORKLOAD_KINDS
 from whypod.store import encoding
 from whypod.store.contents import Contents
 from whypod.store.database import Row, getter

@@ -14,6 +14,21 @@ from whypod.store.database import Row, using
 from whypod.store.fact_rows import FactDecoder
 from whypod.store.tables import facts, pods
 
+_FAR = 2**62
+# Every explanation runs it, and building a statement takes longer than running it.
+_VERSIONS = (
+    using(tables.facts_by_name, sa.select(facts))
+    .where(
+        facts.c.cluster_id == sa.bindparam("cluster"),
+        *(facts.c[column] == sa.bindparam(column) for column in ("kind", "namespace", "name")),
+        facts.c.start_at > sa.bindparam("since", type_=sa.BigInteger),
+        facts.c.start_at <= sa.bindparam("until", type_=sa.BigInteger),
+        facts.c.id < sa.bindparam("staged_from", type_=sa.BigInteger),
+    )
+    .order_by(facts.c.id.desc())
+    .limit(sa.bindparam("most"))
+)
+
 
 @dataclass(frozen=True, slots=True)
 class Version:
@@ -37,15 +52,18 @@ def versions(
     until: Millis | None,
     most: int,
 ) -> list[Version]:
-    c = facts.c
-    query = sa.select(facts).where(
-        c.cluster_id == head.id, c.kind == key[0], c.namespace == key[1], c.name == key[2], published(facts, [head])
-    )
-    if since is not None:
-        query = query.where(c.start_at > since)
-    if until is not None:
-        query = query.where(c.start_at <= until)
-    rows = connection.execute(using(tables.facts_by_name, query).order_by(c.id.desc()).limit(most)).all()
+    kind, namespace, name = key
+    values = {
+        "cluster": head.id,
+        "kind": kind,
+        "namespace": namespace,
+        "name": name,
+        "since": -_FAR if since is None else since,
+        "until": _FAR if until is None else until,
+        "staged_from": head.next_id if head.staging else _FAR,
+        "most": most,
+    }
+    rows = connection.execute(_VERSIONS, values).all()
     decoded = FactDecoder(Contents(head.id)).decode(connection, rows)
     return [Version(fact, row.start_at) for fact, row in zip(decoded, rows, strict=True)]
 
@@ -54,6 +72,8 @@ def latest_versions(
     connection: sa.Connection, head: Row, keys: Sequence[tuple[str, str, str]], until: Millis, most: int
 ) -> list[list[Version]]:
     """What `versions` gives for each of the keys, without a beginning."""
+    if len(keys) == 1:
+        return [versions(connection, head, keys[0], None, until, most)]
     c = facts.c
     place = sa.func.row_number().over(partition_by=(c.name, c.namespace, c.kind), order_by=c.id.desc())
     numbered = sa.select(facts, place.label("place")).where(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TypeVar
 
 import msgspec
@@ -58,7 +58,7 @@ def admits(node: Node, spec: PodSpec) -> bool:
 
 def _detached(block: Block, blocker: Blocker, row: int) -> tuple[Block, Blocker]:
     """Results are cached, and a block's own evidence would keep the whole overlay alive."""
-    return replace(block, mask=block.mask[[row]], distance=None, evidence=lambda _: blocker), blocker
+    return msgspec.structs.replace(block, mask=block.mask[[row]], distance=None, evidence=lambda _: blocker), blocker
 
 
 def _daemons(state: State) -> list[Pod]:

@@ -47,27 +47,26 @@ def find_fixes(case: Case) -> list[Fix]:
 def _search(start: Trial) -> Iterator[Fix]:
     plans = [plan for site in sites(start.evaluation)[:_MOST_SITES] for plan in _plans(start, site)]
     plans = [*_corrected_aims(start), *plans]
-    found: list[Fix] = []
+    found: list[frozenset[str]] = []
     seen: set[frozenset[str]] = set()
+    has_patch = False
     for edits, nodes in sorted(plans, key=lambda plan: sum(edit.cost for edit in plan[0])):
-        has_patch = any(fix.is_all_patches for fix in found)
+        actions = _actions(edits)
         by_hand, last_resort = any(edit.by_hand for edit in edits), any(edit.last_resort for edit in edits)
         enough = len(seen) >= _MOST_PLANS_TRIED or len(found) >= MOST_FIXES
         if has_patch and (enough or last_resort):
             return
         # Past the budget, only the first fix that is all patches is still looked for.
-        if (
-            (enough and by_hand)
-            or _actions(edits) in seen
-            or any(_actions(f.trial.edits) <= _actions(edits) for f in found)
-        ):
+        if (enough and by_hand) or actions in seen or any(map(actions.issuperset, found)):
             continue
-        seen.add(_actions(edits))
+        seen.add(actions)
         trial = _completed(start.with_edits(*edits), nodes, by_hand_too=by_hand)
         trial = trial and _pared(trial)
-        if trial and all(_actions(fix.trial.edits) != _actions(trial.edits) for fix in found):
-            found.append(Fix(trial))
-            yield found[-1]
+        if trial and _actions(trial.edits) not in found:
+            found.append(_actions(trial.edits))
+            fix = Fix(trial)
+            has_patch = has_patch or fix.is_all_patches
+            yield fix
 
 
 def _actions(edits: Sequence[Edit]) -> frozenset[str]:
@@ -103,12 +102,13 @@ def _plans(start: Trial, nodes: Mask) -> Iterator[_Plan]:
     if len(found) > _MOST_EDITS:
         return
     options = [_options(obstacle) for obstacle in found]
-    for choices in (options, [[edit for edit in each if not edit.by_hand] for each in options]):
+    patches = [[edit for edit in each if not edit.by_hand] for each in options]
+    for choices in [options] if patches == options else [options, patches]:
         if not all(choices):
             continue
         cheapest = [each[0] for each in choices]
         for position, each in enumerate(choices):
-            for edit in each:
+            for edit in each[1:] if position else each:
                 edits = [*cheapest[:position], edit, *cheapest[position + 1 :]]
                 yield tuple({edit.action: edit for edit in edits}.values()), nodes
 

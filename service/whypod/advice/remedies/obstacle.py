@@ -1,6 +1,9 @@
 """One blocker, on nodes that are alike enough for one remedy to serve them all."""
 
 from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
 
 from whypod.advice.case import Case
 from whypod.advice.findings.finding import Finding, Severity
@@ -11,7 +14,7 @@ from whypod.kube.nodes import Node
 from whypod.kube.pods import Pod
 from whypod.kube.podspec import PodSpec
 from whypod.kube.taints import Taint
-from whypod.placement.columns import Mask, first_rows, has_any
+from whypod.placement.columns import Mask, first_rows
 from whypod.placement.evaluation import Evaluation, Group
 from whypod.placement.scene import Block, Blocker, Rule, first_row, nearest_row
 from whypod.placement.state import State
@@ -50,6 +53,11 @@ class Obstacle:
         return self.state.nodes[self.row]
 
     @property
+    def on_nearest(self) -> Blocker:
+        """The evidence for that node alone."""
+        return self.trial.evaluation.evidence(self.block, self.state.nodes.named([self.node.name]))
+
+    @property
     def is_aimed_here(self) -> bool:
         """Whether the pod's author picked these nodes over others."""
         evaluation = self.case.evaluation
@@ -77,9 +85,11 @@ def sites(evaluation: Evaluation, within: Mask | None = None) -> list[Mask]:
     """The groups of nodes that do not fit, in their order, split where they differ in their untolerated taints."""
     found = []
     for group in evaluation.groups:
-        mask = group.mask if within is None else group.mask & within
-        if has_any(mask):
-            found += _by_taint_values(evaluation, group, mask)
+        shared = group.count if within is None else np.count_nonzero(within.take(group.rows))
+        if shared == group.count:
+            found += evaluation.remember(("sites", group), partial(_by_taint_values, evaluation, group, group.mask))
+        elif shared and within is not None:
+            found += _by_taint_values(evaluation, group, group.mask & within)
     return found
 
 
@@ -104,4 +114,4 @@ def obstacles(trial: Trial, site: Mask) -> list[Obstacle]:
     distances = [block.distance() for block in blocks if block.distance is not None]
     row = nearest_row(site, sum(distances[1:], distances[0])) if distances else first
     own = [block for block in blocks if not block.echo] or blocks
-    return [Obstacle(trial, block, block.evidence(site), site, row) for block in own]
+    return [Obstacle(trial, block, trial.evaluation.evidence(block, site), site, row) for block in own]

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from whypod.advice.findings.finding import Finding, Severity
 from whypod.advice.fixes.edit import Draft, Edit, Rewrite, Risk
+from whypod.advice.naming import name_pods
 from whypod.advice.remedies.devices import plugin_kept_out, similar_resource
 from whypod.advice.remedies.obstacle import Obstacle, note
 from whypod.advice.remedies.requests import NewRequests, lowered, unit_slip
@@ -53,6 +54,8 @@ def notes(obstacle: Obstacle, blocker: ResourceBlocker) -> Iterator[Finding]:
             for pod, size in _users(obstacle, resource)
         ]
         lack = "a pod slot" if resource == "pods" else f"{text(_shortfall(obstacle, blocker))} {resource}"
+        if len(set(users[:2])) < len(users[:2]):  # Two pods of other namespaces read alike.
+            users = [name_pods(obstacle.state.sight, [pod for pod, _ in _users(obstacle, resource)])]
         taken = f"used by {listed(users, 2)}" if users else "held for pods that are nominated for it"
         yield note("RESOURCE_USED_UP", f"node {obstacle.node.name} lacks {lack}; what it has is {taken}")
     yield from _where_it_comes_from(obstacle, blocker)
@@ -83,7 +86,7 @@ def _largest(obstacle: Obstacle, resource: str) -> int:
 
 def _shortfall(obstacle: Obstacle, blocker: ResourceBlocker) -> int:
     """On the nearest node over all resources, which need not be the one with the most of this one."""
-    evidence = obstacle.block.evidence(obstacle.state.nodes.named([obstacle.node.name]))
+    evidence = obstacle.on_nearest
     return blocker.requested - (evidence.free if isinstance(evidence, ResourceBlocker) else blocker.free)
 
 

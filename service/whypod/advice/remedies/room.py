@@ -45,7 +45,7 @@ def moving(obstacle: Obstacle, pods: Sequence[Pod], purpose: str = "") -> Iterat
 
 def moving_holders(obstacle: Obstacle) -> Iterator[Edit]:
     """For a blocker that names the pods in the way: those that matter on the nearest node."""
-    evidence = obstacle.block.evidence(obstacle.state.nodes.named([obstacle.node.name]))
+    evidence = obstacle.on_nearest
     holders = getattr(evidence, "holders", None) or getattr(evidence, "pods", None)
     if isinstance(holders, PodsInTheWay) and holders.count == len(pods := holders.pods + holders.unnamed):
         yield from moving(obstacle, pods)

@@ -17,10 +17,10 @@ from whypod.kube.pods import Pod
 from whypod.kube.podspec import PodSpec, Volume
 from whypod.kube.quantity import amount
 from whypod.placement.affinity_terms import Force, terms_selecting
-from whypod.placement.columns import Mask, Numbers
+from whypod.placement.columns import Mask, Numbers, has_any
 from whypod.placement.evaluation import evaluate, run_checks
 from whypod.placement.pod_batch import PodBatch
-from whypod.placement.pod_table import Layer
+from whypod.placement.pod_table import NOWHERE, Layer
 from whypod.placement.requests import ASSUMED_REQUESTS, host_ports, pod_requests
 from whypod.placement.rules import CHECKS
 from whypod.placement.scene import Rule, Scene
@@ -30,6 +30,7 @@ from whypod.placement.state import State
 # In a longer queue, a pod takes the emptiest of the nodes that it prefers, and the other scores are left out.
 MOST_FULLY_SCORED = 200
 _MERGE_RATIO = 2
+_NEVER = np.float32("-inf")
 _ASSUMED = {name: amount(name, quantity) for name, quantity in ASSUMED_REQUESTS.items()}
 _NODE_CHECKS = {rule: CHECKS[rule] for rule in (Rule.NODE_UNSCHEDULABLE, Rule.TAINT_TOLERATION, Rule.NODE_AFFINITY)}
 
@@ -51,11 +52,12 @@ class _Aim:
 
     @cached_property
     def preference(self) -> NDArray[np.float32]:
+        """`_NEVER` for a node that is not allowed."""
         total = np.ones(len(self.allowed), np.float32)
         for weight, scorer in (PLUGINS["TaintToleration"], PLUGINS["NodeAffinity"]):
             if (scores := scorer(self.scene, self.allowed)) is not None:
                 total += weight * scores * self.allowed
-        return total
+        return np.where(self.allowed, total, _NEVER)
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -71,7 +73,9 @@ class Seating:
     def __init__(self, state: State, queue: Sequence[Pod]) -> None:
         self._base = state
         self._queue = queue
-        self._batches = [*(layer.batch for layer in state.pods.layers), PodBatch(queue, state.release)]
+        self._queued = PodBatch(queue, state.release)
+        self._batches = [*(layer.batch for layer in state.pods.layers), self._queued]
+        self._rows = np.full(len(queue), NOWHERE, np.intp)
         self._aims: dict[Hashable, _Aim] = {}
         self._needs: dict[tuple[int, int], _Needs] = {}
         self._free: dict[str, Numbers] = {}
@@ -121,6 +125,7 @@ class Seating:
                 # Its victims are still on their way out.
                 row = self._base.nodes.row_of.get(pod.nominated_node)
             if row is not None:
+                self._rows[len(self._seats)] = row
                 for name, asked in needs.requests.items():
                     self._free_of(name)[row] -= asked
                 for name, share in self._shares.items():
@@ -132,13 +137,23 @@ class Seating:
         if len(self._queue) <= MOST_FULLY_SCORED or pod.spec.node_name:
             ranking = rank(evaluate(self.state_before(len(self._seats)), pod))
             return int(ranking.rows[0]) if ranking else None
-        feasible = self._with_room(pod, needs)
-        if not needs.only_room and feasible.any():
-            scene = Scene.of(self.state_before(len(self._seats)), pod)
-            feasible = feasible & run_checks(scene, _OTHER_CHECKS).feasible
-        if not feasible.any():
+        if not has_any(needs.aim.allowed):
             return None
-        return int(((needs.aim.preference + np.maximum(self._emptiness, 0)) * feasible).argmax())
+        merit = needs.aim.preference + np.maximum(self._emptiness, 0)
+        if needs.only_room and not pod.pinned_node:
+            best = int(merit.argmax())
+            if all(self._free_of(name)[best] >= asked for name, asked in needs.requests.items()):
+                return best
+        feasible = self._with_room(pod, needs)
+        if not needs.only_room and has_any(feasible):
+            feasible = feasible & run_checks(Scene.of(self._state_for_rules(), pod), _OTHER_CHECKS).feasible
+        return int(np.where(feasible, merit, _NEVER).argmax()) if has_any(feasible) else None
+
+    def _state_for_rules(self) -> State:
+        """The queue is indexed once for all turns. Its pods do not name their nodes, so this is not for wording."""
+        base = self._base
+        seated = Layer(self._queued, self._rows != NOWHERE, self._rows.copy(), len(base.nodes))
+        return State(base.nodes, base.pods.with_layers([*base.pods.layers, seated]), base.catalog)
 
     def _with_room(self, pod: Pod, needs: _Needs) -> Mask:
         mask = needs.aim.allowed & self._base.nodes.named([pod.pinned_node]) if pod.pinned_node else needs.aim.allowed

@@ -68,6 +68,8 @@ def check(scene: Scene) -> Iterator[Outcome]:
         if each.force is Force.REPELS
     ]
     terms = [*affinity.pod_affinity.required, *affinity.pod_anti_affinity.required, *(each.term for each in held)]
+    if not terms:
+        return
     if any(map(depends_on_namespace_labels, terms)) and (unknown := scene.unknown(["Namespace"], "Pod affinity")):
         yield from unknown
         return
@@ -120,21 +122,17 @@ def _holders(scene: Scene, term: PodAffinityTerm) -> Census:
     return scene.census(lambda pods: pods.select(holding))
 
 
-def _occupied(column: Column[str | None], census: Census) -> Mask:
-    return column.present & (column.domain_totals(census.actual.per_node) + census.change > 0)
-
-
 def _repulsion_block(
     scene: Scene, direction: Direction, term: PodAffinityTerm, index: int | None, repelling: Census
 ) -> Block:
     column = scene.nodes.labels[term.topology_key]
 
     def evidence(group: Mask) -> PodAffinityBlocker:
-        pods = repelling.seen_from(group, column.domain_totals(group) > 0)
+        pods = repelling.seen_from(group, column.alike(group.nonzero()[0]))
         return PodAffinityBlocker(direction, term, index, column[first_row(group)], pods)
 
     cause = f"anti-affinity {index}" if index is not None else "repelled {} {}".format(*_identity(term))
-    return Block(_RULE, cause, _occupied(column, repelling), direction.value, evidence, resolvable=True)
+    return Block(_RULE, cause, repelling.occupied(column), direction.value, evidence, resolvable=True)
 
 
 def _affinity_blocks(scene: Scene, terms: tuple[PodAffinityTerm, ...]) -> Iterator[Block]:
@@ -148,7 +146,7 @@ def _affinity_blocks(scene: Scene, terms: tuple[PodAffinityTerm, ...]) -> Iterat
         with_any_key = reduce(lambda mask, column: mask | column.present, columns, is_first)
         is_first = (wanted.actual.per_node * with_any_key).sum() + wanted.change * with_any_key == 0
     for index, (term, column) in enumerate(zip(terms, columns, strict=True)):
-        mask = ~column.present | ~(is_first | _occupied(column, wanted))
+        mask = ~column.present | ~(is_first | wanted.occupied(column))
         yield _affinity_block(term, index, column, mask, wanted)
 
 

@@ -55,7 +55,7 @@ def _supposedly_held(scene: Scene, port: Port) -> Mask:
     mask = scene.nodes.nowhere()
     for name in {_name(other) for other in held if _clash(port, other)}:
         holders = scene.census(lambda pods: _holders(pods, lambda other: _name(other) == name))  # noqa: B023
-        staying = holders.actual.where(lambda batch: batch.priorities >= scene.pod.priority)
+        staying = holders.actual.where(lambda batch, slots: batch.priorities[slots] >= scene.pod.priority)
         mask |= holders.supposed.per_node > staying.per_node * (holders.change < 0)
     return mask
 

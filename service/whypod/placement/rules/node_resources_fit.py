@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy as np
-
 from whypod.kube.cluster import Release
 from whypod.kube.quantity import describe_amount
 from whypod.placement import reasons
-from whypod.placement.columns import Mask
+from whypod.placement.columns import Mask, Numbers, Shares, has_any
+from whypod.placement.indexes import lazy
 from whypod.placement.requests import RequestPart, pod_requests, request_parts
 from whypod.placement.scene import Block, Outcome, Rule, Scene, nearest_row
 
@@ -44,8 +43,9 @@ class ResourceBlocker:
 
 def check(scene: Scene) -> Iterator[Outcome]:
     for resource, requested in ({"pods": 1} | pod_requests(scene.spec, scene.release)).items():
-        if requested:
-            yield _block(scene, resource, requested)
+        free = scene.nodes.allocatable(resource) - scene.residents.used(resource)
+        if has_any(short := free < requested):
+            yield _block(scene, resource, requested, free, short)
 
 
 def too_small(scene: Scene) -> Mask:
@@ -57,27 +57,32 @@ def too_small(scene: Scene) -> Mask:
     return mask
 
 
-def _block(scene: Scene, resource: str, requested: int) -> Block:
-    allocatable = scene.nodes.allocatable(resource)
-    free = allocatable - scene.residents.used(resource)
-    # A node whose resource is used up is nearer than one that has none.
-    distance = np.where(allocatable > 0, 0.9 * (1 - np.clip(free / requested, 0, 1)), 1.0)
-
-    def evidence(group: Mask) -> ResourceBlocker:
-        row = nearest_row(group, distance)
-        parts = () if resource == "pods" else tuple(request_parts(scene.spec, resource))
-        return ResourceBlocker(
-            resource, requested, int(free[row]), int(allocatable[row]), parts, int(free[group].min())
-        )
-
+def _block(scene: Scene, resource: str, requested: int, free: Numbers, short: Mask) -> Block:
+    lack = _Shortage(scene, resource, requested, free)
     reason = reasons.TOO_MANY_PODS if resource == "pods" else reasons.INSUFFICIENT.format(resource=resource)
-    return Block(
-        Rule.NODE_RESOURCES_FIT,
-        resource,
-        free < requested,
-        reason,
-        evidence,
-        resolvable=True,
-        lane=resource,
-        distance=distance,
-    )
+    rule = Rule.NODE_RESOURCES_FIT
+    return Block(rule, resource, short, reason, lack.on, resolvable=True, lane=resource, distance=lambda: lack.distance)
+
+
+@dataclass(eq=False)
+class _Shortage:
+    scene: Scene
+    resource: str
+    requested: int
+    free: Numbers
+
+    @lazy
+    def distance(self) -> Shares:
+        distance: Shares = 0.9 * (1 - (self.free / self.requested).clip(0, 1))
+        # A node whose resource is used up is nearer than one that has none.
+        distance[self.scene.nodes.allocatable(self.resource) <= 0] = 1
+        return distance
+
+    @lazy
+    def parts(self) -> tuple[RequestPart, ...]:
+        return () if self.resource == "pods" else tuple(request_parts(self.scene.spec, self.resource))
+
+    def on(self, group: Mask) -> ResourceBlocker:
+        row, free = nearest_row(group, self.distance), self.free.compress(group)
+        figures = int(self.free[row]), int(self.scene.nodes.allocatable(self.resource)[row])
+        return ResourceBlocker(self.resource, self.requested, *figures, self.parts, int(free[free.argmin()]))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -20,9 +21,9 @@ from whypod.kube.storage import (
 )
 from whypod.placement import reasons
 from whypod.placement.claims import ClaimProblem, claim_block, pod_claims
-from whypod.placement.columns import Indexes, Mask, Numbers
+from whypod.placement.columns import Mask, Numbers, has_any
 from whypod.placement.in_tree import migrated_nodes
-from whypod.placement.pod_batch import PodBatch
+from whypod.placement.pod_batch import DISKS
 from whypod.placement.pod_table import PodTable
 from whypod.placement.scene import Block, Outcome, Rule, Scene, Unchecked, nearest_row
 from whypod.placement.state import State
@@ -68,9 +69,8 @@ def check(scene: Scene) -> Iterator[Outcome]:
     if scene.release < _IN_TREE_LIMITS_GONE_IN:
         yield from _in_tree_limits(scene, disks)
     for driver in sorted({disk.driver for disk in disks}):
-        limits = scene.state.remember(("volume limits", driver), lambda: _limits(scene.state, driver))  # noqa: B023
-        if (limits != _NO_LIMIT).any():
-            yield _block(scene, driver, limits, _handles(disks, driver))
+        limits = scene.state.remember_for_kind("CSINode", ("limits", driver), partial(_limits, scene.state, driver))
+        yield _block(scene, driver, limits, _handles(disks, driver))
 
 
 def _in_tree_limits(scene: Scene, disks: set[Disk]) -> Iterator[Unchecked]:
@@ -78,21 +78,31 @@ def _in_tree_limits(scene: Scene, disks: set[Disk]) -> Iterator[Unchecked]:
     for plugin in sorted({disk.in_tree_plugin for disk in disks} & _IN_TREE_LIMITS.keys()):
         driver, stated = DRIVER_OF_PLUGIN[plugin], scene.nodes.allocatable(_IN_TREE_LIMITS[plugin])
         limits = np.where(stated > 0, stated, _LOWEST_DEFAULT_LIMIT)
-        at_risk = _usage(scene, driver).count + len(_handles(disks, driver)) > limits
+        room = limits - len(_handles(disks, driver))
+        at_risk = _usage(scene, driver, room).count > room
         if (at_risk & ~migrated_nodes(scene.state, plugin)).any():
             message = f"Some nodes may be at this release's limit on {plugin} volumes, which is not evaluated."
             yield Unchecked("IN_TREE_VOLUME", message, "spec.volumes")
 
 
-def _usage(scene: Scene, driver: str) -> "_Usage":
+def _usage(scene: Scene, driver: str, room: Numbers) -> "_Usage":
+    """Only of the nodes that might have more volumes than that, since counting them exactly is slow."""
     state = scene.state
-    if scene.residents is not state.pods:
-        return _Usage.of(state, scene.residents, driver)
-    return state.remember(("attached", driver), lambda: _Usage.of(state, state.pods, driver))
+    attachments = state.remember_for_kind("VolumeAttachment", "per node", partial(_attachments_per_node, state))
+    doubtful = scene.residents.used(DISKS) + attachments > room
+    work_out = partial(_Usage.of, state, scene.residents, driver, doubtful)
+    is_actual = scene.residents is state.pods
+    return state.remember(("attached", driver, doubtful.tobytes()), work_out) if is_actual else work_out()
+
+
+def _attachments_per_node(state: State) -> Numbers:
+    row_of = state.nodes.row_of
+    rows = [row_of[each.node_name] for each in state.catalog.all(VolumeAttachment) if each.node_name in row_of]
+    return np.bincount(np.array(rows, np.intp), minlength=len(row_of))
 
 
 def _block(scene: Scene, driver: str, limits: Numbers, handles: set[str]) -> Block:
-    in_use = _usage(scene, driver)
+    in_use = _usage(scene, driver, limits - len(handles))
     needed = np.full(len(scene.nodes), len(handles), np.int64)
     for handle in handles:
         needed[list(in_use.nodes_with.get(handle, ()))] -= 1
@@ -114,25 +124,25 @@ class _Usage:
     count: Numbers
 
     @classmethod
-    def of(cls, state: State, pods: PodTable, driver: str) -> "_Usage":
+    def of(cls, state: State, pods: PodTable, driver: str, nodes: Mask) -> "_Usage":
+        if not has_any(nodes):
+            return cls({}, np.zeros(len(nodes), np.int64))
         row_of = state.nodes.row_of
         nodes_with: dict[str, set[int]] = {}
-        for pod in pods.select(_with_volumes).pods():
+        for pod, node_row in pods.select(lambda batch: batch.with_disks).on(nodes).located():
             for handle in _handles(_disks(state.catalog, pod), driver):
-                nodes_with.setdefault(handle, set()).add(row_of[pod.node_name])
+                nodes_with.setdefault(handle, set()).add(node_row)
         attached = {(handle, row) for handle, rows in nodes_with.items() for row in rows}
         # A volume stays attached for a while after its pod has gone.
         for attachment in state.catalog.all(VolumeAttachment) if state.release >= _ATTACHMENTS_COUNT_SINCE else ():
+            row = row_of.get(attachment.node_name)
+            if row is None or not nodes[row] or attachment.driver != driver:
+                continue
             volume = state.catalog.get(PersistentVolume, attachment.volume_name)
-            is_csi = volume is not None and volume.disk is not None and not volume.disk.in_tree_plugin
-            if volume and volume.disk and is_csi and attachment.driver == driver and attachment.node_name in row_of:
-                attached.add((volume.disk.handle, row_of[attachment.node_name]))
+            if volume and volume.disk and not volume.disk.in_tree_plugin:
+                attached.add((volume.disk.handle, row))
         rows = np.array([row for _, row in attached], np.intp)
         return cls(nodes_with, np.bincount(rows, minlength=len(row_of)).astype(np.int64))
-
-
-def _with_volumes(batch: PodBatch) -> Indexes:
-    return batch.specs.rows_with([code for code, pod in enumerate(batch.examples) if pod.spec.volumes])
 
 
 def _disks(catalog: Catalog, pod: Pod) -> set[Disk]:

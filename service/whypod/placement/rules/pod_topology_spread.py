@@ -9,6 +9,7 @@ from whypod.kube.podspec import SpreadConstraint
 from whypod.kube.selectors import LabelSelector, equalities
 from whypod.placement import reasons
 from whypod.placement.columns import Mask, Numbers
+from whypod.placement.pod_table import Selection
 from whypod.placement.scene import Block, Outcome, Rule, Scene, nearest_row
 
 _RULE = Rule.POD_TOPOLOGY_SPREAD
@@ -87,10 +88,10 @@ def full_selector(scene: Scene, constraint: SpreadConstraint) -> LabelSelector |
     return LabelSelector(selector.match_labels, selector.match_expressions + equalities(own))
 
 
-def counted_per_node(scene: Scene, selector: LabelSelector | None) -> Numbers:
+def counted_pods(scene: Scene, selector: LabelSelector | None) -> Selection:
     """An empty selector counts no pods here, although it matches all."""
     pods = scene.state.pods.matching(selector if selector != LabelSelector() else None, [scene.pod.namespace])
-    return pods.where(lambda batch: ~batch.terminating).per_node
+    return pods.where(lambda batch, slots: ~batch.terminating[slots])
 
 
 def _missing_key_block(scene: Scene, index: int, constraint: SpreadConstraint) -> Block:
@@ -102,21 +103,22 @@ def _missing_key_block(scene: Scene, index: int, constraint: SpreadConstraint) -
 
 def _skew_block(scene: Scene, index: int, constraint: SpreadConstraint, eligible: Mask) -> Block:
     column, selector = scene.nodes.labels[constraint.topology_key], full_selector(scene, constraint)
-    per_domain = column.totals(counted_per_node(scene, selector) * eligible)
-    domains = np.flatnonzero(column.totals(eligible))
-    emptiest_first = domains[np.argsort(per_domain[domains], kind="stable")]
-    counts = per_domain[column.codes]
+    counted = counted_pods(scene, selector).on(eligible)
+    per_domain = np.bincount(column.codes[counted.node_rows], minlength=len(column.values))
+    domains = column.tally(eligible).nonzero()[0]
+    emptiest_first = domains[per_domain[domains].argsort(kind="stable")]
+    has_enough_domains = len(domains) >= (constraint.min_domains or 1)
+    lowest, runner_up = [*per_domain[emptiest_first[:2]].tolist(), _UNREACHED][:2] if has_enough_domains else (0, 0)
+    counts = per_domain.take(column.codes)
+    minimum: Numbers | int = lowest
     if scene.residents is not scene.state.pods:
         # The scheduler adjusts its counts for any pod that matches, terminating or not.
-        counts = counts + scene.census(lambda pods: pods.matching(selector, [scene.pod.namespace])).change * eligible
-
-    if len(domains) < (constraint.min_domains or 1):
-        minimum = np.zeros_like(counts)
-    else:
-        lowest, runner_up = [*per_domain[emptiest_first[:2]].tolist(), _UNREACHED][:2]
-        elsewhere = np.where(column.codes == emptiest_first[0], runner_up, lowest)
-        minimum = np.where(eligible, np.minimum(elsewhere, counts), lowest)
-    skew = counts + int(selector is not None and selector.matches(scene.pod.labels)) - minimum
+        counts += scene.census(lambda pods: pods.matching(selector, [scene.pod.namespace])).change * eligible
+        if has_enough_domains:
+            elsewhere = np.where(column.codes == emptiest_first[0], runner_up, lowest)
+            minimum = np.where(eligible, np.minimum(elsewhere, counts), lowest)
+    itself = int(selector is not None and selector.matches(scene.pod.labels))
+    skew = counts - (minimum - itself)
 
     def evidence(group: Mask) -> SpreadBlocker:
         row = nearest_row(group, skew)
@@ -124,7 +126,7 @@ def _skew_block(scene: Scene, index: int, constraint: SpreadConstraint, eligible
             DomainCount(column.values[code] or "", int(per_domain[code]))
             for code in emptiest_first[:_MOST_DOMAINS_LISTED].tolist()
         )
-        figures = (int(counts[row]), int(minimum[row]), int(skew[row]))
+        figures = (int(counts[row]), int(counts[row] + itself - skew[row]), int(skew[row]))
         return SpreadBlocker(constraint, index, column[row], *figures, listed, len(domains))
 
     mask = column.present & (skew > constraint.max_skew)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from whypod.kube.taints import CORDON, Taint
 from whypod.placement import reasons
@@ -24,18 +25,21 @@ class TaintBlocker:
 
 
 def check(scene: Scene) -> Iterator[Outcome]:
+    nodes = scene.nodes
     by_cause: dict[str, list[Taint]] = {}
-    for taint in sorted(scene.nodes.untolerated(scene.spec.tolerations)):
+    for taint in sorted(nodes.untolerated(scene.spec.tolerations)):
         by_cause.setdefault(f"{taint.key}:{taint.effect}", []).append(taint)
     for cause, taints in by_cause.items():
-        yield _block(scene.nodes, cause, taints)
+        yield nodes.remember(("block", *taints), partial(_block, nodes, cause, taints))
 
 
 def _block(nodes: NodeTable, cause: str, taints: list[Taint]) -> Block:
-    mask = nodes.tainted(taints)
+    """It says nothing about the pod, so all pods share it."""
+    mask, wanted = nodes.tainted(taints), set(taints)
 
     def evidence(group: Mask) -> TaintBlocker:
-        wanted = set(taints)
+        if len(taints) == 1:
+            return TaintBlocker(taints[0])
         first, *others = dict.fromkeys(t for each in nodes.taint_lists.counts(group) for t in each if t in wanted)
         return TaintBlocker(first, tuple(others))
 

@@ -68,6 +68,8 @@ class VolumeBindingBlocker:
 
 
 def check(scene: Scene) -> Iterator[Outcome]:
+    if not scene.spec.volumes:
+        return
     mounted, unchecked = pod_claims(scene)
     yield from unchecked
     claims = list({claim.name: claim for claim in mounted}.values())

@@ -41,6 +41,8 @@ class Mount(NamedTuple):
 
 
 def check(scene: Scene) -> Iterator[Outcome]:
+    if not scene.spec.volumes:
+        return
     for mount in dict.fromkeys(inline_mounts(scene.spec.volumes)):
         yield _disk_block(scene, mount)
     exclusive = []

@@ -37,6 +37,8 @@ class VolumeZoneBlocker:
 
 
 def check(scene: Scene) -> Iterator[Outcome]:
+    if not scene.spec.volumes:
+        return
     for claim in {claim.name: claim for claim in pod_claims(scene)[0] if not claim.is_ephemeral}.values():
         if claim.volume is not None:
             yield from _zone_blocks(scene.nodes, claim, claim.volume)

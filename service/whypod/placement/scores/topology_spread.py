@@ -10,7 +10,7 @@ from whypod.kube.policies import Service
 from whypod.kube.selectors import LabelSelector, Requirement, equalities
 from whypod.kube.workloads import WorkloadKey
 from whypod.placement.columns import Mask, Numbers
-from whypod.placement.rules.pod_topology_spread import counted_per_node, full_selector, having_keys, included
+from whypod.placement.rules.pod_topology_spread import counted_pods, full_selector, having_keys, included
 from whypod.placement.scene import Scene
 
 _DEFAULT_SKEWS = {HOSTNAME_LABEL: 3, ZONE_LABEL: 5}
@@ -33,7 +33,7 @@ def score(scene: Scene, feasible: Mask) -> Numbers | None:
     crowding = np.zeros(len(scene.nodes))
     for constraint in constraints:
         column = scene.nodes.labels[constraint.topology_key]
-        counts = counted_per_node(scene, full_selector(scene, constraint))
+        counts = counted_pods(scene, full_selector(scene, constraint)).per_node
         if constraint.topology_key == HOSTNAME_LABEL:
             domain_count = int(np.count_nonzero(scored))
         else:
