@@ -5,6 +5,7 @@ from tests.support.objects import deployment, node, pod, pod_of
 from tests.support.service import MINUTE, NOW, Client, put
 from whypod.fleet.states import StateCache
 from whypod.kube.base import format_time
+from whypod.kube.selectors import parse_selector
 from whypod.record import Recorder
 from whypod.store import Store
 
@@ -63,6 +64,7 @@ def test_more_rows_take_no_more_statements(store):
     for name in ("a", "b", "c"):
         stuck(store, name, 1, team="shop", place=name)
 
+    store.clusters_that_may_match(["large", "a", "b", "c"], parse_selector("no=such"), None)  # Labels are read once.
     for_one, _ = statements(Client(store), selector="size=large", first=1)
     assert statements(Client(store), selector="size=large") == (for_one, 12)
 

@@ -106,7 +106,7 @@ class ClusterView:
             kube_context=self._kube_context,
             stale_reason=self.stale_reason,
             pool_labels=self.pool_labels,
-            pool_templates=pool_templates(self._settings, self.name),
+            pool_templates=self._sources.veiled(pool_templates(self._settings, self.name)),
             opt_in=opt_in(self._settings.cluster(self.name), self.state),
             taints=taint_catalogue(self._settings),
             history=StoredHistory(self._store, self._sources, self.record, self.at, self.state, self.listed),
@@ -163,10 +163,12 @@ class ClusterView:
     def workload_keys(self, namespace: str | None, selector: LabelSelector) -> list[WorkloadKey]:
         """Those whose own labels or whose pods' labels match."""
         state = self.state
+        workloads = [each for kind in WORKLOAD_KINDS for each in state.catalog.workloads(kind, namespace)]
+        for key, values in ((each.key, each.values) for each in selector.requirements if each.operator == "In"):
+            workloads = [w for w in workloads if w.labels.get(key) in values or w.template_labels.get(key) in values]
         keys = {
-            WorkloadKey(kind, workload.namespace, workload.name)
-            for kind in WORKLOAD_KINDS
-            for workload in state.catalog.workloads(kind, namespace)
+            WorkloadKey(workload.kind, workload.namespace, workload.name)
+            for workload in workloads
             if not (workload.owner and workload.owner.kind in WORKLOAD_KINDS)
             and (selector.matches(workload.labels) or selector.matches(workload.template_labels))
         }

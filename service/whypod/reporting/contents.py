@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from whypod.advice.wording import counted, listed
 from whypod.fleet.report_rows import Row
 from whypod.fleet.reports import Reports
 from whypod.kube.quantity import is_measured_in_bytes
 from whypod.reporting.document import Chart, Document, Fact, Section, Table
+from whypod.reporting.together import together
 from whypod.store.reports import FLAPS_PER_DAY, Dimension, Report
 
 MOST_ROWS = 15
@@ -84,6 +86,24 @@ _COLUMNS = {
 }
 
 
+_DAILY = {
+    Report.WAITS: ("total_seconds", "count"),
+    Report.TAINTS: ("node_hours", "additions"),
+    Report.EVICTIONS: ("count",),
+    Report.OBSERVATION: ("observed_hours", "unobserved_hours"),
+}
+_TABLES = {
+    (Report.WAITS, "By cause"): "cause taint",
+    (Report.WAITS, "By workload"): "cluster workload",
+    (Report.WAITS, "By cluster"): "cluster",
+    (Report.TAINTS, "By taint"): "taint",
+    (Report.FLAPPING, "By node"): "cluster pool node taint",
+    (Report.EVICTIONS, "By workload"): "cluster workload taint",
+    (Report.USAGE, "By pool"): "cluster pool",
+    (Report.OBSERVATION, "By cluster"): "cluster",
+}
+
+
 def _name(row: Row, column: str) -> str:
     group = row.group
     if column == Dimension.WORKLOAD:
@@ -102,11 +122,7 @@ class _Author:
         rows = {row.group.period: row for row in self._reports.rows(question)}
         return [[rows[day][name] if day in rows else 0 for day in range(len(self.days))] for name in figures]
 
-    def tables(self, report: Report, groupings: dict[str, str]) -> list[Table]:
-        tables = (self._table(report, title, names.split()) for title, names in groupings.items())
-        return [table for table in tables if table.rows]
-
-    def _table(self, report: Report, title: str, names: Sequence[str]) -> Table:
+    def table(self, report: Report, title: str, names: Sequence[str]) -> Table:
         page = self._reports.page(report, [Dimension(name) for name in names], MOST_ROWS)
         columns = _COLUMNS[report]
         shown = [name for name in names if name != Dimension.CLUSTER or len(self._reports.clusters) > 1] or names
@@ -125,24 +141,26 @@ class _Author:
 
 def compose(reports: Reports) -> Document:
     author = _Author(reports)
-    seconds, waits = author.daily(Report.WAITS, "total_seconds", "count")
+    daily = together({report: partial(author.daily, report, *figures) for report, figures in _DAILY.items()})
+    made = together({key: partial(author.table, *key, names.split()) for key, names in _TABLES.items()})
+    tables = {report: [each for (of, _), each in made.items() if of is report and each.rows] for report in Report}
+    seconds, waits = daily[Report.WAITS]
     pod_hours = [each / 3600 for each in seconds]
-    node_hours, additions = author.daily(Report.TAINTS, "node_hours", "additions")
-    [evictions] = author.daily(Report.EVICTIONS, "count")
-    observed, unobserved = author.daily(Report.OBSERVATION, "observed_hours", "unobserved_hours")
-    waits_by = {"By cause": "cause taint", "By workload": "cluster workload", "By cluster": "cluster"}
+    node_hours, additions = daily[Report.TAINTS]
+    [evictions] = daily[Report.EVICTIONS]
+    observed, unobserved = daily[Report.OBSERVATION]
     sections = [
         Section(
             "Waits",
             "Pod-hours are the time waited within the window. A wait is counted on the day it ends, with its whole"
             " length, under the cause that held longest. One that still lasts counts at the newest snapshot.",
-            author.tables(Report.WAITS, waits_by),
+            tables[Report.WAITS],
             [Chart("Time waited per day", "pod-hours", pod_hours), Chart("Number per day", "waits", waits)],
         ),
         Section(
             "Taints",
             "A taint on ten nodes for one hour is ten node-hours. One that a node arrived with was not added.",
-            author.tables(Report.TAINTS, {"By taint": "taint"}),
+            tables[Report.TAINTS],
             [
                 Chart("Time under taints per day", "node-hours", node_hours),
                 Chart("Taints added per day", "additions", additions),
@@ -152,22 +170,22 @@ def compose(reports: Reports) -> Document:
         Section(
             "Flapping nodes",
             f"Nodes that got the same taint at least {FLAPS_PER_DAY} times in one day.",
-            author.tables(Report.FLAPPING, {"By node": "cluster pool node taint"}),
+            tables[Report.FLAPPING],
         ),
         Section(
             "Evictions",
             "Pods that a NoExecute taint drove off their node.",
-            author.tables(Report.EVICTIONS, {"By workload": "cluster workload taint"}),
+            tables[Report.EVICTIONS],
         ),
         Section(
             "Requested against allocatable",
             "What the pods of each pool requested of what its nodes offered, over the window. The fullest first.",
-            author.tables(Report.USAGE, {"By pool": "cluster pool"}),
+            tables[Report.USAGE],
         ),
         Section(
             "Time observed",
             "What came and went in unobserved time is missing above. What stood before a gap counts until its end.",
-            author.tables(Report.OBSERVATION, {"By cluster": "cluster"}),
+            tables[Report.OBSERVATION],
         ),
     ]
     clusters = listed(reports.clusters) if len(reports.clusters) <= 3 else counted(len(reports.clusters), "cluster")

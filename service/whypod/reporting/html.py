@@ -10,6 +10,7 @@ from whypod.fleet.reports import Reports
 from whypod.kube.base import to_datetime
 from whypod.reporting.contents import amount, compose, percent
 from whypod.reporting.timeline import taint_timeline
+from whypod.reporting.together import together
 from whypod.store.reports import DAY
 
 _HOUR = 3_600_000
@@ -44,8 +45,15 @@ TEMPLATES.filters |= {
 
 
 def to_html(reports: Reports) -> str:
-    template = TEMPLATES.get_template("report.html")
-    return template.render(document=compose(reports), timeline=taint_timeline(reports), ticks=time_ticks(reports))
+    return TEMPLATES.get_template("report.html").render(report_context(reports))
+
+
+def report_context(reports: Reports) -> dict[str, object]:
+    """What the template of the document needs."""
+    parts: dict[str, object] = together(
+        {"document": lambda: compose(reports), "timeline": lambda: taint_timeline(reports)}
+    )
+    return parts | {"ticks": time_ticks(reports)}
 
 
 def time_ticks(reports: Reports) -> list[tuple[float, str]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import sqlalchemy as sa
 
@@ -15,6 +16,9 @@ _STALE_AFTER_INTERVALS = 3
 _SHORTEST_STALE_AGE = 3000  # With a very short interval, one slow commit is no outage.
 
 _is_listed = sa.or_(clusters.c.sequence > 0, clusters.c.snapshot_interval.is_not(None))
+_HEADS = sa.select(clusters).where(_is_listed).order_by(clusters.c.name)
+_NAMED_HEADS = _HEADS.where(clusters.c.name.in_(sa.bindparam("names", expanding=True)))
+_FEW_NAMES = 20  # A longer list costs more to send than the other rows do to read.
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +78,7 @@ class ClusterRecord:
         return None
 
 
+@lru_cache(maxsize=2048)  # Most heads are as the last request found them.
 def to_record(head: Row) -> ClusterRecord:
     return ClusterRecord(
         name=head.name,
@@ -92,11 +97,15 @@ def to_record(head: Row) -> ClusterRecord:
 
 def read_heads(connection: sa.Connection, names: Sequence[str] | None = None) -> dict[int, Row]:
     """The rows of `clusters` by id, in the order of their names. An import in progress is not among them."""
-    query = sa.select(clusters).where(_is_listed).order_by(clusters.c.name)
-    if names is not None:
-        query = query.where(clusters.c.name.in_(names))
+    if names is not None and len(names) <= _FEW_NAMES:
+        heads = connection.execute(_NAMED_HEADS, {"names": list(names)}).all()
+    else:
+        heads = connection.execute(_HEADS).all()
+        if names is not None:
+            wanted = set(names)
+            heads = [head for head in heads if head.name in wanted]
     confines = confines_of(connection)
-    return {head.id: head for head in connection.execute(query) if confines is None or confines(head.name)}
+    return {head.id: head for head in heads if confines is None or confines(head.name)}
 
 
 def ids_by_name(heads: Mapping[int, Row]) -> dict[str, int]:

@@ -5,12 +5,13 @@ A count is exact. Whole weeks come from the tallies, and the rest from a few ran
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import sqlalchemy as sa
 
 from whypod.kube.base import Millis
-from whypod.store.database import Condition, Query, Row, using
+from whypod.store.database import Condition, Query, Row, one_of, using
 from whypod.store.intervals import CLOSED_CLASSES, OPEN, duration_class, ended_since
 from whypod.store.paging import Ordering
 from whypod.store.tables import tally_ranges
@@ -54,14 +55,11 @@ class Selection:
         found = ordering.rows(connection, query.where(c.start_at >= self.since), most, after)
         if len(found) < most:
             ranges = [self._is_open, *ended_since(c, self._classes, self.since, self.since - 1)]
-            keys = self._within(sa.select(*ordering.columns), self.heads).where(c.start_at < self.since)
-            # The offset keeps the order out of the choice of index.
-            older = sa.union_all(*map(keys.where, ranges)).offset(0).subquery()
-            by_older = Ordering(ordering.list_name, list(older.c), ordering.descending)
-            chosen = by_older.limited(sa.select(older), most - len(found), after).subquery()
-            is_chosen = (c.cluster_id == chosen.c.cluster_id) & (c.id == chosen.c.id)
-            query = sa.select(self.tallied.table).join_from(chosen, self.tallied.table, is_chosen)
-            found += sorted(connection.execute(query), key=lambda row: (-row.start_at, -row.cluster_id, -row.id))
+            keys = self._within(connection, sa.select(*ordering.columns), list(self.heads)).where(
+                c.start_at < self.since
+            )
+            older = sa.union_all(*map(keys.where, ranges))
+            found += newest_of(connection, self.tallied.table, older, ordering, most - len(found), after)
         return found
 
     @property
@@ -91,11 +89,11 @@ class Selection:
             if since < weeks[0]:
                 ranges.append(c.duration_class.in_(classes) & (c.end_at >= since) & (c.end_at < weeks[0]))
             since, t = weeks[1], self.tallied.tally.c
-            in_weeks = t.cluster_id.in_(cluster_ids), t.at >= weeks[0], t.at < weeks[1]
+            in_weeks = one_of(connection, t.cluster_id, cluster_ids), t.at >= weeks[0], t.at < weeks[1]
             tallied = sa.select(sa.func.sum(t["count"])).where(*in_weeks, *self.traits(self.tallied.tally))
             parts.append(tallied.where(t.duration_class >= classes.start) if self.least_duration else tallied)
         ranges += ended_since(c, classes, since, self.until)
-        parts += map(self._within(sa.select(sa.func.count()), cluster_ids).where, ranges)
+        parts += map(self._within(connection, sa.select(sa.func.count()), cluster_ids).where, ranges)
         return sum(count or 0 for count in connection.scalars(sa.union_all(*parts)))
 
     @property
@@ -103,7 +101,24 @@ class Selection:
         c = self.tallied.table.c
         return (c.duration_class == OPEN) & (sa.true() if self.until is None else c.start_at <= self.until)
 
-    def _within(self, query: Query, cluster_ids: Iterable[int]) -> Query:
+    def _within(self, connection: sa.Connection, query: Query, cluster_ids: list[int]) -> Query:
         table = self.tallied.table
-        query = query.select_from(table).where(table.c.cluster_id.in_(cluster_ids), *self.conditions)
+        query = query.select_from(table).where(one_of(connection, table.c.cluster_id, cluster_ids), *self.conditions)
         return using(self.tallied.by_moment, query)
+
+
+def newest_of(
+    connection: sa.Connection,
+    table: sa.Table,
+    keys: Query | sa.CompoundSelect[*tuple[Any, ...]],
+    ordering: Ordering,
+    most: int,
+    after: str | None,
+) -> list[Row]:
+    """It sorts just the keys, which are the ordering's columns and come from an index, and then reads a few rows."""
+    # The offset keeps the order out of the choice of index.
+    found = keys.offset(0).subquery()
+    chosen = replace(ordering, columns=list(found.c)).limited(sa.select(found), most, after).subquery()
+    is_chosen = (table.c.cluster_id == chosen.c.cluster_id) & (table.c.id == chosen.c.id)
+    rows = connection.execute(sa.select(table).join_from(chosen, table, is_chosen))
+    return sorted(rows, key=lambda row: (row.start_at, row.cluster_id, row.id), reverse=True)

@@ -11,14 +11,13 @@ from whypod.kube.workloads import WORKLOAD_KINDS
 from whypod.store import encoding, tables
 from whypod.store.clusters import read_heads
 from whypod.store.database import Condition, using
+from whypod.store.hints import LABEL_FIELDS, Hints, label_word
 from whypod.store.intervals import holding
-from whypod.store.tables import clusters, contents, facts, pod_labels
-
-_LABEL_FIELDS = ("labels", "templateLabels")
+from whypod.store.tables import contents, facts, pod_labels
 
 
 def clusters_that_may_match(
-    connection: sa.Connection, names: Sequence[str], selector: LabelSelector, at: Millis | None
+    connection: sa.Connection, hints: Hints, names: Sequence[str], selector: LabelSelector, at: Millis | None
 ) -> list[str]:
     """In the others, no workload or pod matches. Labels of any time count for pods."""
     heads = read_heads(connection, names)
@@ -26,18 +25,24 @@ def clusters_that_may_match(
     for requirement in selector.requirements:
         if requirement.operator == "In":
             found = _with_pods(connection, ids, requirement)
-            ids = found | _with_workloads(connection, ids - found, requirement, at)
+            if at is None:
+                words = [label_word(requirement.key, value) for value in requirement.values]
+                rest = {each: heads[each] for each in ids - found}
+                ids = found | hints.workload_labels.clusters_with(connection, rest, words)
+            else:
+                ids = found | _with_workloads(connection, ids - found, requirement, at)
     return [head.name for head in heads.values() if head.id in ids]
 
 
 def _with_pods(connection: sa.Connection, ids: set[int], wanted: Requirement) -> set[int]:
     c = pod_labels.c
-    is_wanted = (c.key == wanted.key) & (c.value.in_(wanted.values) | c.source.is_not(None))
-    some = sa.exists().where(c.cluster_id == clusters.c.id, is_wanted)
-    return set(connection.scalars(sa.select(clusters.c.id).where(clusters.c.id.in_(ids), some)))
+    with_key = using(tables.pod_labels_by_value, sa.select(c.cluster_id).where(c.key == wanted.key))
+    # A value that is null is on the pod's row.
+    found = sa.union(with_key.where(c.value.in_(wanted.values)), with_key.where(c.value.is_(None)))
+    return ids.intersection(connection.scalars(found))
 
 
-def _with_workloads(connection: sa.Connection, ids: set[int], wanted: Requirement, at: Millis | None) -> set[int]:
+def _with_workloads(connection: sa.Connection, ids: set[int], wanted: Requirement, at: Millis) -> set[int]:
     """The encoding is canonical, so a label is always the same bytes."""
     is_sqlite = connection.dialect.name == "sqlite"
     pairs = [encoding.encode({wanted.key: value})[2:-1] for value in wanted.values]
@@ -47,15 +52,14 @@ def _with_workloads(connection: sa.Connection, ids: set[int], wanted: Requiremen
         return sa.or_(sa.false(), *(find(body, sa.literal(pair, sa.LargeBinary)) > 0 for pair in pairs))
 
     conditions = facts.c.cluster_id.in_(ids), facts.c.kind.in_(WORKLOAD_KINDS)
-    now = using(tables.facts_open, sa.select(facts).where(*conditions, facts.c.end_at.is_(None)))
-    c = (now if at is None else holding(tables.facts_by_moment, at, *conditions)).subquery().c
+    c = holding(tables.facts_by_moment, at, *conditions).subquery().c
     parts = sa.func.substr(c.parts, 2)
     places: list[sa.ColumnElement[int]]
     if is_sqlite:
-        places = [sa.func.json_extract(sa.cast(parts, sa.Text), f"$.{field}") for field in _LABEL_FIELDS]
+        places = [sa.func.json_extract(sa.cast(parts, sa.Text), f"$.{field}") for field in LABEL_FIELDS]
     else:
         document = sa.cast(sa.func.convert_from(parts, "UTF8"), JSON)
-        places = [sa.cast(document[field].astext, sa.BigInteger) for field in _LABEL_FIELDS]
+        places = [sa.cast(document[field].astext, sa.BigInteger) for field in LABEL_FIELDS]
     bulky = sa.exists().where(
         contents.c.cluster_id == c.cluster_id, contents.c.id.in_(places), has_pair(contents.c.body)
     )

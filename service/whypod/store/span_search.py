@@ -8,14 +8,14 @@ import sqlalchemy as sa
 
 from whypod.store import tables, tallies
 from whypod.store.clusters import published, read_heads
-from whypod.store.counts import Selection
+from whypod.store.counts import Selection, newest_of
 from whypod.store.database import Condition, Query, Row, confines_of, using
 from whypod.store.intervals import overlapping
 from whypod.store.node_labels import LabelledSpans, node_meets
 from whypod.store.paging import Ordering, Page, count_of
 from whypod.store.span_filters import SpanFilter, span_conditions, trait_conditions
 
-_SPARSE = 100
+_SPARSE = 10
 """Where fewer than one span in so many has a node with the labels, a page is found from the labels."""
 
 
@@ -53,7 +53,8 @@ class SpanSearch:
         if not count:
             found = ordering.rows(self._connection, self._query([sa.false()]), first + 1, after)
         elif count * _SPARSE < unselected and (query := labelled.from_labels(self._requirements)) is not None:
-            found = ordering.rows(self._connection, query, first + 1, after)
+            keys = query.with_only_columns(*ordering.columns)
+            found = newest_of(self._connection, self._spans.table, keys, ordering, first + 1, after)
         else:
             found = self._rows(ordering, first + 1, after)
         return ordering.page_of(found, first, after, count)

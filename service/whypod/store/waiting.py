@@ -10,11 +10,11 @@ from whypod.kube.base import Millis
 from whypod.kube.pods import Pod
 from whypod.kube.selectors import LabelSelector
 from whypod.kube.workloads import WorkloadKey
-from whypod.store import tables
+from whypod.store import encoding, tables
 from whypod.store.clusters import ids_by_name, published, read_heads, to_record
 from whypod.store.confines import permitted
 from whypod.store.contents import Contents
-from whypod.store.database import Condition, Query, Row, using
+from whypod.store.database import Condition, Query, Row, one_of, using
 from whypod.store.intervals import holding
 from whypod.store.paging import Ordering, Page
 from whypod.store.pod_labels import matches
@@ -70,21 +70,23 @@ def waiting_workloads(
     query = waiting_rows(connection, heads, wanted, at)
     c = query.selected_columns
     columns = c.cluster_id, c.workload_id, sa.func.count().label("pod_count"), sa.func.min(c.created_at).label("since")
-    groups = query.with_only_columns(*columns).group_by(c.cluster_id, c.workload_id).subquery()
+    total = sa.func.count().over().label("total")
+    groups = query.with_only_columns(*columns, total).group_by(c.cluster_id, c.workload_id).subquery()
     ordering = Ordering("workloads", (groups.c.since, groups.c.cluster_id, groups.c.workload_id))
-    page = ordering.page(connection, sa.select(groups), first, after)
-    found = {
-        row: WaitingWorkload(
-            heads[row.cluster_id].name, contents.get(row.workload_id, WorkloadKey), row.pod_count, row.since
-        )
-        for contents, rows in _by_cluster(connection, page.items)
-        for row in rows
-    }
-    return page.with_items([found[row] for row in page.items])
+    g, stored = groups.c, tables.contents.c
+    key = sa.select(stored.body).where(stored.cluster_id == g.cluster_id, stored.id == g.workload_id).scalar_subquery()
+    query = sa.select(g.cluster_id, g.workload_id, g.pod_count, g.since, key, g.total)
+    page = ordering.page(connection, query, first, after, count=g.total)
+    return page.with_items(
+        [
+            WaitingWorkload(heads[cluster_id].name, encoding.decode(key, WorkloadKey), pod_count, since)
+            for cluster_id, _, pod_count, since, key, _ in page.items
+        ]
+    )
 
 
 def waiting_rows(connection: sa.Connection, heads: dict[int, Row], wanted: WaitFilter, at: Millis | None) -> Query:
-    conditions = [pods.c.cluster_id.in_(heads), published(pods, heads.values())]
+    conditions = [one_of(connection, pods.c.cluster_id, list(heads)), published(pods, heads.values())]
     conditions.append(permitted(connection, pods, ids_by_name(heads)))
     if wanted.namespaces is not None:
         conditions.append(pods.c.namespace.in_(wanted.namespaces))

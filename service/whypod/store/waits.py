@@ -157,7 +157,9 @@ def wait_conditions(wanted: WaitSearch, heads: dict[int, Row]) -> Iterable[Condi
         yield c.id == wanted.wait_id
     if wanted.least_duration is not None:
         as_of = sa.select(clusters.c.as_of).where(clusters.c.id == c.cluster_id).scalar_subquery()
-        yield sa.func.coalesce(c.end_at, as_of) - c.start_at >= wanted.least_duration
+        # Apart, since SQLite reads the row before it tests a condition with a subquery.
+        yield c.end_at.is_(None) | (c.end_at - c.start_at >= wanted.least_duration)
+        yield c.end_at.is_not(None) | (as_of - c.start_at >= wanted.least_duration)
     if wanted.open is not None:
         yield c.end_at.is_(None) if wanted.open else c.end_at.is_not(None)
     if span := wanted.span:

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from whypod.kube.base import Millis
 from whypod.store.clusters import read_heads
+from whypod.store.hints import Hints
 from whypod.store.names import objects, pods
 from whypod.store.names.questions import NODE, POD, POOL, Lookup, Match, Named, NameSearch
 
@@ -32,16 +33,18 @@ class _Findings:
         return [each for each in self.by_identity.values() if each.match is Match.EXACT]
 
 
-def find_names(connection: sa.Connection, readings: Sequence[NameSearch], at: Millis | None) -> list[Named]:
+def find_names(
+    connection: sa.Connection, hints: Hints, readings: Sequence[NameSearch], at: Millis | None
+) -> list[Named]:
     """What any of the readings of one text finds, in no order."""
     lookups = [Lookup(connection, read_heads(connection, wanted.clusters), wanted, at) for wanted in readings]
     found = _Findings()
     for lookup in lookups:
-        found.add(objects.nodes_and_pools(lookup))
+        found.add(objects.nodes_and_pools(lookup, hints.node_and_pool_names))
     lookups = [each for each in lookups if each.wanted.kinds is None or set(each.wanted.kinds) - {NODE, POOL}]
     for lookup in lookups:
         found.add(pods.waiting(lookup))
-        found.add(objects.workloads(lookup))
+        found.add(objects.workloads(lookup.narrowed(hints.workload_names)))
     read = [_add_likely_pods(lookup, found) for lookup in lookups]
     if not found.by_identity:
         for lookup, done in zip(lookups, read, strict=True):

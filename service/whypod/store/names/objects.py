@@ -9,6 +9,7 @@ from whypod.kube.pods import Owner
 from whypod.kube.workloads import WORKLOAD_KINDS
 from whypod.store import encoding, tables
 from whypod.store.database import Row, among, using
+from whypod.store.hints import Words
 from whypod.store.intervals import holding
 from whypod.store.names.questions import MOST_ROWS, NODE, POOL, Lookup, Match, Named
 from whypod.store.spans import NodeState
@@ -31,7 +32,7 @@ def workloads(lookup: Lookup) -> Iterator[Named]:
 
 
 def _workload_rows(lookup: Lookup, kinds: list[str]) -> Sequence[Row]:
-    if not (kinds := list(filter(lookup.wants, kinds))):
+    if not lookup.heads or not (kinds := list(filter(lookup.wants, kinds))):
         return []
     conditions = (*lookup.within(facts), facts.c.kind.in_(kinds), lookup.contains(facts.c.name))
     now = using(tables.facts_open, sa.select(facts).where(*conditions, facts.c.end_at.is_(None)))
@@ -68,24 +69,25 @@ def clusters_without_workloads(lookup: Lookup) -> set[int]:
     return set(lookup.connection.scalars(query))
 
 
-def nodes_and_pools(lookup: Lookup) -> Iterator[Named]:
+def nodes_and_pools(lookup: Lookup, words: Words) -> Iterator[Named]:
     """They are in no namespace."""
     if lookup.wanted.namespaces is not None:
         return
     table = node_spans.table
     c = table.c
-    present = *lookup.within(table), c.key == NodeState.PRESENT.value
-    index = node_spans.open if lookup.at is None else node_spans.by_end
+    is_present, likely = c.key == NodeState.PRESENT.value, lookup.narrowed(words)
     for kind, name in ((NODE, c.node_name), (POOL, c.value)):
-        if lookup.wants(kind):
+        if likely.heads and lookup.wants(kind):
             query = sa.select(c.cluster_id, name.label("name")).group_by(c.cluster_id, name)
-            query = query.where(*present, lookup.holds(table), name != "", lookup.contains(name))
+            query = query.where(
+                *likely.within(table), is_present, lookup.holds(table), name != "", lookup.contains(name)
+            )
             query = query.order_by(*lookup.closest_first(name), c.cluster_id).limit(MOST_ROWS)
-            for row in lookup.connection.execute(using(index, query)):
+            for row in lookup.connection.execute(using(node_spans.by_end, query)):
                 yield from lookup.named(row, kind, "", row.name, lookup.match(row.name))
     if lookup.wants(NODE):
         ended = c.end_at.is_not(None) if lookup.at is None else c.end_at <= lookup.at
         query = sa.select(c.cluster_id, sa.func.max(c.end_at).label("end_at")).group_by(c.cluster_id)
-        query = query.where(*present, c.node_name == lookup.wanted.text, ended)
+        query = query.where(*lookup.within(table), is_present, c.node_name == lookup.wanted.text, ended)
         for row in lookup.connection.execute(using(node_spans.by_node_name, query)):
             yield from lookup.named(row, NODE, "", lookup.wanted.text, Match.EXACT, last_moment=row.end_at - 1)

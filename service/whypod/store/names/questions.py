@@ -1,7 +1,7 @@
 """What is looked for, and what is found."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Any
 
@@ -10,7 +10,8 @@ import sqlalchemy as sa
 from whypod.kube.base import Millis
 from whypod.store.clusters import ids_by_name, published
 from whypod.store.confines import permitted
-from whypod.store.database import Condition, Row
+from whypod.store.database import Condition, Row, one_of
+from whypod.store.hints import Words
 from whypod.store.wait_rows import Wait
 
 NODE, POD, POOL = "Node", "Pod", "Pool"
@@ -64,6 +65,13 @@ class Lookup:
     wanted: NameSearch
     at: Millis | None
 
+    def narrowed(self, words: Words) -> "Lookup":
+        """To the clusters in which the text may be among them. Nothing is remembered of the past."""
+        if self.at is not None:
+            return self
+        likely = words.clusters_with(self.connection, self.heads, [self.wanted.text])
+        return replace(self, heads={each: self.heads[each] for each in likely})
+
     def wants(self, kind: str) -> bool:
         if kind == NODE and self.wanted.without_nodes:
             return False
@@ -83,7 +91,11 @@ class Lookup:
 
     def within(self, table: sa.Table, cluster_ids: Collection[int] | None = None) -> list[Condition]:
         ids = self.heads if cluster_ids is None else cluster_ids
-        return [table.c.cluster_id.in_(ids), published(table, self.heads.values()), *self.in_namespaces(table)]
+        return [
+            one_of(self.connection, table.c.cluster_id, list(ids)),
+            published(table, self.heads.values()),
+            *self.in_namespaces(table),
+        ]
 
     def in_namespaces(self, table: sa.FromClause) -> list[Condition]:
         namespaces = self.wanted.namespaces

@@ -1,6 +1,7 @@
 """Cutting the detail to a window and its periods.
 
-Each method gives a query with `cluster_id`, the keys, `period` if the cut is by period, and amounts that add up.
+Each method gives a query with `cluster_id`, the keys, `period` if the cut is by period, and amounts that add up. Unless
+`cluster_id` is among the cut's keys, its value means nothing.
 """
 
 from collections.abc import Mapping, Sequence
@@ -81,6 +82,10 @@ class Cut:
         hidden = ((key.like(f"%=%:{effect}"), start + f"{HIDDEN_VALUE}:{effect}") for effect in get_args(Effect))
         return sa.type_coerce(sa.case(*hidden, else_=key), Text)
 
+    @property
+    def only_taints(self) -> set[str] | None:
+        return {group.taint or "" for group in self._only} if self._only is not None and "taint" in self._keys else None
+
     def wanted(self, table: sa.Table, keys: Named) -> Condition:
         is_permitted = permitted(self._connection, table, self._cluster_ids)
         if self._only is None:
@@ -131,10 +136,10 @@ class Cut:
             .join_from(self.bounds, table, c.cluster_id == b.cluster_id)
             .where(
                 b.since < b.before,
+                sa.true() if within is None else within,
                 c.start_at < b.before,
                 reaches_in | (c.start_at >= b.since),
                 self.wanted(table, keys),
-                sa.true() if within is None else within,
             )
         )
         if isinstance(source, sa.Table):
@@ -158,11 +163,12 @@ class Cut:
         a thousand nodes all month is joined once.
         """
         r = rows.c
-        groups = [r[name] for name in ("cluster_id", *keys)]
+        groups = [r[name] for name in ("cluster_id", *keys) if name in self._keys]
+        shown = groups if "cluster_id" in self._keys else [number(0).label("cluster_id"), *groups]
         counts = {name: total(r[name]) for name in (*opening, *closing)}
         if not self.by_period:
             times = {name: total(r[name] * (r.end_at - r.start_at)) for name in weights}
-            return sa.select(*groups, *labelled(times | counts)).group_by(*groups)
+            return sa.select(*shown, *labelled(times | counts)).group_by(*groups)
 
         origin = number(self.periods.since)  # Sums of whole timestamps could overflow.
         sums = dict(counts)
@@ -172,7 +178,7 @@ class Cut:
             sums[f"{name}_ends"] = total(r[name] * (r.end_at - origin))
         first = self.periods.index_of(r.start_at).label("first_period")
         last = self.periods.index_of(Greatest(r.end_at - 1, r.start_at)).label("last_period")
-        bundles = sa.select(*groups, first, last, *labelled(sums)).group_by(*groups, first, last).subquery()
+        bundles = sa.select(*shown, first, last, *labelled(sums)).group_by(*groups, first, last).subquery()
 
         b, p = bundles.c, self._calendar.c
         is_first, is_last = p.period == b.first_period, p.period == b.last_period

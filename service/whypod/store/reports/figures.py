@@ -71,7 +71,9 @@ def _rows(connection: sa.Connection, question: Question) -> sa.Subquery | None:
     needs = measure.needs if ranks_lengths or question.report is not Report.WAITS else ()
     columns = list(dict.fromkeys(["cluster_id", *keys, *needs]))
     summed_days = _summed_days(question, extents) if measure.is_summed_ahead else {}
-    cut = Cut(connection, question.periods, extents, columns, question.only, question.hides_taint_values, summed_days)
+    cut = Cut(
+        connection, question.periods, extents, [*keys, *needs], question.only, question.hides_taint_values, summed_days
+    )
     columns += measure.amounts
     rolled_up = _rolled_up(measure, cut, columns, extents, summed_days)
     parts = sa.union_all(*detail_parts(measure, cut, columns), rolled_up).subquery()

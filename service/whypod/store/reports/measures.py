@@ -49,7 +49,7 @@ def _taint_keys() -> dict[str, Expression]:
 def _pod_keys(table: sa.Table) -> Named:
     c = table.c
     bare = [(c.taint.like(f"{key}=%:{effect}"), f"{key}:{effect}") for key, effect in STAMPED_TAINTS.items()]
-    taint = sa.type_coerce(sa.case(*bare, else_=_or_empty(c.taint)), Text)
+    taint = sa.type_coerce(sa.case((c.taint.is_(None), ""), *bare, else_=c.taint), Text)
     names = {name: c[name] for name in ("namespace", "workload_kind", "workload_name")}
     return {"pool": _or_empty(c.pool), "taint": taint, **names}
 
@@ -60,7 +60,13 @@ _was_added = detail.taint_spans.table.c.last_seen_absent_at.is_not(None)
 
 def _taints(cut: Cut) -> list[Query]:
     keys = cut.chosen(_taint_keys())
-    return [cut.spans(detail.taint_spans_by_moment, keys, {"node_time": number(1)}, opening={"additions": _was_added})]
+    within = None
+    if (taints := cut.only_taints) is not None:
+        # Testing the key first spares putting the text of every taint together.
+        starts = {taint[:end] for taint in taints for end, character in enumerate(taint) if character in "=:"}
+        within = detail.taint_spans.table.c.key.in_(starts)
+    weights, opening = {"node_time": number(1)}, {"additions": _was_added}
+    return [cut.spans(detail.taint_spans_by_moment, keys, weights, opening, within=within)]
 
 
 def _flaps(cut: Cut) -> list[Query]:

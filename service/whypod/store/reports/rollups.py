@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import UTC
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
@@ -15,6 +16,8 @@ from whypod.store.reports.measures import MEASURES, Measure, detail_parts, summe
 from whypod.store.reports.periods import DAY, Periods, utc_midnight
 from whypod.store.reports.sql import Expression, number
 from whypod.store.reports.tables import rollup_ranges
+
+_LONGEST_STEP = 16 * DAY
 
 
 def roll_up(database: Database, cluster: str, before: Millis) -> Millis:
@@ -32,7 +35,7 @@ def roll_up(database: Database, cluster: str, before: Millis) -> Millis:
 
 
 def sum_ahead(database: Database, cluster: str) -> Iterator[None]:
-    """The measures that allow it, for every day that is recorded to its end. Each step is one day."""
+    """The measures that allow it, for every day that is recorded to its end. In steps, like pruning."""
     with database.read() as connection:
         extent = next(iter(read_extents(connection, [cluster])), None)
     if extent is None or extent.recorded_until is None:
@@ -42,11 +45,13 @@ def sum_ahead(database: Database, cluster: str) -> Iterator[None]:
         with database.write() as connection:
             extent = _locked(connection, extent)
             if extent.summed_until < goal:
-                day = _day_from(extent.summed_until)
+                days = Periods.days(
+                    extent.summed_until, min(goal, utc_midnight(extent.summed_until) + _LONGEST_STEP), UTC
+                )
                 for measure in (each for each in MEASURES.values() if each.is_summed_ahead):
-                    _insert_sums(connection, measure, extent, day)
-                _move_range(connection, extent.cluster_id, summed_until=day.until)
-                extent = replace(extent, summed_until=day.until)
+                    _insert_sums(connection, measure, extent, days)
+                _move_range(connection, extent.cluster_id, summed_until=days.until)
+                extent = replace(extent, summed_until=days.until)
         yield
 
 
@@ -66,7 +71,7 @@ def _roll_up_day(connection: sa.Connection, extent: Extent, goal: Millis) -> Ext
     extent = _locked(connection, extent)
     if extent.detail_from >= goal:
         return extent
-    day = _day_from(extent.detail_from)
+    day = Periods((extent.detail_from, utc_midnight(extent.detail_from) + DAY))
     for measure in MEASURES.values():
         if not measure.is_summed_ahead or extent.summed_until < day.until:
             _insert_sums(connection, measure, extent, day)
@@ -84,16 +89,14 @@ def _locked(connection: sa.Connection, extent: Extent) -> Extent:
     return replace(extent, kept_from=held.start_at, detail_from=held.end_at, summed_until=summed_until)
 
 
-def _day_from(moment: Millis) -> Periods:
-    return Periods((moment, utc_midnight(moment) + DAY))
-
-
-def _insert_sums(connection: sa.Connection, measure: Measure, extent: Extent, day: Periods) -> None:
+def _insert_sums(connection: sa.Connection, measure: Measure, extent: Extent, days: Periods) -> None:
     names = ["cluster_id", *measure.keys]
-    cut = Cut(connection, day, [extent], measure.keys)
-    rows = sa.union_all(*detail_parts(measure, cut, [*names, *measure.amounts])).subquery()
+    cut = Cut(connection, days, [extent], ["period", *names])
+    rows = sa.union_all(*detail_parts(measure, cut, ["period", *names, *measure.amounts])).subquery()
     keys = [_two_digits(rows.c[name]).label("rounded") if name == "seconds" else rows.c[name] for name in names]
-    sums = sa.select(number(extent.middle_of_day(day.since)), *keys, *summed(measure, rows)).group_by(*keys)
+    middles = {index: number(extent.middle_of_day(start)) for index, start in enumerate(days.edges[:-1])}
+    at = sa.case(middles, value=rows.c.period)
+    sums = sa.select(at, *keys, *summed(measure, rows)).group_by(rows.c.period, *keys)
     connection.execute(measure.rollup.insert().from_select(["at", *names, *measure.amounts], sums))
 
 

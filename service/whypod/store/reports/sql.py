@@ -49,7 +49,14 @@ def one_if(condition: Expression) -> Expression:
     return sa.case((condition, number(1)), else_=number(0))
 
 
+class _Uncached(sa.TextClause):
+    """Its text differs from one statement to the next, and would crowd everything else out of the cache."""
+
+    inherit_cache = False
+
+
 def constants(name: str, columns: list[str], rows: Sequence[tuple[int, ...]]) -> sa.CTE:
     """A table of integers. They are written into the statement, because the number of parameters is limited."""
-    typed = [sa.column(column, sa.BigInteger) for column in columns]
-    return sa.values(*typed, literal_binds=True).data(rows).cte(name)
+    values = ", ".join(f"({', '.join(f'{each:d}' for each in row)})" for row in rows)
+    named = (sa.literal_column(f"column{place}", sa.BigInteger).label(each) for place, each in enumerate(columns, 1))
+    return sa.select(*named).select_from(_Uncached(f"(VALUES {values}) AS {name}_rows")).cte(name)

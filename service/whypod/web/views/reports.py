@@ -3,9 +3,7 @@
 from whypod.fleet import Inquiry
 from whypod.fleet.reports import ReportWindow
 from whypod.kube.base import format_time
-from whypod.reporting.contents import compose
-from whypod.reporting.html import time_ticks
-from whypod.reporting.timeline import taint_timeline
+from whypod.reporting.html import report_context
 from whypod.store.reports import GROUPINGS
 from whypod.web.pages import Screen
 from whypod.web.visit import Visit
@@ -23,9 +21,7 @@ def reports(inquiry: Inquiry, visit: Visit) -> Screen:
         "until": format_time(found.until),
     }
     values = {
-        "document": compose(found),
-        "timeline": taint_timeline(found),
-        "ticks": time_ticks(found),
+        **report_context(found),
         "cluster_names": [each.name for each in inquiry.clusters()],
         "downloads": {
             report: visit.then(None).to(f"/api/v1/reports/{report}.csv", **same_window, group_by=",".join(dimensions))

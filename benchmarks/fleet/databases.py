@@ -1,0 +1,77 @@
+"""The fleet in SQLite and in PostgreSQL, each built once and then cached."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import psycopg
+
+from benchmarks.databases import url_of
+from benchmarks.fleet.building import build
+from benchmarks.fleet.plan import FleetPlan
+from benchmarks.run import MIGRATIONS, cached
+from tests.support.postgres import Postgres
+from whypod.store import Store
+from whypod.store.transfer import copy_into_postgresql
+
+_SOURCES = (MIGRATIONS, *(Path(__file__).with_stem(name) for name in ("plan", "present", "past", "building")))
+
+
+def sqlite_file(plan: FleetPlan, cache: Path) -> Path:
+    return cached(cache, "fleet-sqlite", lambda folder: build(plan, folder / "db"), *_SOURCES) / "db"
+
+
+@contextmanager
+def sqlite(plan: FleetPlan, cache: Path) -> Iterator[tuple[str, int]]:
+    """Its URL and its bytes."""
+    file = sqlite_file(plan, cache)
+    yield url_of(file), file.stat().st_size
+
+
+@contextmanager
+def postgresql(plan: FleetPlan, cache: Path) -> Iterator[tuple[str, int]]:
+    """Likewise. The server has PostgreSQL's default memory and planner settings."""
+
+    def make(folder: Path) -> None:
+        file = sqlite_file(plan, cache)
+        with Postgres() as server:
+            load(file, server.url())
+            server.stop()
+            shutil.move(server.folder / "data", folder / "data")
+            (folder / "password").write_text(server.password)
+
+    with _Restored(cached(cache, "fleet-postgresql", make, *_SOURCES)) as server:
+        with psycopg.connect(server.url()) as connection:
+            [[size]] = connection.execute("SELECT pg_database_size(current_database())")
+        yield server.url(), size
+
+
+def load(file: Path, url: str) -> None:
+    """With the indexes built last, and vacuumed as autovacuum would have done over the months."""
+    Store.open(url).close()
+    with psycopg.connect(url, autocommit=True) as connection:
+        indexes = connection.execute(
+            "SELECT indexname, indexdef FROM pg_indexes WHERE schemaname = 'public' AND indexdef NOT LIKE '%UNIQUE%'"
+        ).fetchall()
+        for name, _ in indexes:
+            connection.execute(f"DROP INDEX {name}")
+        copy_into_postgresql(file, url)
+        connection.execute("SET maintenance_work_mem = '512MB'")
+        for _, definition in indexes:
+            connection.execute(definition)
+        connection.execute("VACUUM (FREEZE, ANALYZE)")
+
+
+class _Restored(Postgres):
+    def __init__(self, kept: Path) -> None:
+        super().__init__()
+        self._kept = kept
+        self.password = (kept / "password").read_text()
+
+    def _initialize(self, password_file: Path) -> None:
+        data = Path(shutil.copytree(self._kept / "data", self.folder / "data"))
+        owner = self.folder.stat()
+        for path in (data, *data.rglob("*")):
+            os.chown(path, owner.st_uid, owner.st_gid)
