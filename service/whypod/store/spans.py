@@ -99,10 +99,14 @@ def ended_spans(
     return [_label_span(row, head) for row in rows]
 
 
-def standing_taint_spans(connection: sa.Connection, head: Row, taint: Taint, at: Millis | None) -> list[TaintSpan]:
+def standing_taint_spans(
+    connection: sa.Connection, head: Row, taint: Taint, at: Millis | None, changed_only: bool
+) -> list[TaintSpan]:
     table = tables.taint_spans.table
     c = table.c
     is_that_taint = sa.and_(c.key == taint.key, c.value == taint.value, c.effect == taint.effect)
+    if changed_only:
+        is_that_taint &= c.last_seen_absent_at.is_not(None)
     query = holding(tables.taint_spans_by_moment, at, c.cluster_id == head.id, is_that_taint, published(table, [head]))
     rows = sorted(connection.execute(query), key=lambda row: (row.start_at, row.id), reverse=True)
     return [to_taint_span(row, head) for row in rows]
