@@ -12,6 +12,8 @@ from tests.support.processes import Process, free_port
 from tests.support.waiting import eventually
 from whypod.kube.kinds import KINDS
 
+_PATIENCE_SECONDS = 900
+
 
 class Plane(ControlPlane):
     """It starts from a copy of etcd's `data`, if that is given."""
@@ -30,14 +32,14 @@ class Plane(ControlPlane):
         # A filtered list is refused until the watch cache is full. Whoever came first would be timed waiting for that.
         for kind in ("Pod", "Node", "ReplicaSet", "Deployment"):
             path = f"{KINDS[kind].path}?resourceVersion=0&labelSelector=nothing"
-            eventually(lambda path=path: self._answers(path), timeout=600)
+            eventually(lambda path=path: self._answers(path), timeout=_PATIENCE_SECONDS)
 
     def start_measured_scheduler(self, config: Path) -> tuple[Process, str]:
         """Also returns the URL of its metrics."""
         port = free_port()
         flags = [f"--config={config}", "--authorization-always-allow-paths=/readyz,/metrics"]
         process = self._start("scheduler", "kube-scheduler", *self._serving_flags(port), *flags)
-        process.wait_until(lambda: self._answers(f"https://127.0.0.1:{port}/readyz"), timeout=600)
+        process.wait_until(lambda: self._answers(f"https://127.0.0.1:{port}/readyz"), timeout=_PATIENCE_SECONDS)
         return process, f"https://127.0.0.1:{port}/metrics"
 
     def save(self, data: Path) -> None:
@@ -45,6 +47,12 @@ class Plane(ControlPlane):
         self.stop("apiserver")
         self._processes.pop("etcd").stop(signal.SIGTERM)
         shutil.move(self.folder / "etcd", data)
+
+    def _apiserver_is_ready(self) -> bool:
+        """It waits here, since reading a large cluster takes longer than the tests allow for a start."""
+        is_ready = super()._apiserver_is_ready
+        eventually(lambda: not self.running("apiserver") or is_ready(), timeout=_PATIENCE_SECONDS)
+        return self.running("apiserver")
 
     def _resettable(self) -> list[Resource]:
         """It is never reset, and listing everything would take minutes."""
