@@ -18,13 +18,10 @@ class Sealed(msgspec.Struct, frozen=True, gc=False):
     kind: str
     namespace: str
     name: str
+    owner: Owner | None
+    """A workload's, so that a chain of owners can be followed without opening any."""
 
     def open(self) -> Fact:
-        raise NotImplementedError
-
-    @property
-    def owner(self) -> Owner | None:
-        """A workload's, without decoding the rest."""
         raise NotImplementedError
 
 
@@ -73,6 +70,15 @@ class Catalog:
         for name, entry in facts.items():
             if (owner := cast("Owned", entry).owner) and (owner.name, owner.kind) == (parent.name, parent.kind):
                 yield cast("Workload", _look_at(facts, name))
+
+    def top_workloads(self) -> Iterator[Workload]:
+        """Those that no other workload owns. The others, which are most, stay sealed."""
+        for kind in WORKLOAD_KINDS:
+            for facts in self._kinds.get(kind, {}).values():
+                for name, entry in facts.items():
+                    owner = cast("Workload | Sealed", entry).owner
+                    if owner is None or owner.kind not in WORKLOAD_KINDS:
+                        yield cast("Workload", _look_at(facts, name))
 
     def find(self, kind: str, namespace: str, name: str) -> Fact | None:
         facts = self._kinds.get(kind, {}).get(namespace, {})

@@ -21,9 +21,9 @@ _specs_in_use: WeakValueDictionary[bytes, PodSpec] = WeakValueDictionary()
 class Contents:
     """One cluster's values. Each is decoded once, so whatever is built from them shares them."""
 
-    def __init__(self, cluster_id: int) -> None:
+    def __init__(self, cluster_id: int, bodies: dict[int, bytes] | None = None) -> None:
         self.cluster_id = cluster_id
-        self._bodies: dict[int, bytes] = {}
+        self._bodies = bodies or {}
         self._values: dict[tuple[int, Any], Any] = {}
         self._atoms: dict[Any, Any] = {}
 
@@ -32,6 +32,10 @@ class Contents:
             c = contents.c
             query = sa.select(c.id, c.body).where(c.cluster_id == self.cluster_id, one_of(connection, c.id, missing))
             self._bodies.update(connection.execute(query).all())
+
+    def bodies(self, ids: Iterable[int]) -> dict[int, bytes]:
+        """Of values that have been fetched. They are all that another `Contents` needs to give them."""
+        return {each: self._bodies[each] for each in ids}
 
     def decode(self, content_id: int, value_type: Any) -> Any:
         """A value that has been fetched."""

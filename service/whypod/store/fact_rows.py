@@ -1,13 +1,14 @@
 """A fact of any kind but Pod as a row of `facts`, and back. Nothing here depends on a kind's fields."""
 
+import marshal
 import sys
-from collections.abc import Callable, Sequence
-from functools import cache
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, lru_cache
 from typing import Any
 
 import msgspec
 import sqlalchemy as sa
-from msgspec.structs import replace
 
 from whypod.kube.base import Fact, to_plain
 from whypod.kube.catalog import Sealed
@@ -18,13 +19,16 @@ from whypod.kube.pods import Owner
 from whypod.kube.workloads import WORKLOAD_KINDS
 from whypod.store import encoding
 from whypod.store.contents import Contents
-from whypod.store.database import Row, getter
+from whypod.store.database import Row, chunks, getter
 from whypod.store.tables import facts
 
 CLUSTER_INFO = ClusterInfo.__name__
 _LARGEST_INLINE_FIELD = 80
-_NO_PARTS = encoding.encode({})
+_FACTS_PER_CRATE = 32
 _stored_values = getter(facts, "kind", "namespace", "name", "uid", "body", "parts")
+
+_Parts = dict[str, int]
+_Stored = tuple[str, str, str, str, bytes, _Parts]
 
 
 def fact_columns(fact: Fact, content_id: Callable[[object, bytes], int]) -> dict[str, Any]:
@@ -48,7 +52,7 @@ def is_readable(kind: str) -> bool:
 
 
 class FactDecoder:
-    """The facts from one decoder share their bulky parts."""
+    """For rows that begin with the columns of `facts`. The facts from one decoder share their bulky parts."""
 
     def __init__(self, contents: Contents, *, brief: bool = False) -> None:
         """`brief` leaves out the bulky fields that no filter reads: a node's images, and a workload's but its owner."""
@@ -56,62 +60,77 @@ class FactDecoder:
         self._brief = brief
 
     def decode(self, connection: sa.Connection, rows: Sequence[Row]) -> list[Fact]:
-        return [each.open() for each in self.seal(connection, rows)]
+        return [_fact(self._contents, *each) for each in self._fetch(connection, rows)]
 
-    def seal(self, connection: sa.Connection, rows: Sequence[Row]) -> list[Sealed]:
-        """The rows must begin with the columns of `facts`. Opening what it returns needs no database."""
+    def seal(self, connection: sa.Connection, rows: Sequence[Row]) -> Iterator[Sealed]:
+        """Opening them needs no database. Neighbours are much alike, so they are compressed together."""
+        for some in chunks(self._fetch(connection, rows), _FACTS_PER_CRATE):
+            bodies = self._contents.bodies(_content_ids(some))
+            crate = zlib.compress(marshal.dumps((self._contents.cluster_id, bodies, some)), level=1)
+            for place, (kind, namespace, name, _, body, parts) in enumerate(some):
+                owner = self._owner(body, parts) if kind in WORKLOAD_KINDS else None
+                yield _Crated(kind, namespace, name, owner, crate, place)
+
+    def _owner(self, body: bytes, parts: _Parts) -> Owner | None:
+        if "owner" in parts:
+            owner: Owner | None = self._contents.decode(parts["owner"], Owner)
+        else:
+            owner = encoding.decode(body, _Owned).owner if b'"owner"' in body else None
+        return owner and Owner(sys.intern(owner.kind), owner.name, sys.intern(owner.api_version))
+
+    def _fetch(self, connection: sa.Connection, rows: Sequence[Row]) -> list[_Stored]:
         found = [
-            _StoredFact(sys.intern(kind), sys.intern(namespace), name, uid, body, parts, self._contents)
+            (sys.intern(kind), sys.intern(namespace), name, uid, body, self._wanted(kind, encoding.decode(parts)))
             for kind, namespace, name, uid, body, parts in map(_stored_values, rows)
         ]
-        if self._brief:
-            found = list(map(_shortened, found))
-        ids = (content_id for each in found for content_id in encoding.decode(each.parts).values())
-        self._contents.fetch(connection, ids)
-        return list(found)
+        self._contents.fetch(connection, _content_ids(found))
+        return found
 
-
-class _StoredFact(Sealed, frozen=True):
-    uid: str
-    body: bytes
-    parts: bytes
-    contents: Contents
-
-    def open(self) -> Fact:
-        fact_type = ClusterInfo if self.kind == CLUSTER_INFO else KINDS[self.kind].fact_type
-        fields = _fields(fact_type)
-        small = {
-            field.name: self.contents.shared(msgspec.convert(value, field.type))
-            for name, value in encoding.decode(self.body).items()
-            if (field := fields.get(name))
-        }
-        bulky = {
-            field.name: self.contents.get(content_id, field.type)
-            for name, content_id in encoding.decode(self.parts).items()
-            if (field := fields.get(name))
-        }
-        return fact_type(uid=self.uid, name=self.name, namespace=self.namespace, **small, **bulky)
-
-    @property
-    def owner(self) -> Owner | None:
-        for body in (self.body, self.parts):
-            if b'"owner"' in body and (owner := encoding.decode(body, _Owned).owner):
-                return owner if isinstance(owner, Owner) else self.contents.get(owner, Owner | None)
-        return None
+    def _wanted(self, kind: str, parts: _Parts) -> _Parts:
+        if self._brief and kind in WORKLOAD_KINDS:
+            return {name: content_id for name, content_id in parts.items() if name == "owner"}
+        if self._brief and kind == Node.__name__:
+            parts.pop("images", None)
+        return parts
 
 
 class _Owned(msgspec.Struct):
-    owner: Owner | int | None = None
-    """Among the parts, it is the id of a content."""
+    owner: Owner | None = None
 
 
-def _shortened(fact: _StoredFact) -> _StoredFact:
-    parts = encoding.decode(fact.parts)
-    if fact.kind in WORKLOAD_KINDS:
-        parts = {name: content_id for name, content_id in parts.items() if name == "owner"}
-    elif fact.kind == Node.__name__:
-        parts.pop("images", None)
-    return replace(fact, parts=encoding.encode_plain(parts) if parts else _NO_PARTS)
+class _Crated(Sealed, frozen=True):
+    crate: bytes
+    place: int
+
+    def open(self) -> Fact:
+        contents, stored = _unpacked(self.crate)
+        return _fact(contents, *stored[self.place])
+
+
+@lru_cache(maxsize=8)
+def _unpacked(crate: bytes) -> tuple[Contents, list[_Stored]]:
+    cluster_id, bodies, stored = marshal.loads(zlib.decompress(crate))
+    return Contents(cluster_id, bodies), stored
+
+
+def _content_ids(stored: list[_Stored]) -> list[int]:
+    return [content_id for each in stored for content_id in each[-1].values()]
+
+
+def _fact(contents: Contents, kind: str, namespace: str, name: str, uid: str, body: bytes, parts: _Parts) -> Fact:
+    fact_type = ClusterInfo if kind == CLUSTER_INFO else KINDS[kind].fact_type
+    fields = _fields(fact_type)
+    small = {
+        field.name: contents.shared(msgspec.convert(value, field.type))
+        for key, value in encoding.decode(body).items()
+        if (field := fields.get(key))
+    }
+    bulky = {
+        field.name: contents.get(content_id, field.type)
+        for key, content_id in parts.items()
+        if (field := fields.get(key))
+    }
+    return fact_type(uid=uid, name=name, namespace=namespace, **small, **bulky)
 
 
 @cache

@@ -1,5 +1,6 @@
 """A cluster's facts at a moment, and what has changed since a snapshot."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import cast
 
@@ -53,7 +54,8 @@ def load(connection: sa.Connection, head: Row, at: Millis | None, brief: bool) -
     fact_query = holding(tables.facts_by_moment, at, facts.c.cluster_id == head.id, published(facts, [head]))
     pod_query = holding(tables.pods_by_moment, at, pods.c.cluster_id == head.id, published(pods, [head]))
     with left_uncollected():
-        return Loaded(head.sequence, _read(connection, head, fact_query, pod_query, at, brief=brief))
+        entries = [*_read_facts(connection, head, fact_query, brief), *_read_pods(connection, head, pod_query, at)]
+    return Loaded(head.sequence, entries)
 
 
 def nodes(connection: sa.Connection, head: Row, at: Millis | None) -> list[Node]:
@@ -78,8 +80,9 @@ def changes(connection: sa.Connection, head: Row, since_sequence: int) -> Delta:
         )
 
     fact_rows, pod_rows = touched(tables.facts_by_sequence, facts), touched(tables.pods_by_sequence, pods)
-    open_facts, open_pods = fact_rows.where(facts.c.end_at.is_(None)), pod_rows.where(pods.c.end_at.is_(None))
-    upserts = list(map(opened, _read(connection, head, open_facts, open_pods, None)))
+    open_facts = [row for row in connection.execute(fact_rows.where(facts.c.end_at.is_(None))) if is_readable(row.kind)]
+    upserts = FactDecoder(Contents(head.id)).decode(connection, open_facts)
+    upserts += _read_pods(connection, head, pod_rows.where(pods.c.end_at.is_(None)), None)
     ended = (
         rows.with_only_columns(kind, c.namespace, c.name, c.uid).where(c.end_at.is_not(None))
         for rows, kind, c in ((fact_rows, facts.c.kind, facts.c), (pod_rows, sa.literal(Pod.__name__), pods.c))
@@ -101,24 +104,17 @@ def bound_at(connection: sa.Connection, head: Row, pod: Pod) -> Millis | None:
     return connection.scalar(using(tables.pods_by_uid, query).order_by(pods.c.start_at.desc()).limit(1))
 
 
-def _read(
-    connection: sa.Connection,
-    head: Row,
-    fact_query: sa.Executable,
-    pod_query: sa.SelectBase,
-    at: Millis | None,
-    *,
-    brief: bool = False,
-) -> list[Entry]:
-    # Sealed facts hold on to their contents, so those of nodes and pods are kept apart.
-    decoded = Contents(head.id)
-    node_decoder, pod_decoder = FactDecoder(decoded, brief=brief), PodDecoder(decoded, at)
-    sealer = FactDecoder(Contents(head.id), brief=brief)
-    found: list[Entry] = []
-    for rows in connection.execute(fact_query).partitions(_ROWS_AT_ONCE):
-        found += node_decoder.decode(connection, [row for row in rows if _kind(row) == _NODE])
-        found += sealer.seal(connection, [row for row in rows if _kind(row) != _NODE and is_readable(_kind(row))])
-    for some in pod_decoder.read(connection, pod_query.subquery()):
+def _read_facts(connection: sa.Connection, head: Row, query: sa.Executable, brief: bool) -> Iterator[Entry]:
+    node_decoder = FactDecoder(Contents(head.id), brief=brief)
+    for rows in connection.execute(query).partitions(_ROWS_AT_ONCE):
+        yield from node_decoder.decode(connection, [row for row in rows if _kind(row) == _NODE])
+        others = [row for row in rows if _kind(row) != _NODE and is_readable(_kind(row))]
+        yield from FactDecoder(Contents(head.id), brief=brief).seal(connection, others)
+
+
+def _read_pods(connection: sa.Connection, head: Row, query: sa.SelectBase, at: Millis | None) -> list[Pod]:
+    found = []
+    for some in PodDecoder(Contents(head.id), at).read(connection, query.subquery()):
         check_deadline()
         found += some
     return found
