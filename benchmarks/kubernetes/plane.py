@@ -27,8 +27,9 @@ class Plane(ControlPlane):
             shutil.copytree(data, self.folder / "etcd")
 
     def start_apiserver(self, *flags: str) -> None:
-        # PodSecurity would keep a second copy of every pod.
-        super().start_apiserver("--disable-admission-plugins=PodSecurity", *flags)
+        # The scheduler lists all pods in one request, which may take more than the usual minute.
+        patience = f"--request-timeout={_PATIENCE_SECONDS}s"
+        super().start_apiserver("--disable-admission-plugins=PodSecurity", patience, *flags)
         # A filtered list is refused until the watch cache is full. Whoever came first would be timed waiting for that.
         for kind in ("Pod", "Node", "ReplicaSet", "Deployment"):
             path = f"{KINDS[kind].path}?resourceVersion=0&labelSelector=nothing"
