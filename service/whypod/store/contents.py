@@ -1,7 +1,7 @@
 """Reading the values that are stored once by content."""
 
 from collections.abc import Iterable
-from typing import Any, TypeVar, cast
+from typing import Any
 from weakref import WeakValueDictionary
 
 import sqlalchemy as sa
@@ -11,8 +11,6 @@ from whypod.kube.podspec import PodSpec
 from whypod.store import encoding
 from whypod.store.database import one_of
 from whypod.store.tables import contents
-
-T = TypeVar("T")
 
 # Replicas arrive over many snapshots. With a spec for each arrival, a state would grow to several times its size.
 _specs_in_use: WeakValueDictionary[bytes, PodSpec] = WeakValueDictionary()
@@ -49,11 +47,11 @@ class Contents:
             value = self._values[content_id, value_type] = self.shared(self.decode(content_id, value_type))
             return value
 
-    def shared(self, value: T) -> T:
+    def shared(self, value: Any) -> Any:
         """An equal value, whose texts are those that were met before. Most of the labels of nodes are alike."""
         share = self._atoms.setdefault
         if type(value) is dict:
-            return cast(T, {share(key, key): share(it, it) if type(it) is str else it for key, it in value.items()})
+            return {share(key, key): share(each, each) if type(each) is str else each for key, each in value.items()}
         return share(value, value) if type(value) is str else value
 
     def spec(self, content_id: int) -> PodSpec:
