@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from tests.scheduler import generator
-from tests.support.objects import facts
+from tests.support.objects import facts, node, pod
 from whypod.kube.cluster import ClusterInfo
 from whypod.kube.nodes import Node
 from whypod.kube.pods import Pod
@@ -41,9 +41,20 @@ def test_any_sequence_of_changes_equals_a_fresh_build(seed, monkeypatch):
         for key in removals:
             del present[key[:3]]
         present |= upserts
-        state = (state.advanced if is_kept else state.changed)(upserts.values(), removals)
-        assert _answers(state) == _answers(State.of(present.values()))
+        former, state = state, (state.advanced if is_kept else state.changed)(upserts.values(), removals)
+        if chance.random() < 0.3:
+            state = state.tidied()
+            state.index_like(former)
+        fresh = State.of(present.values())
+        assert _answers(state) == _answers(fresh)
+        assert list(state.nodes.taints) == list(fresh.nodes.taints)
     assert _answers(State(first.nodes, first.pods, first.catalog)) == first_answers
+
+
+def test_a_node_that_joins_finds_the_pods_that_were_bound_to_it():
+    before = State.of(facts(node("b"), pod("early", on="a", cpu="3"), pod("other", on="b", cpu="1")))
+    assert before.pods.used("cpu").tolist() == [1000]
+    assert before.changed(facts(node("a"))).pods.used("cpu").tolist() == [3000, 1000]
 
 
 def _facts(objects):
@@ -63,12 +74,12 @@ def _upserts(chance, supply, present):
     for _ in range(chance.randrange(3)):
         field = chance.choice(("labels", "taints", "allocatable", "unschedulable", "images"))
         yield replace(chance.choice(nodes), **{field: getattr(chance.choice(nodes), field)})
-    for pod in chance.sample([fact for fact in present if isinstance(fact, Pod)], 2):
-        yield replace(pod, node_name=chance.choice(("", chance.choice(nodes).name)))
+    for each in chance.sample([fact for fact in present if isinstance(fact, Pod)], 2):
+        yield replace(each, node_name=chance.choice(("", chance.choice(nodes).name)))
 
 
 def _answers(state):
-    return {pod.full_name: _answer(state, pod) for pod in state.pods if not pod.node_name}
+    return {each.full_name: _answer(state, each) for each in state.pods if not each.node_name}
 
 
 def _answer(state, pod):

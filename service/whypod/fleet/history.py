@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 
 from whypod.advice.context import Departure, History, LabelChange, PastNode, TaintAddition, Version
@@ -108,7 +109,8 @@ class StoredHistory(History):
     def earlier(self, kind: str, namespace: str, name: str, until: Millis) -> Sequence[Version]:
         key, cluster = (kind, namespace, name), self.record.name
         if key not in self.listed:
-            return self.store.versions_of(cluster, key, None, until, _MOST_VERSIONS)
+            read = partial(self.store.versions_of, cluster, key, None, until, _MOST_VERSIONS)
+            return self.state.nodes.remember(("versions", name, until), read) if kind == "Node" else read()
         # No version began between the last change and the newest snapshot.
         moment = "newest" if until == self.record.as_of else until
         known: dict[tuple[str, str, str], Sequence[Version]]

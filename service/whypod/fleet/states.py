@@ -89,11 +89,11 @@ class StateCache:
     def exchange(self, key: Key, generation: Generation, equal: State) -> None:
         """Put another state with the same facts in that generation's place, also if it has been advanced since."""
         with self._loading_of(key):
-            current, fresh = self._generations.get(key), replace(generation, state=equal)
-            if current is generation:
+            fresh = replace(generation, state=equal)
+            if self._generations.get(key) is generation:
                 self._renew(key, fresh)
-            elif current and current.term == generation.term:
-                self._renew(key, self._advanced(key, fresh, current.term))
+            elif (record := self._store.cluster(key.cluster)) and record.descends_from(fresh.term, fresh.sequence):
+                self._renew(key, self._advanced(key, fresh, record.term))
 
     def _loading_of(self, key: Key) -> threading.Lock:
         with self._lock:

@@ -70,16 +70,18 @@ class Column(Indexed, Generic[V]):
         self.values = list(code_of)
 
     def __getitem__(self, row: int) -> V:
-        return self.values[self.codes[row]]
+        return self.values[int(self.codes[row])]
 
-    def replaced(self, changes: Mapping[int, V]) -> "Column[V]":
-        """A copy with other values on a few rows."""
-        code_of, codes = dict(self.code_of), self.codes.copy()
+    def replaced(self, changes: Mapping[int, V], origins: Indexes | None = None) -> "Column[V]":
+        """A copy with other values on a few rows. Where rows come or go, `origins` has the former row of the others."""
+        code_of, codes = dict(self.code_of), self.codes.copy() if origins is None else self.codes.take(origins)
         codes[list(changes)] = [code_of.setdefault(value, len(code_of)) for value in changes.values()]
         first_row = np.full(len(code_of), len(codes))
         np.minimum.at(first_row, codes, np.arange(len(codes)))
         order, values = first_row.argsort(), list(code_of)
-        copy = Column(values[code] for code in order[: np.count_nonzero(first_row < len(codes))].tolist())
+        copy: Column[V] = Column(())
+        copy.values = list(map(values.__getitem__, order[: np.count_nonzero(first_row < len(codes))].tolist()))
+        copy.code_of = dict(zip(copy.values, range(len(copy.values)), strict=True))
         copy.codes = order.argsort().take(codes)
         return copy
 
@@ -224,4 +226,13 @@ class LabelColumns(Indexed):
         copy = LabelColumns(labels)
         copy._derived = {key: column for key, column in self._derived.copy().items() if key[1] not in touched}
         copy.keys = self.keys | touched
+        return copy
+
+    def rearranged(self, labels: Sequence[Mapping[str, str]], new_rows: list[int], origins: Indexes) -> "LabelColumns":
+        """For rows that are all as they were in `origins`, except the new ones."""
+        copy = LabelColumns(labels)
+        for (build, key), column in self._derived.copy().items():
+            copy._derived[build, key] = column.replaced({row: labels[row].get(key) for row in new_rows}, origins)
+        if len(labels) - len(new_rows) == len(self._labels):
+            copy.keys = self.keys.union(*(labels[row] for row in new_rows))
         return copy

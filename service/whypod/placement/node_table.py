@@ -1,6 +1,8 @@
 """A cluster's nodes as columns. A node's row is its place in the order of names."""
 
 from collections.abc import Collection, Iterable, Sequence
+from itertools import repeat
+from operator import attrgetter
 
 import numpy as np
 
@@ -13,14 +15,15 @@ from whypod.kube.taints import Taint, Toleration, is_tolerated
 from whypod.placement.columns import Column, LabelColumns, Mask, Numbers, rows
 from whypod.placement.indexes import Indexed, Memory, lazy
 
+_FEW_NODES = 100
+
 
 class NodeTable(Indexed):
     """Immutable."""
 
     def __init__(self, nodes: Iterable[Node] = ()) -> None:
-        self.nodes = sorted(nodes, key=lambda node: node.name)
+        self.nodes = sorted(nodes, key=attrgetter("name"))
         self.row_of = {node.name: row for row, node in enumerate(self.nodes)}
-        self.labels = LabelColumns([node.labels for node in self.nodes])
         self.remember = Memory()
         """For results that hold until a node changes."""
 
@@ -53,7 +56,7 @@ class NodeTable(Indexed):
         return self.derived(NodeTable._allocatable, resource)
 
     def _allocatable(self, resource: str) -> Numbers:
-        return np.array([amount(resource, node.allocatable.get(resource, 0)) for node in self.nodes], np.int64)
+        return _amounts(self.nodes, resource)
 
     def pools(self, pool_labels: tuple[str, ...]) -> Column[str | None]:
         return self.derived(NodeTable._pools, pool_labels)
@@ -61,6 +64,10 @@ class NodeTable(Indexed):
     def _pools(self, pool_labels: tuple[str, ...]) -> Column[str | None]:
         present = [key for key in pool_labels if key in self.labels.keys]
         return Column(node.pool(present) for node in self.nodes)
+
+    @lazy
+    def labels(self) -> LabelColumns:
+        return LabelColumns([node.labels for node in self.nodes])
 
     @lazy
     def resources(self) -> frozenset[str]:
@@ -134,8 +141,24 @@ class NodeTable(Indexed):
         if removals or any(node.name not in self.row_of for node in upserts):
             gone = {key.uid for key in removals}
             kept = {node.name: node for node in self.nodes if node.uid not in gone}
-            return NodeTable((kept | {node.name: node for node in upserts}).values())
+            table = NodeTable((kept | {node.name: node for node in upserts}).values())
+            if len(self) and len(upserts) <= _FEW_NODES:
+                table._take_columns_of(self, {table.row_of[node.name]: node for node in upserts})
+            return table
         return self._edited({self.row_of[node.name]: node for node in upserts})
+
+    def _take_columns_of(self, former: "NodeTable", changes: dict[int, Node]) -> None:
+        """Moving the rows of the columns takes far less than reading all the nodes again."""
+        origins = np.fromiter(map(former.row_of.get, self.row_of, repeat(0)), np.intp, len(self))
+        new_rows, new_nodes = list(changes), changes.values()
+        self.labels = former.labels.rearranged([node.labels for node in self.nodes], new_rows, origins)
+        self.taint_lists = former.taint_lists.replaced({row: node.taints for row, node in changes.items()}, origins)
+        if len(self) - len(changes) == len(former):
+            self.resources = former.resources.union(*(node.allocatable for node in new_nodes))
+        for (build, argument), column in former._derived.copy().items():
+            if build is NodeTable._allocatable:
+                amounts = self._derived[build, argument] = column.take(origins)
+                amounts[new_rows] = _amounts(new_nodes, argument)
 
     def _edited(self, changes: dict[int, Node]) -> "NodeTable":
         """The rows stay where they are, so most of what has been worked out still holds."""
@@ -160,3 +183,7 @@ class NodeTable(Indexed):
         taints = {row: node.taints for row, node in changes.items()}
         copy.taint_lists = self.taint_lists if untouched("taints") else self.taint_lists.replaced(taints)
         return copy
+
+
+def _amounts(nodes: Iterable[Node], resource: str) -> Numbers:
+    return np.array([amount(resource, node.allocatable.get(resource, 0)) for node in nodes], np.int64)

@@ -6,7 +6,7 @@ hypothetical cheap.
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, compress
+from itertools import chain, compress, repeat
 
 import numpy as np
 
@@ -37,10 +37,9 @@ class Layer:
     _used: dict[tuple[str, bool], Numbers] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, batch: PodBatch, row_of: dict[str, int], alive: Mask | None = None) -> "Layer":
-        alive = np.ones(len(batch.pods), np.bool_) if alive is None else alive
+    def of(cls, batch: PodBatch, row_of: dict[str, int]) -> "Layer":
         row_of_code = np.array([row_of.get(name, NOWHERE) for name in batch.node_names.values], np.intp)
-        return cls(batch, alive, np.where(alive, row_of_code[batch.node_names.codes], NOWHERE), len(row_of))
+        return cls(batch, np.ones(len(batch.pods), np.bool_), row_of_code[batch.node_names.codes], len(row_of))
 
     def placed(self, slots: Indexes) -> Indexes:
         return slots.compress(self.node_rows[slots] != NOWHERE) if len(slots) else slots
@@ -59,6 +58,18 @@ class Layer:
         leaving = self.placed(slots)
         used = {key: amounts - self._sum(key, leaving) for key, amounts in list(self._used.items())}
         return Layer(self.batch, alive, node_rows, self.node_count, used)
+
+    def moved(self, new_rows: Indexes, joined: dict[str, int], node_count: int) -> "Layer":
+        """After nodes have come or gone. `new_rows` has what has become of each former row."""
+        # NOWHERE, as an index, finds itself at the end.
+        node_rows = np.append(new_rows, NOWHERE).take(self.node_rows)
+        arrived = self.batch.on_nodes(joined)
+        arrived = arrived[self.alive[arrived]]
+        node_rows[arrived] = [joined[self.batch.node_names[slot]] for slot in arrived.tolist()]
+        layer, kept = Layer(self.batch, self.alive, node_rows, node_count), new_rows != NOWHERE
+        for key, amounts in list(self._used.items()):
+            layer._used[key] = layer._sum(key, arrived) + totals(new_rows[kept], amounts[kept], node_count)
+        return layer
 
     def pods(self, slots: Indexes) -> list[Pod]:
         return [self.batch.pods[slot] for slot in slots[self.alive[slots]].tolist()] if len(slots) else []
@@ -203,7 +214,9 @@ class PodTable:
         """The same pods, after nodes have come or gone."""
         if row_of is self.row_of:
             return self
-        return PodTable([Layer.of(layer.batch, row_of, layer.alive) for layer in self.layers], row_of, self.sight)
+        new_rows = np.fromiter(map(row_of.get, self.row_of, repeat(NOWHERE)), np.intp, self.node_count)
+        joined = {name: row_of[name] for name in row_of.keys() - self.row_of.keys()}
+        return PodTable([layer.moved(new_rows, joined, len(row_of)) for layer in self.layers], row_of, self.sight)
 
     def compacted(self, patience: float = 1) -> "PodTable":
         """Rebuilt as one batch, if enough has changed for that to pay. With more patience, it takes more."""

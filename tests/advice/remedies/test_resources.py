@@ -39,3 +39,17 @@ def test_every_init_container_that_is_too_large_is_lowered():
     stages = [container("one", cpu="8"), container("two", cpu="6"), container("three", cpu="1")]
     [lowering] = [fix for fix in explain_p(node("a", cpu="4"), pod("p", initContainers=stages)).fixes if fix.verified]
     assert [each.resources.requests["cpu"] for each in lowering.trial.draft.spec.init_containers] == ["4", "4", "1"]
+
+
+def test_too_many_gpus_without_the_toleration_takes_a_larger_node_and_the_toleration():
+    gpu_node = node("g", labels={"pool": "gpu"}, resources={GPU: "4"}, taints=[f"{GPU}=present:NoSchedule"])
+    explanation = explain_p(node("plain"), gpu_node, pod("p", requests={GPU: "8"}, limits={GPU: "8"}))
+    [fix] = [fix for fix in explanation.fixes if "larger" in fix.action]
+    assert fix.action.startswith(f"add a larger node to pool gpu, with at least 8 {GPU} free, and ")
+    assert [(each.key, each.effect) for each in fix.trial.pod.spec.tolerations] == [(GPU, "NoSchedule")]
+    assert not fix.verified
+
+
+def test_a_larger_node_is_not_offered_in_a_pool_that_is_kept_for_others():
+    reserved = node("g", labels={"pool": "gpu"}, cpu="4", taints=[f"{GPU}=present:NoSchedule"])
+    assert not [action for action, _, _ in offered(explain_p(reserved, pod("p", cpu="8"))) if "larger" in action]

@@ -65,7 +65,8 @@ def _on_nodes(
     managers = {manager for _, _, _, manager in touched}
 
     def undo(state: State, pod: Pod) -> tuple[State, Pod]:
-        return state.changed(revert(node) for name in names if (node := state.nodes.find(name))), pod
+        reverted = (revert(node) for name in names if (node := state.nodes.find(name)))
+        return state.remember(("undone", wording, names), lambda: state.changed(reverted)), pod
 
     description = f"{wording} {name_nodes(case, case.state.nodes.named(names))}"
     manager = managers.pop() if len(managers) == 1 else None
@@ -155,7 +156,8 @@ def _departure(case: Case, pool: str | None, event: list[Departure], is_gone: bo
     def undo(state: State, pod: Pod) -> tuple[State, Pod]:
         # A node is usually cordoned and tainted on its way out, so it comes back as it was before that.
         versions = (case.context.history.earlier("Node", "", each.node_name, each.at) for each in event[-3:])
-        return state.changed(node for each in versions if (node := _in_service(case, [v.fact for v in each]))), pod
+        back = (node for each in versions if (node := _in_service(case, [version.fact for version in each])))
+        return state.remember(("back", *event[-3:]), lambda: state.changed(back)), pod
 
     who = listed(names) if len(names) <= 3 else counted(len(names), "node")
     of_pool = f", the last of pool {pool}," if pool and is_gone else f" of pool {pool}" if pool else ""

@@ -1,6 +1,8 @@
 """Remedies that bring something new into the cluster: a node, a device, or a higher priority."""
 
+import dataclasses
 from collections.abc import Iterator
+from functools import reduce
 
 from msgspec.structs import replace
 
@@ -51,8 +53,47 @@ def beyond_the_cluster(trial: Trial) -> Iterator[Edit]:
         yield from supplying(obstacle)
     if crowded := next((found for found in candidates if all(map(_is_local_crowding, found))), None):
         yield from _more_room(trial, crowded)
+    elif edit := next(_larger_behind_taints(trial), None):
+        yield edit
     elif candidates and evaluation.meant.all() and all(any(map(_is_set_aside, found)) for found in candidates):
         yield Edit(action="add a pool without taints", risk=Risk.MEDIUM, breadth=3, by_hand=True)
+
+
+def _larger_behind_taints(trial: Trial) -> Iterator[Edit]:
+    """For a pod that is too large for the nodes that it was meant for, and also lacks their toleration."""
+    nodes, suitable = trial.state.nodes, trial.evaluation.meant
+    for resource in pod_requests(trial.pod.spec, trial.state.release):
+        suitable = suitable & (nodes.allocatable(resource) > 0)
+    for site in sites(trial.evaluation, suitable)[:_MOST_SITES]:
+        found = obstacles(trial, site)
+        crowding = [each for each in found if _is_local_crowding(each)]
+        if not any(map(_is_larger_than_all, crowding)):
+            continue
+        tolerations = [_intended_toleration(each) for each in found if each not in crowding]
+        if all(tolerations):
+            for larger in _more_room(trial, crowding):
+                yield reduce(_with_toleration, filter(None, tolerations), larger)
+
+
+def _is_larger_than_all(obstacle: Obstacle) -> bool:
+    blocker, meant = obstacle.blocker, obstacle.trial.evaluation.meant
+    if not isinstance(blocker, ResourceBlocker):
+        return False
+    return blocker.requested > int(obstacle.state.nodes.allocatable(blocker.resource)[meant].max())
+
+
+def _intended_toleration(obstacle: Obstacle) -> Edit | None:
+    edits = taints.edits(obstacle, obstacle.blocker) if isinstance(obstacle.blocker, TaintBlocker) else ()
+    return next((edit for edit in edits if edit.redraft and edit.risk is Risk.LOW), None)
+
+
+def _with_toleration(edit: Edit, toleration: Edit) -> Edit:
+    def redraft(draft: Draft) -> Draft:
+        for change in filter(None, (edit.redraft, toleration.redraft)):
+            draft = change(draft)
+        return draft
+
+    return dataclasses.replace(edit, action=f"{edit.action}, and {toleration.action}", redraft=redraft)
 
 
 def _is_set_aside(obstacle: Obstacle) -> bool:
