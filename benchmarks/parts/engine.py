@@ -16,7 +16,7 @@ from whypod.store import Store
 
 def measure(run: Run) -> None:
     with Store.open(url_of(run.database())) as store:
-        state = State.of(store.load(NAME).facts)
+        state = State.of(store.load(NAME).entries)
     warm_ups, first, second = subjects(run.cluster)
     run.note("engine.warm_up_ms", sum(_time(state, subject) for subject in warm_ups))
     times = defaultdict(list)
