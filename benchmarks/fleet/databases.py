@@ -1,5 +1,6 @@
 """The fleet in SQLite and in PostgreSQL, each built once and then cached."""
 
+import hashlib
 import os
 import shutil
 from collections.abc import Iterator
@@ -11,16 +12,25 @@ import psycopg
 from benchmarks.databases import url_of
 from benchmarks.fleet.building import build
 from benchmarks.fleet.plan import FleetPlan
-from benchmarks.run import MIGRATIONS, cached
+from benchmarks.run import cached
 from tests.support.postgres import Postgres
 from whypod.store import Store
+from whypod.store.tables import metadata
 from whypod.store.transfer import copy_into_postgresql
 
-_SOURCES = (MIGRATIONS, *(Path(__file__).with_stem(name) for name in ("plan", "present", "past", "building")))
+_SOURCES = [Path(__file__).with_stem(name) for name in ("plan", "present", "past", "building")]
+
+
+def _schema_key() -> str:
+    """A build takes minutes, so only a real change of a column or an index calls for another."""
+    tables = metadata.tables.values()
+    columns = [f"{column} {column.type!r} {column.primary_key}" for table in tables for column in table.c]
+    indexes = [f"{index.name} {index.columns.keys()}" for table in tables for index in table.indexes]
+    return hashlib.sha256(str(sorted(columns + indexes)).encode()).hexdigest()[:10]
 
 
 def sqlite_file(plan: FleetPlan, cache: Path) -> Path:
-    return cached(cache, "fleet-sqlite", lambda folder: build(plan, folder / "db"), *_SOURCES) / "db"
+    return cached(cache, f"fleet-sqlite-{_schema_key()}", lambda folder: build(plan, folder / "db"), *_SOURCES) / "db"
 
 
 @contextmanager
@@ -42,7 +52,7 @@ def postgresql(plan: FleetPlan, cache: Path) -> Iterator[tuple[str, int]]:
             shutil.move(server.folder / "data", folder / "data")
             (folder / "password").write_text(server.password)
 
-    with _Restored(cached(cache, "fleet-postgresql", make, *_SOURCES)) as server:
+    with _Restored(cached(cache, f"fleet-postgresql-{_schema_key()}", make, *_SOURCES)) as server:
         with psycopg.connect(server.url()) as connection:
             [[size]] = connection.execute("SELECT pg_database_size(current_database())")
         yield server.url(), size

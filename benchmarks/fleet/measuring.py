@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from random import Random
 
@@ -35,6 +36,7 @@ class Effort:
     load_seconds: float
     pages_per_filter: int = 12
     reports: int = 3
+    warming_requests: int = 200
 
 
 def measure(plan: FleetPlan, url: str, scratch: Path, effort: Effort) -> dict[str, float]:
@@ -74,6 +76,8 @@ class _Trial:
                 self.figures["states.before_mb"] = self._usage.resident_bytes() / 1e6
                 for cluster in plan.clusters:
                     await client.ask((_LOADS_A_STATE, {"name": cluster.name}))
+                for _, question in islice(self._mix(), effort.warming_requests):
+                    await client.ask(question)
                 self.figures["states.after_mb"] = self._usage.resident_bytes() / 1e6
                 await self._load(effort.load_seconds)
 

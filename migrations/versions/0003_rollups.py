@@ -1,5 +1,7 @@
 """Daily roll-ups for reports, and tallies for counts."""
 
+from typing import Any
+
 import sqlalchemy as sa
 from alembic import op
 from sqlalchemy import BigInteger, Column, Double, Integer, SmallInteger
@@ -17,6 +19,13 @@ _ROLLUPS = {
     "daily_evictions": (["pool", *_WORKLOAD, "taint"], ["evictions"]),
     "daily_usage": (["pool", "resource"], ["requested", "allocatable"]),
     "daily_observation": ([], ["observed", "elapsed"]),
+}
+_TALLIES: dict[str, dict[str, Any]] = {
+    "taint_tallies": {
+        **dict.fromkeys(("key", "effect", "pool", "value", "added_by_manager"), Text),
+        "last_seen_absent_at": SmallInteger,
+    },
+    "wait_tallies": {"cause": Text, "causes": Integer, "outcome": Text, "workload_kind": Text},
 }
 
 
@@ -56,11 +65,7 @@ def _create_tallies() -> None:
         Column("start_at", BigInteger, nullable=False),
         Column("end_at", BigInteger, nullable=False),
     )
-    of_taints = dict.fromkeys(("key", "effect", "pool", "value", "added_by_manager"), Text)
-    for name, traits in (
-        ("taint_tallies", {**of_taints, "last_seen_absent_at": SmallInteger}),
-        ("wait_tallies", {"cause": Text, "causes": Integer, "outcome": Text, "workload_kind": Text}),
-    ):
+    for name, traits in _TALLIES.items():
         op.create_table(
             name,
             Column("cluster_id", Integer, primary_key=True),

@@ -11,7 +11,7 @@ def test_every_request_is_answered_and_every_row_is_made(tmp_path):
     size = Size(2, 10, 6, days=6, taint_spans=400, waits=100, services=12, services_per_cluster=8)
     plan = FleetPlan(size)
     build(plan, tmp_path / "db")
-    figures = measure(plan, url_of(tmp_path / "db"), tmp_path, Effort(load_seconds=0.2, pages_per_filter=1, reports=1))
+    figures = measure(plan, url_of(tmp_path / "db"), tmp_path, Effort(0.2, 1, 1, warming_requests=20))
 
     assert abs(figures["taintHistory.no filter.median_rows"] - size.taint_spans) <= 1
     assert figures["waits.no filter.median_rows"] == size.waits + figures["waits.still open.median_rows"]

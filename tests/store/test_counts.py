@@ -176,7 +176,7 @@ def test_counts_read_the_tallies(file, tmp_path):
             pass
         with database.write() as connection:
             for tally in (tables.taint_tallies, tables.wait_tallies):
-                is_one = (tally.c.serial == 1) & (tally.c.at == connection.scalar(sa.func.max(tally.c.at)))
+                is_one = (tally.c.serial == 1) & (tally.c.at == connection.scalar(sa.func.min(tally.c.at)))
                 connection.execute(tally.update().where(is_one).values(count=tally.c["count"] + 1))
         after = store.taint_spans(SpanFilter()).total_count, store.waits(WaitSearch()).total_count
     assert after == (before[0] + 1, before[1] + 1)

@@ -163,13 +163,13 @@ class ClusterView:
     def workload_keys(self, namespace: str | None, selector: LabelSelector) -> list[WorkloadKey]:
         """Those whose own labels or whose pods' labels match."""
         state = self.state
-        workloads = [each for kind in WORKLOAD_KINDS for each in state.catalog.workloads(kind, namespace)]
+        workloads = state.remember("top workloads", lambda: list(state.catalog.top_workloads()))
         for key, values in ((each.key, each.values) for each in selector.requirements if each.operator == "In"):
             workloads = [w for w in workloads if w.labels.get(key) in values or w.template_labels.get(key) in values]
         keys = {
             WorkloadKey(workload.kind, workload.namespace, workload.name)
             for workload in workloads
-            if not (workload.owner and workload.owner.kind in WORKLOAD_KINDS)
+            if namespace in (None, workload.namespace)
             and (selector.matches(workload.labels) or selector.matches(workload.template_labels))
         }
         pods = state.pods.listed(lambda batch: batch.matching(selector, None if namespace is None else [namespace]))

@@ -6,7 +6,7 @@ A count is exact. Whole weeks come from the tallies, and the rest from a few ran
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -15,10 +15,15 @@ from whypod.store.database import Condition, Query, Row, one_of, using
 from whypod.store.intervals import CLOSED_CLASSES, OPEN, duration_class, ended_since
 from whypod.store.paging import Ordering
 from whypod.store.tables import tally_ranges
-from whypod.store.tallies import Tallied, edges
+from whypod.store.tallies import ALL_WEEKS, Tallied, edges
 
-_Range = tuple[Millis, Millis]
 _EVER = -(2**62)
+
+
+class _Weeks(NamedTuple):
+    since: Millis
+    before: Millis
+    are_all: bool
 
 
 @dataclass(frozen=True)
@@ -67,7 +72,7 @@ class Selection:
         """Those in which a row can be long enough."""
         return range(duration_class(self.least_duration or 0), CLOSED_CLASSES.stop)
 
-    def _whole_weeks(self, connection: sa.Connection) -> dict[int, _Range]:
+    def _whole_weeks(self, connection: sa.Connection) -> dict[int, _Weeks]:
         """What ended within the window overlaps it. A week that has lost rows to pruning is no use."""
         weeks = {}
         for cluster_id, start, end in connection.execute(sa.select(tally_ranges)):
@@ -75,10 +80,10 @@ class Selection:
                 earliest = max(_EVER if moment is None else moment for moment in (self.since, head.horizon))
                 latest = end if self.until is None else self.until
                 if len(inside := [edge for edge in edges(start, end) if earliest <= edge <= latest]) > 1:
-                    weeks[cluster_id] = inside[0], inside[-1]
+                    weeks[cluster_id] = _Weeks(inside[0], inside[-1], (inside[0], inside[-1]) == (start, end))
         return weeks
 
-    def _count(self, connection: sa.Connection, cluster_ids: list[int], weeks: _Range | None) -> int:
+    def _count(self, connection: sa.Connection, cluster_ids: list[int], weeks: _Weeks | None) -> int:
         c, classes = self.tallied.table.c, self._classes
         since = _EVER if self.since is None else self.since
         ranges, parts = [self._is_open], []
@@ -86,10 +91,11 @@ class Selection:
             # Only some rows of the shortest class are long enough.
             doubtful, classes = (classes[:1], classes[1:]) if self.least_duration else ((), classes)
             ranges += ended_since(c, doubtful, since, self.until)
-            if since < weeks[0]:
-                ranges.append(c.duration_class.in_(classes) & (c.end_at >= since) & (c.end_at < weeks[0]))
-            since, t = weeks[1], self.tallied.tally.c
-            in_weeks = one_of(connection, t.cluster_id, cluster_ids), t.at >= weeks[0], t.at < weeks[1]
+            if since < weeks.since:
+                ranges.append(c.duration_class.in_(classes) & (c.end_at >= since) & (c.end_at < weeks.since))
+            since, t = weeks.before, self.tallied.tally.c
+            is_then = t.at == ALL_WEEKS if weeks.are_all else (t.at >= weeks.since) & (t.at < weeks.before)
+            in_weeks = one_of(connection, t.cluster_id, cluster_ids), is_then
             tallied = sa.select(sa.func.sum(t["count"])).where(*in_weeks, *self.traits(self.tallied.tally))
             parts.append(tallied.where(t.duration_class >= classes.start) if self.least_duration else tallied)
         ranges += ended_since(c, classes, since, self.until)

@@ -3,6 +3,7 @@
 They may hold some that are gone. Whatever they point at is then looked up in the database.
 """
 
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -36,6 +37,7 @@ class Words:
     def __init__(self, read: _Reader) -> None:
         self._read = read
         self._known: dict[int, _Known] = {}
+        self._reading = threading.Lock()
 
     def clusters_with(self, connection: sa.Connection, heads: Mapping[int, Row], parts: Sequence[str]) -> set[int]:
         """Those in which a word may contain one of the parts."""
@@ -46,6 +48,11 @@ class Words:
         known = self._known.get(head.id)
         if known and known.head == head:
             return known.text
+        with self._reading:  # Requests that come together after a start would each read the whole fleet.
+            return self._caught_up(connection, head)
+
+    def _caught_up(self, connection: sa.Connection, head: Row) -> str:
+        known = self._known.get(head.id)
         if known and _can_follow(known, head):
             new = set(self._read(connection, head, known.head)) if head.revision > known.head.sequence else ()
             known = known._replace(head=head, text=known.text + "".join(w for w in new if w not in known.text))
@@ -69,7 +76,8 @@ class Hints:
 
 
 def label_word(key: str, value: str) -> str:
-    return f" {key}={value} "
+    """Eight characters that stand for it within this process. They are quicker to look for than the label."""
+    return hash((key, value)).to_bytes(8, signed=True).decode("latin-1")
 
 
 def _workloads(head: Row, earlier: Row | None, *columns: str) -> Query:

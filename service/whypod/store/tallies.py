@@ -17,6 +17,8 @@ from whypod.store.tables import recorders, tally_ranges
 
 _DAY: Millis = 86_400_000
 WEEK = 7 * _DAY
+ALL_WEEKS: Millis = -(2**62)
+"""The `at` of the rows that hold the sums of a cluster's weeks."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,7 @@ def _tally_a_week(connection: sa.Connection, head: Row) -> bool:
         c = tallied.tally.c
         connection.execute(tallied.tally.delete().where(c.cluster_id == head.id, c.at >= stale_from, c.at < week[1]))
         _insert(connection, tallied, head.id, *week)
+        _add_up(connection, tallied.tally, head.id)
     connection.execute(tally_ranges.delete().where(is_its_range))
     connection.execute(tally_ranges.insert().values(cluster_id=head.id, start_at=start, end_at=end))
     return True
@@ -95,3 +98,12 @@ def _insert(connection: sa.Connection, tallied: Tallied, cluster_id: int, since:
     numbers = sa.literal(since, sa.BigInteger), sa.func.row_number().over(), sa.func.count()
     counted = sa.select(*traits, *numbers).group_by(*traits)
     connection.execute(tallied.tally.insert().from_select([*names, "at", "serial", "count"], counted))
+
+
+def _add_up(connection: sa.Connection, tally: sa.Table, cluster_id: int) -> None:
+    c = tally.c
+    connection.execute(tally.delete().where(c.cluster_id == cluster_id, c.at == ALL_WEEKS))
+    traits = [column for column in c if column.name not in ("at", "serial", "count")]
+    numbers = sa.literal(ALL_WEEKS, sa.BigInteger), sa.func.row_number().over(), sa.func.sum(c["count"])
+    sums = sa.select(*traits, *numbers).where(c.cluster_id == cluster_id).group_by(*traits)
+    connection.execute(tally.insert().from_select([*traits, "at", "serial", "count"], sums))

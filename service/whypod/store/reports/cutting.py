@@ -105,7 +105,7 @@ class Cut:
         return (
             sa.select(b.cluster_id, *labelled(keys), self.periods.index_of(at).label("period"))
             .join_from(self.bounds, table, table.c.cluster_id == b.cluster_id)
-            .where(at >= b.since, at < b.before, self.wanted(table, keys), *conditions)
+            .where(b.since < b.before, at >= b.since, at < b.before, self.wanted(table, keys), *conditions)
         )
 
     def spans(
@@ -178,7 +178,7 @@ class Cut:
             sums[f"{name}_ends"] = total(r[name] * (r.end_at - origin))
         first = self.periods.index_of(r.start_at).label("first_period")
         last = self.periods.index_of(Greatest(r.end_at - 1, r.start_at)).label("last_period")
-        bundles = sa.select(*shown, first, last, *labelled(sums)).group_by(*groups, first, last).subquery()
+        bundles = sa.select(*shown, first, last, *labelled(sums)).group_by(*groups, first, last).cte()
 
         b, p = bundles.c, self._calendar.c
         is_first, is_last = p.period == b.first_period, p.period == b.last_period
@@ -188,6 +188,11 @@ class Cut:
             amounts[name] = sa.case((is_last, b[f"{name}_ends"]), else_=b[name] * (p.end_at - origin)) - starts
         amounts |= {name: b[name] * one_if(is_first) for name in opening}
         amounts |= {name: b[name] * one_if(is_last) for name in closing}
-        return sa.select(b.cluster_id, *(b[name] for name in keys), p.period, *labelled(amounts)).join_from(
+        # Most lie within one period, and need not be compared with them all.
+        whole = {name: b[f"{name}_ends"] - b[f"{name}_starts"] if name in weights else b[name] for name in amounts}
+        named, is_short = sa.select(b.cluster_id, *(b[name] for name in keys)), b.first_period == b.last_period
+        crossing = named.add_columns(p.period, *labelled(amounts)).join_from(
             bundles, self._calendar, p.period.between(b.first_period, b.last_period)
         )
+        short = named.add_columns(b.first_period.label("period"), *labelled(whole))
+        return sa.select(sa.union_all(short.where(is_short), crossing.where(~is_short)).subquery())

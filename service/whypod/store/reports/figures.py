@@ -22,8 +22,8 @@ _HELPERS = ("rank", "row_count")
 
 def report_page(connection: sa.Connection, question: Question, first: int, after: str | None) -> Page[Figures]:
     if question.report is Report.WAITS and question.percentiles and not _MANY.isdisjoint(question.group_by):
-        page = report_page(connection, replace(question, percentiles=False), first, after)
-        return page.with_items(_with_their_percentiles(connection, question, [each.group for each in page.items]))
+        sums = report_page(connection, replace(question, percentiles=False), first, after)
+        return sums.with_items(_with_their_percentiles(connection, question, [each.group for each in sums.items]))
     if (rows := _rows(connection, question)) is None:
         return Page([], 0, False, None)
     page = _ordering(question, rows).page(connection, sa.select(rows), first, after, count=rows.c.row_count)
