@@ -33,8 +33,9 @@ def test_every_blocker_of_the_engine_has_a_type():
     modules = [importlib.import_module(m.name) for m in pkgutil.walk_packages(placement.__path__, "whypod.placement.")]
     in_engine = {name for module in modules for name in vars(module) if name.endswith("Blocker")} - {"Blocker"}
     published = graphql.build_schema(PUBLISHED)
+    typed = {each.name for each in published.get_possible_types(published.type_map["Blocker"])}
 
-    assert {each.name for each in published.get_possible_types(published.type_map["Blocker"])} == in_engine
+    assert typed == in_engine, "Add a type of the blocker's name to graphql/types/blockers/, and run `make schema`."
 
 
 def test_unexpected_error_is_masked_and_spoils_only_its_field(store, client, monkeypatch, capsys, caplog):

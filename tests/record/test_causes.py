@@ -1,8 +1,8 @@
 import re
-from pathlib import Path
 
 import pytest
 
+from tests.support.manual import PAGES
 from tests.support.objects import anti_affinity, node, pod, pod_affinity, spread, state
 from whypod.graphql.types.wait_causes import WaitCauseCode
 from whypod.kube.nodes import POOL_LABELS
@@ -71,7 +71,7 @@ def test_causes(objects, spec, expected):
 
 
 def test_every_rule_has_a_code_and_every_code_is_served_and_documented():
-    page = (Path(__file__).parents[2] / "docs" / "waits.md").read_text()
+    page = PAGES["waits.md"]
 
-    assert set(causes._CODES) == set(Rule)
+    assert set(causes._CODES) == set(Rule), "Give the rule a code in record/causes.py."
     assert set(CauseCode) == set(WaitCauseCode.__members__) == set(re.findall(r"(?m)^\| `([A-Z_]+)`", page))

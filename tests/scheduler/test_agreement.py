@@ -25,8 +25,9 @@ def test_filters_and_messages(control_plane):
     assert counts["in-tree volumes"] > 0
     assert min(counts["nominated"], counts["ephemeral"]) >= 5
     for rule in FILTERS:
-        assert 0.01 < counts[rule, "fails"] / counts["pod-node pairs"] < 0.5, rule
-        assert counts[rule, "tells nodes apart"] >= 15, rule
+        advice = f"Let tests/scheduler/generator/ make pods that pass and fail {rule}."
+        assert 0.01 < counts[rule, "fails"] / counts["pod-node pairs"] < 0.5, advice
+        assert counts[rule, "tells nodes apart"] >= 15, advice
 
 
 def test_scores(control_plane):

@@ -21,7 +21,7 @@ MOST_PODS_NAMED = 10
 
 
 class Rule(Enum):
-    """kube-scheduler's filter plugins."""
+    """kube-scheduler's filter plugins, in the order in which it runs them."""
 
     NODE_UNSCHEDULABLE = "NodeUnschedulable"
     NODE_NAME = "NodeName"

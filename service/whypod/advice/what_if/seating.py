@@ -35,6 +35,11 @@ _ASSUMED = {name: amount(name, quantity) for name, quantity in ASSUMED_REQUESTS.
 _NODE_CHECKS = {rule: CHECKS[rule] for rule in (Rule.NODE_UNSCHEDULABLE, Rule.TAINT_TOLERATION, Rule.NODE_AFFINITY)}
 
 _OTHER_CHECKS = {rule: check for rule, check in CHECKS.items() if rule not in (*_NODE_CHECKS, Rule.NODE_RESOURCES_FIT)}
+# `_needs_only_room` knows which pods these can object to. While there is a rule beyond them, every pod is checked.
+_FORESEEN = {
+    *(Rule.NODE_NAME, Rule.NODE_PORTS, Rule.POD_TOPOLOGY_SPREAD, Rule.INTER_POD_AFFINITY),
+    *(Rule.VOLUME_RESTRICTIONS, Rule.NODE_VOLUME_LIMITS, Rule.VOLUME_BINDING, Rule.VOLUME_ZONE),
+}
 
 
 def aim_of(spec: PodSpec) -> Hashable:
@@ -182,7 +187,8 @@ class Seating:
     def _needs_only_room(self, pod: Pod) -> bool:
         spec = pod.spec
         return not (
-            spec.node_name
+            _OTHER_CHECKS.keys() - _FORESEEN
+            or spec.node_name
             or spec.affinity.pod_affinity.required
             or spec.affinity.pod_anti_affinity.required
             or any(each.when_unsatisfiable == "DoNotSchedule" for each in spec.topology_spread_constraints)

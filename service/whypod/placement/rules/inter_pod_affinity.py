@@ -1,4 +1,4 @@
-"""InterPodAffinity: the pod's required affinity and anti-affinity, and the anti-affinity of the pods already there."""
+"""InterPodAffinity: the pod's required affinity and anti-affinity must hold, and so must other pods' anti-affinity."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -10,23 +10,13 @@ from whypod.placement import scene
 __all__ = ["BLOCKER_TYPES", "Blocker", "to_blockers"]
 
 # Each has the name of the engine's class for that evidence.
-BLOCKER_TYPES: list[Any] = [
-    nodes.CordonBlocker,
-    nodes.NodeNameBlocker,
-    nodes.TaintBlocker,
-    nodes.NodeAffinityBlocker,
-    nodes.AbsentNodeBlocker,
-    room.PortBlocker,
-    room.ResourceBlocker,
-    volumes.VolumeInUseBlocker,
-    volumes.VolumeLimitBlocker,
-    volumes.ClaimBlocker,
-    volumes.VolumeBindingBlocker,
-    volumes.VolumeZoneBlocker,
-    neighbours.SpreadBlocker,
-    neighbours.PodAffinityBlocker,
-]
-_BY_NAME = {each.__name__: each for each in BLOCKER_TYPES}
+_BY_NAME: dict[str, Any] = {
+    name: each
+    for module in (neighbours, nodes, room, volumes)
+    for name, each in vars(module).items()
+    if name.endswith("Blocker") and each is not Blocker
+}
+BLOCKER_TYPES = list(_BY_NAME.values())
 
 
 def to_blockers(found: list[tuple[scene.Block, scene.Blocker]]) -> list[Blocker]:

@@ -1,0 +1,21 @@
+"""What a new rule must not leave out."""
+
+import pkgutil
+
+from tests.support.manual import PAGES
+from whypod.placement import rules
+from whypod.placement.scene import Rule
+
+
+def test_every_module_is_a_rule():
+    modules = {module.name.upper() for module in pkgutil.iter_modules(rules.__path__)}
+
+    assert modules == set(Rule.__members__), "Add the module's name to `Rule` in placement/scene.py."
+
+
+def test_every_rule_is_described():
+    assert [rule for rule, module in rules.MODULES.items() if not module.__doc__] == [], "Give its module a docstring."
+
+
+def test_the_manual_lists_every_rule():
+    assert ", ".join(rule.value for rule in Rule) in PAGES["agreement.md"], "List the rule in docs/agreement.md."
