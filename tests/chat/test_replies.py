@@ -8,13 +8,14 @@ import yaml
 from slack_sdk.models.blocks import Block
 
 from tests.chat.senders import buttons_of, integrations, slack_command, slack_press, text_of
+from tests.support.manual import PAGES
 from tests.support.objects import deployment, node, pod, pod_of
 from tests.support.service import MINUTE, NOW, Client, put
 from whypod.advice.what_if.phrases import parse_changes
 from whypod.settings import load_settings
 
 ROOT = Path(__file__).parents[2]
-MANUAL = (ROOT / "docs" / "chat.md").read_text()
+MANUAL = PAGES["chat.md"]
 EXPECTED = {
     "why payments/api": "its effect is NoExecute, the taint's is NoSchedule",
     "recommender": "Deployment ml/recommender in prod-us: 2 pods have waited",
@@ -102,6 +103,7 @@ def test_mattermost_offers_commands_to_copy_and_shares_only_the_answer(say):
     [
         ("share why zzz", "There is no workload, pod or node like 'zzz'"),
         ("why", "Add a name, as in: /whypod why payments/api"),
+        ("why recomender", "Did you mean prod-us/ml/deployment/recommender?"),
         ("pending prod-ue", "Did you mean 'prod-"),
         ("why api in nowhere", "There is no cluster 'nowhere'"),
         ("taints gpu lately", "'lately' is not a time"),

@@ -165,6 +165,26 @@ def test_a_hit_is_explained_as_of_when_it_existed(search):
     assert search("ip-2").meant.explanation() is None
 
 
+@pytest.mark.parametrize(
+    ("text", "options", "expected"),
+    [
+        *((text, {}, [WEBHOOK]) for text in ("ewbhook", "wehbook", "webohok", "webhok", "vebhook", "webhoook")),
+        ("shop/deploy/webhok", {}, [WEBHOOK]),
+        ("api-gatewy", {}, [GATEWAY]),
+        ("biling", {"clusters": ["eu"]}, BILLINGS[1:]),
+        ("payments/webhok", {}, []),
+        ("sts/webhok", {}, []),
+        ("webhok", {"kinds": ["node"]}, []),
+        ("webhok", {"namespace": "edge"}, []),
+        ("webhook", {}, []),
+        ("website", {}, []),
+        ("ab'''c", {}, []),
+    ],
+)
+def test_a_misspelt_workload_is_suggested(search, text, options, expected):
+    assert search(text, **options).suggestions() == expected
+
+
 def test_bad_arguments_say_what_is_wrong(search):
     for text, options, error, words in (
         (" / ", {}, InvalidInputError, "Give a name"),

@@ -3,15 +3,15 @@
 import re
 import shlex
 import subprocess
-from pathlib import Path
 
 import pytest
 import yaml
 
+from tests.support.manual import PAGES
 from tests.support.objects import deployment
 from tests.support.serving import serving
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "rest.md").read_text()
+MANUAL = PAGES["rest.md"]
 
 
 @pytest.mark.parametrize(
@@ -37,6 +37,7 @@ def test_the_format_is_negotiated(client, accept, query, media_type):
 @pytest.mark.parametrize(
     ("request_line", "status", "code", "words"),
     [
+        ("GET /api/v1/explain?name=storefornt", 404, "NOT_FOUND", "Did you mean prod-eu/shop/deployment/storefront"),
         ("GET /api/v1/pendng", 404, "NOT_FOUND", "Did you mean /api/v1/pending?"),
         ("DELETE /api", 404, "NOT_FOUND", "/api/v1/openapi.json"),
         ("GET /api/v1/check", 405, "METHOD_NOT_ALLOWED", "takes POST"),

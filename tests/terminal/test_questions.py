@@ -81,6 +81,13 @@ def test_an_ambiguous_name_lists_the_choices_and_an_unknown_one_says_so(shops):
     assert none.stderr.startswith("Nothing named 'report' was found in the namespace shop of eu.")
 
 
+def test_a_misspelt_name_gets_a_suggestion(shops):
+    result = whypod("why apii -n blog")
+
+    assert (result.exit_code, result.stdout) == (1, "")
+    assert result.stderr.endswith("Did you mean eu/blog/deployment/api?\n")
+
+
 def test_every_page_is_read(store):
     put(store, "eu", NOW, node("a"), *(pod(f"p{number}", cpu="9") for number in range(53)))
 

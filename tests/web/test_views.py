@@ -112,6 +112,8 @@ def test_each_kind_of_search_result_leads_to_its_view(sample):
         link = read(sample, f"/search?q={text}").part("results").link("")
         assert read(sample, link).all("h1")[0].text == heading
     assert "Nothing has such a name" in read(sample, "/search?q=zzzzzz").text
+    suggested = read(sample, "/search?q=recomender").part("results").link("prod-us/ml/deployment/recommender")
+    assert "ml/recommender" in read(sample, suggested).part("results").text
 
 
 def test_a_gap_is_drawn_where_it_was_and_listed(sample):

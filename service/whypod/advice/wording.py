@@ -23,6 +23,12 @@ def listed(items: Iterable[object], most: int = 3, conjunction: str = "and") -> 
     return "".join(texts) if len(texts) < 2 else f"{', '.join(texts[:-1])} {conjunction} {texts[-1]}"
 
 
+def did_you_mean(names: Iterable[str]) -> str:
+    """To follow a sentence. Empty without any."""
+    choices = listed(names, conjunction="or")
+    return choices and f" Did you mean {choices}?"
+
+
 def duration(length: Millis) -> str:
     if length < _MINUTE:
         return f"{max(length, 0) // 1000} s"

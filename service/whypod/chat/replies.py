@@ -176,7 +176,7 @@ def _search(
 
 def _ask_which(command: Command, found: SearchResult, name: str, what: str, rest: str = "") -> Reply:
     if not found.candidates:
-        raise NotFoundError(f'{nothing_named(what, name, found.stale_clusters)} For the commands, ask for "help".')
+        raise NotFoundError(f'{nothing_named(what, name, found)} For the commands, ask for "help".')
     bare = replace(command, cluster=None, namespace=None)
     choices = [Choice(_label(hit), replace(bare, subject=f"{hit.path} {rest}".strip())) for hit in found.candidates]
     return _choose(f'Which "{name}" do you mean?', choices, "Type more of the name for another.")

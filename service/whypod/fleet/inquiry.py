@@ -19,7 +19,7 @@ from whypod.fleet.manifests import ManifestCheck, check_manifest
 from whypod.fleet.paging import checked_size
 from whypod.fleet.partial import UnreadableClusterError, from_readable
 from whypod.fleet.reports import Reports, ReportWindow
-from whypod.fleet.search import Hit, SearchResult
+from whypod.fleet.search import Hit, SearchResult, lookalikes
 from whypod.fleet.sources import Sources
 from whypod.fleet.timelines import Timeline, TimelineFilter, TimelinePage
 from whypod.fleet.typed_names import read_kinds, readings
@@ -28,6 +28,7 @@ from whypod.fleet.waits import ListedWaits, WaitView, not_current, wait_views
 from whypod.fleet.workloads import WorkloadFilter, workload_page
 from whypod.kube.base import Millis, format_time
 from whypod.kube.selectors import parse_selector
+from whypod.kube.workloads import WORKLOAD_KINDS
 from whypod.settings import Settings
 from whypod.store import ClusterGap, ClusterRecord, LabelSpan, Page, SpanFilter, TaintSpan, WaitFilter, Window
 from whypod.store.feed import Events, RecordedWait
@@ -137,11 +138,15 @@ class Inquiry:
         names = self._existing(clusters)
         self._check_moment(at, names)
         chosen = None if kinds is None else read_kinds(kinds)
-        found = self._readable(
-            names, at, lambda some: self._store.find_names(readings(text, some, namespace, chosen), at)
-        )
-        hits = [Hit.of(each, at, self._view) for each in found]
-        return SearchResult.of(hits, first, after, self._stale(names, at))
+        workload_kinds = frozenset(kind for kind in WORKLOAD_KINDS if chosen is None or kind in chosen)
+
+        def find(typed: str, among: frozenset[str] | None = workload_kinds) -> list[Hit]:
+            found = self._readable(
+                names, at, lambda some: self._store.find_names(readings(typed, some, namespace, among), at)
+            )
+            return [Hit.of(each, at, self._view) for each in found]
+
+        return SearchResult.of(find(text, chosen), first, after, self._stale(names, at), lambda: lookalikes(text, find))
 
     def daemon_set_gaps(
         self, wanted: GapFilter, at: Millis | None, first: int, after: str | None
@@ -211,7 +216,8 @@ class Inquiry:
         events = self._store.taint_events(wanted, ends, after, EVENTS_PER_POLL)
         # Narrowing in SQL takes the keys that are known beforehand, and would miss one that has just been committed.
         known = ((event, self.taints.find(event.subject.taint)) for event in events.items)
-        return replace(events, items=[event for event, entry in known if categories.admit(entry and entry.category)])
+        admitted = [event for event, entry in known if categories.admit(entry.category if entry else None)]
+        return replace(events, items=admitted)
 
     def evictions(self, wanted: Search, first: int, after: str | None) -> FleetPage[Eviction]:
         names = self._spanned(wanted.window)

@@ -4,14 +4,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from whypod.advice.explanation import Explanation
+from whypod.advice.lookalikes import resemblance
 from whypod.fleet.paging import page_of
-from whypod.fleet.typed_names import SEARCHED_KINDS
+from whypod.fleet.typed_names import SEARCHED_KINDS, last_name
 from whypod.fleet.views import ClusterView, PodView, WorkloadView
 from whypod.fleet.waits import ViewAt, WaitView
 from whypod.kube.base import Millis
 from whypod.kube.nodes import Node
 from whypod.store import Page
 from whypod.store.names import NODE, POD, POOL, Match, Named
+
+_MOST_SUGGESTIONS = 3
+_SHORTEST_MISSPELT = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,15 +90,39 @@ class SearchResult:
     candidates: list[Hit]
     """Those between which only the person can choose, from all pages. Empty if nothing was found."""
     stale_clusters: list[str]
+    _lookalikes: Callable[[], list[Hit]]
+
+    def suggestions(self) -> list[str]:
+        """If nothing was found, the paths of the workloads whose names were perhaps meant. It searches again."""
+        return [] if self.candidates else [hit.path for hit in self._lookalikes()[:_MOST_SUGGESTIONS]]
 
     @property
     def meant(self) -> Hit | None:
         return self.candidates[0] if len(self.candidates) == 1 else None
 
     @classmethod
-    def of(cls, hits: list[Hit], first: int, after: str | None, stale_clusters: list[str]) -> "SearchResult":
+    def of(
+        cls,
+        hits: list[Hit],
+        first: int,
+        after: str | None,
+        stale_clusters: list[str],
+        lookalikes: Callable[[], list[Hit]],
+    ) -> "SearchResult":
         ranked = sorted(hits, key=_rank)
-        return cls(page_of(ranked, _rank, first, after), candidates(ranked), stale_clusters)
+        return cls(page_of(ranked, _rank, first, after), candidates(ranked), stale_clusters, lookalikes)
+
+
+def lookalikes(text: str, find: Callable[[str], list[Hit]]) -> list[Hit]:
+    """What is stuck comes first. One slip, even a swap, leaves whole what is before or after the middle letter."""
+    qualifiers, name = last_name(text)
+    if len(name) < _SHORTEST_MISSPELT:
+        return []
+    middle = len(name) // 2
+    halves = name[:middle], name[middle + 1 :]
+    found = {hit.path: hit for half in halves if last_name(half)[1] for hit in find(qualifiers + half)}
+    alike = (hit for hit in found.values() if not hit.gone and resemblance(name, hit.name))
+    return sorted(alike, key=lambda hit: (not hit.stuck, hit.path))
 
 
 _PREFERENCES: tuple[Callable[[Hit], bool], ...] = (

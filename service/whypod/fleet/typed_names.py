@@ -57,7 +57,7 @@ def readings(
     """Every way to read the text, since `staging/api` may name a cluster or a namespace, and `jobs/x` a kind."""
     if len(text) > LONGEST_TEXT:
         raise InvalidInputError(f"A name to search for has at most {LONGEST_TEXT} characters. Give only the name.")
-    if not (typed := _SEPARATORS.sub("/", text.strip(_WRAPPING).lower()).lstrip("/")):
+    if not (typed := _typed(text)):
         raise InvalidInputError("Give a name or a part of one, such as `api`, `payments/api` or `deploy/api`.")
     if not typed.isprintable():
         raise InvalidInputError("The name holds a control character. Type it again, without that.")
@@ -69,6 +69,16 @@ def readings(
         if typed.startswith(prefix := _SEPARATORS.sub("/", name.lower()) + "/")
     ]
     return [reading for each in (start, *in_cluster) for reading in _qualified(each)]
+
+
+def last_name(text: str) -> tuple[str, str]:
+    """What qualifies the name, with its last slash, and the name."""
+    qualifiers, slash, name = _typed(text).rpartition("/")
+    return qualifiers + slash, name
+
+
+def _typed(text: str) -> str:
+    return _SEPARATORS.sub("/", text.strip(_WRAPPING).lower()).lstrip("/")
 
 
 def _qualified(search: NameSearch) -> Iterator[NameSearch]:

@@ -9,10 +9,10 @@ from whypod.advice.findings import Severity
 from whypod.advice.naming import name_workload
 from whypod.advice.summary import summary_lines
 from whypod.advice.text import Line, Style
-from whypod.advice.wording import agree, clock_time, counted, duration, excerpt, listed, sentence
+from whypod.advice.wording import agree, clock_time, counted, did_you_mean, duration, excerpt, listed, sentence
 from whypod.fleet import FleetPage, Inquiry, WorkloadView
 from whypod.fleet.manifests import ManifestCheck
-from whypod.fleet.search import Hit
+from whypod.fleet.search import Hit, SearchResult
 from whypod.fleet.timelines import TimelineFilter, TimelinePage
 from whypod.kube.base import Millis
 from whypod.kube.transitions import Subject
@@ -34,10 +34,9 @@ def stale_lines(clusters: Sequence[str]) -> list[Line]:
     return [Line(text, Style.PARAGRAPH)] if clusters else []
 
 
-def nothing_named(what: str, name: str, stale_clusters: Sequence[str]) -> str:
-    return " ".join(
-        [f"There is no {what} like {excerpt(name, 100)!r}.", *(x.text for x in stale_lines(stale_clusters))]
-    )
+def nothing_named(what: str, name: str, found: SearchResult) -> str:
+    stale = "".join(f" {line.text}" for line in stale_lines(found.stale_clusters))
+    return f"There is no {what} like {excerpt(name, 100)!r}.{did_you_mean(found.suggestions())}{stale}"
 
 
 def gone_lines(hit: Hit, explanation: Explanation, now: Millis) -> list[Line]:

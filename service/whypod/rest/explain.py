@@ -41,7 +41,7 @@ def _explain(call: Call[ExplainParameters]) -> Response:
     at = moment(asked.at, inquiry)
     found = inquiry.search(asked.name, clusters=asked.clusters(inquiry), namespace=asked.namespace, at=at)
     if not found.candidates:
-        raise NotFoundError(nothing_named("workload or pod", asked.name, found.stale_clusters))
+        raise NotFoundError(nothing_named("workload or pod", asked.name, found))
     if (hit := found.meant) is None:
         paths = [each.path for each in found.candidates]
         choices = listed(paths, _MOST_CHOICES, "or")

@@ -2,7 +2,7 @@
 
 import shlex
 
-from whypod.advice.wording import listed
+from whypod.advice.wording import did_you_mean, listed
 from whypod.terminal.screen import Screen, Styled, note
 from whypod.terminal.session import Session, short_time
 from whypod.terminal.source import Json, ask, items
@@ -21,6 +21,7 @@ _EXPLAINED = """fragment Explained on Explanation {
 _SEARCH = """query ($text: String!, $clusters: [String!], $namespace: String, $at: DateTime, $details: Boolean!) {
   search(text: $text, clusters: $clusters, namespace: $namespace, at: $at, first: 0) {
     candidates { path match pendingPodCount gone }
+    suggestions
     meant { clusterName kind namespace name pendingPodCount waitingSince gone at explanation { ...Explained } }
   }
 }"""
@@ -37,7 +38,7 @@ def explain_named(session: Session, text: str) -> Status:
     found = _search(session, text)
     hit, candidates = found["meant"], found["candidates"]
     if not candidates:
-        return _nothing_named(session, text)
+        return _nothing_named(session, text, found["suggestions"])
     if hit is None:
         note(f"{text!r} can mean several things. Name one of them:")
         rows = [[f"  {shlex.quote(each['path'])}", _state(each)] for each in candidates]
@@ -104,7 +105,7 @@ def _is_exact(found: Json) -> bool:
     return any(each["match"] == "EXACT" for each in found["candidates"])
 
 
-def _nothing_named(session: Session, text: str) -> Status:
+def _nothing_named(session: Session, text: str, suggestions: list[str]) -> Status:
     is_unsure = bool(session.doubts())
     if len(session.clusters) == 1:
         unreadable = ask(session.source, _UNREADABLE, name=session.clusters[0])["cluster"]["unreadableKinds"]
@@ -112,6 +113,7 @@ def _nothing_named(session: Session, text: str) -> Status:
     place = session.place if session.named_namespace else listed(session.clusters)
     hint = " --all-clusters looks in the others too." if session.is_at_home and len(session.known) > 1 else ""
     hint += " `pending -A` lists what waits."
+    hint = did_you_mean(suggestions) or hint
     note(f"Nothing named {text!r} {'could be seen' if is_unsure else 'was found'} in {place}.{hint}")
     return Status.UNSURE if is_unsure else Status.NO
 

@@ -85,6 +85,7 @@ class SearchHit:
 class SearchHitConnection(FleetConnection):
     """A page of what a search found. Of a very common text, only the closest several hundred names are found."""
 
+    result: strawberry.Private[SearchResult]
     items: list[SearchHit] = attribute("The hits on this page.")
     meant: SearchHit | None = attribute("The only candidate. Null when there are several, or none.")
     candidates: list[SearchHit] = attribute(
@@ -92,10 +93,16 @@ class SearchHitConnection(FleetConnection):
         " stuck before what is not, and what exists before what is gone. Offer them as choices when `meant` is null."
     )
 
+    @resolver
+    def suggestions(self) -> list[str]:
+        """When nothing was found, the `path` of a few workloads whose names differ from the text by a slip."""
+        return self.result.suggestions()
+
     @classmethod
     def of(cls, result: SearchResult) -> "SearchHitConnection":
         return cls(
             **paging(result.page),
+            result=result,
             stale_clusters=result.stale_clusters,
             items=[SearchHit.of(hit) for hit in result.page.items],
             meant=SearchHit.of(result.meant) if result.meant else None,
