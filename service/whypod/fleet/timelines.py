@@ -108,7 +108,7 @@ class _Reader:
     def __init__(self, timeline: Timeline, cluster: str, since: Millis, until: Millis) -> None:
         self._timeline = timeline
         self._cluster = cluster
-        self._since, self._until = since, until
+        self._since = since
         self._unread_until = until
         self._transitions: list[Transition] = []
 

@@ -79,7 +79,7 @@ class Query:
         first: First = PAGE_SIZE,
         after: After = None,
     ) -> WorkloadConnection:
-        """The same, with one row for all the replicas of a workload."""
+        """Like `pendingPods`, with one row for all the replicas of a workload."""
         found = info.context.pending_workloads((filter or PodFilter()).read(info.context), at, size(first), after)
         return WorkloadConnection.of(found.page, found.stale_clusters)
 

@@ -7,6 +7,7 @@ from graphql import GraphQLError
 from strawberry.schema.config import StrawberryConfig
 from strawberry.types import ExecutionContext, ExecutionResult
 
+from whypod.fleet import Inquiry
 from whypod.graphql.declare import DATE_TIME, DateTime
 from whypod.graphql.errors import PartialData, describe
 from whypod.graphql.limits import QueryLimits, check_deadline_in_resolvers
@@ -23,7 +24,12 @@ class Schema(strawberry.Schema):
         It takes the request as its context. Resolvers get the caller's inquiry as theirs.
         """
         request = kwargs.pop("context_value")
-        return await inquire(request, lambda inquiry: self.execute_sync(*args, **kwargs | {"context_value": inquiry}))
+
+        def run(inquiry: Inquiry) -> ExecutionResult:
+            kwargs["context_value"] = inquiry
+            return self.execute_sync(*args, **kwargs)
+
+        return await inquire(request, run)
 
     def process_errors(self, errors: list[GraphQLError], execution_context: ExecutionContext | None = None) -> None:
         """Give each error a code. The text of an unexpected one goes to the log and not to the caller."""

@@ -4,7 +4,6 @@ Field names and defaults are part of the stored format: a field may be added wit
 The dicts inside facts are shared between many of them and must never be changed.
 """
 
-from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from typing import Any, NamedTuple
@@ -105,7 +104,3 @@ def parse_time(text: str) -> Millis:
     except (ValueError, OverflowError):
         pass
     raise InvalidInputError(f"{text!r} is not a time with a zone, such as 2026-03-01T09:30:00Z.")
-
-
-def format_labels(labels: Mapping[str, str]) -> str:
-    return ",".join(f"{key}={value}" for key, value in labels.items())

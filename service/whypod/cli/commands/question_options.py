@@ -83,7 +83,7 @@ def output_option(*formats: str) -> Callable[[F], F]:
 FILE = click.Path(allow_dash=True, readable=False)
 
 namespace_options = combined(
-    click.option("--namespace", "-n", metavar="NAME", help="Default: the context's namespace."),
+    click.option("--namespace", "-n", metavar="NAME", help="Default: the context's in its own cluster, else all."),
     click.option("--all-namespaces", "-A", is_flag=True, help="Every namespace."),
 )
 cluster_option = click.option("--cluster", metavar="NAME", multiple=True, help="Only this cluster. Can be repeated.")

@@ -198,7 +198,7 @@ class DaemonSetGap:
 
 @object_type
 class DaemonSetGapConnection(FleetConnection):
-    """A page of gaps."""
+    """A page of the gaps in the coverage of DaemonSets."""
 
     items: list[DaemonSetGap] = attribute("By cluster, namespace, name and taint.")
 

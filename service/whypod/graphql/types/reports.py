@@ -52,7 +52,7 @@ class ReportGroup:
     namespace: str | None = attribute("The pod's namespace.")
     workload_kind: str | None = attribute("Such as `Deployment`.")
     workload_name: str | None = attribute("The workload's name.")
-    cause: str | None = attribute("A stable code.")
+    cause: str | None = attribute("The name of a `WaitCauseCode`.")
     taint: str | None = attribute("As kubectl writes it: `key=value:Effect`.")
     resource: str | None = attribute("Such as `cpu`. Only the rows of `usage` have one.")
 

@@ -43,7 +43,7 @@ class EventKind(Enum):
 class Marked:
     """What the answers about one taint, label or state have."""
 
-    subject: Subject | None = attribute("What it is about. Null for a gap.")
+    subject: Subject | None = attribute("What it is about. Null only for a gap in a timeline.")
     key: str | None = attribute("Of a taint or label.")
     effect: TaintEffect | None = attribute("Of a taint.")
     description: str = attribute("One line of plain text, without the time.")
