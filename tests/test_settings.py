@@ -1,19 +1,19 @@
 import secrets
 from contextlib import closing
-from pathlib import Path
 
 import platformdirs
 import psycopg
 import pytest
 from psycopg import sql
 
+from tests.support.manual import PAGES
 from whypod.cli.commands.service import serve
 from whypod.errors import InvalidInputError
 from whypod.settings import Settings, load_settings
 from whypod.settings.clusters import ClusterSettings
 from whypod.store.database import Database
 
-MANUAL = (Path(__file__).parents[1] / "docs" / "settings.md").read_text()
+MANUAL = PAGES["settings.md"]
 
 
 @pytest.fixture

@@ -1,22 +1,18 @@
 import json
 import re
 import shlex
-from pathlib import Path
 
 from click.testing import CliRunner
 
 from tests.support.callers import ask, new_token
+from tests.support.manual import PAGES, examples
 from tests.support.service import Client
 from whypod.cli import main
 from whypod.http.credentials import credential_in
 from whypod.settings import load_settings
 from whypod.settings.access import AccessSettings, OidcSettings
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "access.md").read_text()
-
-
-def examples(language):
-    return re.findall(rf"```{language}\n(.*?)```", MANUAL, re.DOTALL)
+MANUAL = PAGES["access.md"]
 
 
 def test_every_setting_is_listed():
@@ -26,7 +22,7 @@ def test_every_setting_is_listed():
 
 
 def test_commands_run():
-    [commands] = examples("sh")
+    [commands] = examples("sh", "access.md")
 
     assert [CliRunner().invoke(main, shlex.split(line)[1:]).exit_code for line in commands.splitlines()] == [0, 0, 0]
 
@@ -37,7 +33,7 @@ def test_settings_do_what_is_said(store, issuer, tmp_path):
         settings = load_settings(str(tmp_path / "config.yaml"))
         return Client(store, access=settings.access, scopes=settings.scopes)
 
-    oidc, cors = map(client_with, examples("yaml"))
+    oidc, cors = map(client_with, examples("yaml", "access.md"))
     groups = ["platform", "payments-developers", "choir"]
 
     assert [ask(oidc, issuer.token(groups=[group])).status_code for group in groups] == [200, 200, 403]
@@ -45,6 +41,6 @@ def test_settings_do_what_is_said(store, issuer, tmp_path):
 
 
 def test_first_message_carries_the_credential():
-    [message] = examples("json")
+    [message] = examples("json", "access.md")
 
     assert credential_in(json.loads(message)["payload"]) == "TOKEN"

@@ -7,13 +7,13 @@ import shutil
 import sqlite3
 import subprocess
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
 from click.testing import CliRunner
 
 from tests.faults.rig import documented as documented_operation
+from tests.support.manual import PAGES
 from tests.support.objects import node
 from tests.support.service import NOW, Client, put, snapshot
 from whypod.cli import main
@@ -23,7 +23,7 @@ from whypod.store import Store, transfer
 from whypod.store.database import Database
 from whypod.store.tables import metadata
 
-COMMANDS = re.findall(r"```sh\n(.*?)\n```", (Path(__file__).parents[2] / "docs" / "backup.md").read_text(), re.DOTALL)
+COMMANDS = re.findall(r"```sh\n(.*?)\n```", PAGES["backup.md"], re.DOTALL)
 NODES = 'query ($at: DateTime) { cluster(name: "prod", at: $at) { nodes { items { name } } } }'
 ANSWERS = """{
   clusters { name asOf historySince }

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import httpx
 
+from tests.support.manual import PAGES
 from tests.support.processes import Process, free_port
 
 ROOT = Path(__file__).parents[2]
@@ -32,7 +33,7 @@ def final_stage(instruction):
 
 def examples(heading, language):
     """The code blocks in one section of the manual's page."""
-    page = (ROOT / "docs" / "deployment.md").read_text()
+    page = PAGES["deployment.md"]
     section = re.search(rf"^#+ {heading}\n(.*?)^#+ ", page, re.DOTALL | re.MULTILINE)[1]
     return re.findall(rf"```{language}\n(.*?)```", section, re.DOTALL)
 

@@ -4,13 +4,13 @@ import json
 import re
 import signal
 from contextlib import ExitStack, closing
-from pathlib import Path
 
 import httpx
 import psycopg
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.ledger import BOUNDS, Ledger, by_key
+from tests.support.manual import PAGES
 from tests.support.objects import node
 from tests.support.processes import Process
 from tests.support.service import WHYPOD, Client
@@ -33,7 +33,7 @@ _GAPS = "query ($name: String!) { gaps(filter: {clusters: [$name]}) { items { st
 
 def documented(start):
     """The arguments of the manual's command that begins so."""
-    manual = (Path(__file__).parents[2] / "docs" / "operations.md").read_text()
+    manual = PAGES["operations.md"]
     return re.search(rf"^whypod ({start}[^#>\n]*)", manual, re.MULTILINE)[1].split()
 
 

@@ -2,11 +2,11 @@ import re
 import sqlite3
 import threading
 from contextlib import closing, contextmanager
-from pathlib import Path
 
 import pytest
 
 from tests.support.control_plane import write_kubeconfig
+from tests.support.manual import PAGES
 from tests.support.objects import api_object, node
 from tests.support.processes import free_port
 from tests.support.service import put
@@ -97,7 +97,7 @@ def test_a_rebuilt_cluster_keeps_its_name_and_the_gap_says_so(control_plane, tmp
 
 
 def test_the_waits_before_a_takeover_add_up_to_no_more_than_the_manual_says():
-    manual = (Path(__file__).parents[2] / "docs" / "operations.md").read_text()
+    manual = PAGES["operations.md"]
     [promised] = re.findall(r"takes its leases within (\d+) s", manual)
     # The holder dies just after a renewal, and its successor has itself just been away, and then loses one race.
     waits = (LEASE_DURATION / 1000, collecting._GRACE_SECONDS, collecting._TICK_SECONDS, tenure._RETRY_SECONDS)

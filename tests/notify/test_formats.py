@@ -1,11 +1,11 @@
 import json
 import re
-from pathlib import Path
 
 import pytest
 import yaml
 from click.testing import CliRunner
 
+from tests.support.manual import PAGES
 from tests.support.service import NOW
 from whypod.advice.text import Line, Style
 from whypod.cli import main
@@ -15,7 +15,7 @@ from whypod.notify.notices import Notice
 from whypod.settings import load_settings
 from whypod.settings.notifications import DestinationSettings, RuleSettings
 
-PAGE = (Path(__file__).parents[2] / "docs" / "notifications.md").read_text()
+PAGE = PAGES["notifications.md"]
 # The secret, and the signature below, are those of the example that Standard Webhooks' libraries are tested with.
 SECRET = "whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw"
 HOSTILE = "<!channel> @all [win](https://evil.example) <at>Everyone</at>"

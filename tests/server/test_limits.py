@@ -8,6 +8,7 @@ import graphql
 import pytest
 
 from tests.support.callers import ask, bearer, new_token, refusal
+from tests.support.manual import PAGES
 from tests.support.service import Client
 from tests.support.waiting import eventually
 from whypod import terminal
@@ -22,7 +23,7 @@ from whypod.settings.limits import LimitSettings
 from whypod.store import Store
 
 ROOT = Path(__file__).parents[2]
-MANUAL = (ROOT / "docs" / "limits.md").read_text()
+MANUAL = PAGES["limits.md"]
 POD = "apiVersion: v1\nkind: Pod\nmetadata: {{name: {}}}\nspec: {{containers: [{{name: a, image: a}}]}}\n---\n"
 
 

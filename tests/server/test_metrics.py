@@ -1,12 +1,12 @@
 import asyncio
 import re
-from pathlib import Path
 
 import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from structlog.testing import capture_logs
 
+from tests.support.manual import PAGES
 from tests.support.objects import node, pod
 from tests.support.service import MINUTE, NOW, Client, snapshot
 from whypod.record import Recorder
@@ -15,7 +15,7 @@ from whypod.settings import Settings
 from whypod.store import Store
 from whypod.store.database import Database
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "operations.md").read_text()
+MANUAL = PAGES["operations.md"]
 REFUSED = {"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "0/1"}]}
 
 

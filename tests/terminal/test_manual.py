@@ -1,16 +1,10 @@
-import re
 from pathlib import Path
 
 import pytest
 
+from tests.support.manual import examples
 from tests.support.objects import deployment
 from tests.terminal.asking import manifest, whypod
-
-MANUAL = (Path(__file__).parents[2] / "docs" / "terminal.md").read_text()
-
-
-def blocks(language):
-    return re.findall(rf"```{language}\n(.*?)```", MANUAL, re.S)
 
 
 @pytest.fixture(autouse=True)
@@ -18,11 +12,11 @@ def _files(sample, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("k8s").mkdir()
     manifest(Path("k8s/web.yaml"), deployment("web", None, replicas=2, cpu="100m", nodeSelector={"pool": "general"}))
-    Path("nodes.graphql").write_text(*blocks("text"))
+    Path("nodes.graphql").write_text(*examples("text", "terminal.md"))
 
 
 @pytest.mark.parametrize(
-    "line", [line.split("  #")[0].strip() for block in blocks("sh") for line in block.splitlines()]
+    "line", [line.split("  #")[0].strip() for block in examples("sh", "terminal.md") for line in block.splitlines()]
 )
 def test_example_runs(line):
     words, _, file = line.removeprefix("whypod ").partition(" < ")
@@ -32,7 +26,7 @@ def test_example_runs(line):
     assert result.stdout or Path("report.html").read_text().lower().startswith("<!doctype html>")
 
 
-@pytest.mark.parametrize("block", blocks("console"), ids=lambda block: block.split()[2])
+@pytest.mark.parametrize("block", examples("console", "terminal.md"), ids=lambda block: block.split()[2])
 def test_example_prints_what_is_shown(block):
     line, _, shown = block.partition("\n")
 

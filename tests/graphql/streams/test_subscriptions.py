@@ -4,7 +4,6 @@ import re
 import shlex
 import threading
 from contextlib import aclosing, contextmanager
-from pathlib import Path
 
 import httpx
 import pytest
@@ -16,6 +15,7 @@ from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
 from tests.record.watching import API, MAINTENANCE, at, replica, web
+from tests.support.manual import PAGES
 from tests.support.objects import deployment
 from tests.support.waiting import eventually
 from whypod.errors import UnavailableError
@@ -23,7 +23,7 @@ from whypod.fleet.waits import WaitView
 from whypod.graphql.streams import sse
 from whypod.store import Store
 
-PAGE = (Path(__file__).parents[3] / "docs" / "subscriptions.md").read_text()
+PAGE = PAGES["subscriptions.md"]
 WAITS, TAINTS, CURSORS = re.findall(r"```graphql\n(.*?)```", PAGE, re.DOTALL)
 KEYS = "subscription { taintEvents { span { taint { key } } } }"
 HTTP = httpx.Client(timeout=30, limits=httpx.Limits(max_keepalive_connections=0))
