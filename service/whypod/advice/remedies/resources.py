@@ -92,8 +92,13 @@ def _shortfall(obstacle: Obstacle, blocker: ResourceBlocker) -> int:
 
 def _users(obstacle: Obstacle, resource: str) -> list[tuple[Pod, int]]:
     """The pods on the nearest node that use the resource, largest first."""
-    sizes = obstacle.state.pods.users(resource, obstacle.node.name)
-    return sorted((each for each in sizes if each[1]), key=lambda each: (-each[1], each[0].full_name))
+    state, node_name = obstacle.state, obstacle.node.name
+
+    def largest_first() -> list[tuple[Pod, int]]:
+        sizes = (each for each in state.pods.users(resource, node_name) if each[1])
+        return sorted(sizes, key=lambda each: (-each[1], each[0].full_name))
+
+    return state.remember(("users", resource, node_name), largest_first)
 
 
 def _never_advertised(obstacle: Obstacle, resource: str) -> Iterator[Finding]:
