@@ -101,6 +101,16 @@ def check_deadline() -> None:
         deadline.check()
 
 
+@contextmanager
+def to_the_end() -> Iterator[None]:
+    """For work that the next request would only begin again."""
+    token = _current.set(None)
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
 def in_steps(items: Iterable[T], size: int = 1000) -> Iterator[T]:
     """For a loop with too many rounds to check the deadline in each."""
     remaining = iter(items)

@@ -3,6 +3,7 @@ import pytest
 from tests.store.samples import prune
 from tests.support.objects import node, pod
 from tests.support.service import NOW, put
+from whypod.deadlines import Deadline, Stopped
 from whypod.errors import OutOfRangeError
 from whypod.fleet import EVERYTHING, Fleet
 from whypod.fleet.states import StateCache
@@ -91,3 +92,14 @@ def test_cached_state_before_the_horizon_is_not_served(store):
 
     with pytest.raises(OutOfRangeError):
         cache.state(store.cluster("prod"), NOW + 5)
+
+
+def test_a_present_state_is_loaded_to_the_end_when_time_runs_out(store):
+    put(store, "prod", NOW + 1, node("b"))
+    cache, record, deadline = StateCache(store, 2**30), store.cluster("prod"), Deadline()
+    deadline.has_passed = True
+
+    with deadline.applied():
+        assert names(cache.state(record, None)) == ["b"]
+        with pytest.raises(Stopped):
+            cache.state(record, NOW)

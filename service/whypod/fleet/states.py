@@ -3,9 +3,11 @@
 import threading
 import time
 from collections import OrderedDict, defaultdict
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from whypod.deadlines import to_the_end
 from whypod.errors import OutOfRangeError
 from whypod.fleet.veil import Veil
 from whypod.kube.base import Millis
@@ -65,7 +67,8 @@ class StateCache:
                 if not record.descends_from(generation.term, generation.sequence):
                     generation = None
             if generation is None or not _is_good(generation, key, record):
-                generation = self._read(key, generation, record.term)
+                with to_the_end() if key.at is None else nullcontext():
+                    generation = self._read(key, generation, record.term)
             self._put(key, generation)
             return generation.state
 
