@@ -32,6 +32,7 @@ from whypod.kube.workloads import WORKLOAD_KINDS
 from whypod.settings import Settings
 from whypod.store import ClusterGap, ClusterRecord, LabelSpan, Page, SpanFilter, TaintSpan, WaitFilter, Window
 from whypod.store.feed import Events, RecordedWait
+from whypod.store.names import POD
 from whypod.store.wait_rows import Eviction
 from whypod.store.waits import Search, WaitSearch
 
@@ -138,7 +139,7 @@ class Inquiry:
         names = self._existing(clusters)
         self._check_moment(at, names)
         chosen = None if kinds is None else read_kinds(kinds)
-        workload_kinds = frozenset(kind for kind in WORKLOAD_KINDS if chosen is None or kind in chosen)
+        workload_kinds = frozenset(kind for kind in (*WORKLOAD_KINDS, POD) if chosen is None or kind in chosen)
 
         def find(typed: str, among: frozenset[str] | None = workload_kinds) -> list[Hit]:
             found = self._readable(

@@ -93,7 +93,7 @@ class SearchResult:
     _lookalikes: Callable[[], list[Hit]]
 
     def suggestions(self) -> list[str]:
-        """If nothing was found, the paths of the workloads whose names were perhaps meant. It searches again."""
+        """If nothing was found, the paths of the workloads or pods that were perhaps meant. It searches again."""
         return [] if self.candidates else [hit.path for hit in self._lookalikes()[:_MOST_SUGGESTIONS]]
 
     @property

@@ -95,7 +95,7 @@ class SearchHitConnection(FleetConnection):
 
     @resolver
     def suggestions(self) -> list[str]:
-        """When nothing was found, the `path` of a few workloads whose names differ from the text by a slip."""
+        """When nothing was found, the `path` of a few workloads or pods whose names differ from the text by a slip."""
         return self.result.suggestions()
 
     @classmethod
