@@ -6,6 +6,7 @@ from tests.support.objects import budget, claim, deployment, node, node_term, po
 from whypod.advice.what_if import seating
 from whypod.advice.what_if.changes import NewNodes, NodeChange
 from whypod.advice.what_if.summary import summarize
+from whypod.placement.scene import Block, Rule
 
 EVICT = ("repair:NoExecute",)
 WEB = {"app": "web"}
@@ -48,6 +49,17 @@ def test_a_replacement_is_repelled_by_an_earlier_one():
     cluster = [*map(node, "abc"), *_running(loner, "a"), *_running(deployment("web"), "b")]
 
     assert landings(what_if(cluster, on("a", "b", remove=True))) == {"loner-0": "c", "web-0": None}
+
+
+def test_a_long_queue_obeys_a_rule_that_its_short_cut_does_not_foresee(monkeypatch):
+    def closed(scene):
+        yield Block(Rule.NODE_PORTS, "closed", scene.nodes.named(["b"]), "closed", lambda _: None)
+
+    monkeypatch.setattr(seating, "MOST_FULLY_SCORED", 0)
+    monkeypatch.setitem(seating._OTHER_CHECKS, "a new rule", closed)
+    cluster = [*map(node, "abc"), *_running(deployment("web"), "a")]
+
+    assert landings(what_if(cluster, on("a", remove=True))) == {"web-0": "c"}
 
 
 def test_a_stateful_sets_replacement_keeps_its_claim():
