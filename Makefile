@@ -19,8 +19,9 @@ install: $(INSTALLED) ## Install whypod and its tools into .venv; the other targ
 run: $(INSTALLED) ## Serve the kubeconfig's cluster, or a sample fleet if there is none (ARGS="--all-contexts")
 	$(BIN)/whypod serve --or-demo $(ARGS)
 
+# One worker more than two cores, since many tests wait for a cluster.
 test: $(INSTALLED) ## Run the tests (ARGS="-k taint")
-	$(BIN)/pytest -n 2 --dist loadfile -ra $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadfile -ra $(ARGS)
 
 agreement: $(INSTALLED) ## Compare generated pods and their fixes with the real scheduler of three releases (ARGS="1.33.4")
 	$(BIN)/python -m tests.scheduler.agreement $(ARGS)

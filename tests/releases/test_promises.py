@@ -1,0 +1,105 @@
+"""What worked with a release keeps working. Each folder here was written by one, and is never changed."""
+
+import gzip
+import subprocess
+from pathlib import Path
+
+import pytest
+from graphql import build_schema, find_breaking_changes
+
+from tests.releases.surface import surface
+from tests.support.service import Client, put
+from whypod.graphql.schema import schema
+from whypod.kube.base import parse_time
+from whypod.store import Store
+
+RELEASES = sorted(Path(__file__).parent.glob("[0-9]*"))
+MONTH_END = parse_time("2026-03-31T12:00:00Z")
+
+
+@pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
+def release(request):
+    return request.param
+
+
+def test_no_change_to_the_schema_breaks_a_query(release):
+    released = build_schema((release / "schema.graphql").read_text())
+
+    assert [change.description for change in find_breaking_changes(released, build_schema(schema.as_str()))] == []
+
+
+def test_no_command_flag_setting_route_or_code_is_gone(release):
+    assert sorted(set((release / "surface.txt").read_text().splitlines()).difference(surface())) == []
+
+
+def _unpack(release, database_url, request):
+    kind = database_url.partition(":")[0]
+    if kind == "sqlite":
+        content = gzip.decompress((release / "sqlite.db.gz").read_bytes())
+        Path(database_url.removeprefix("sqlite:///")).write_bytes(content)
+    else:
+        psql = [request.getfixturevalue("postgres").bin / "psql", "--no-psqlrc", "--set=ON_ERROR_STOP=1", database_url]
+        script = gzip.decompress((release / "postgresql.sql.gz").read_bytes())
+        subprocess.run(psql, input=script, check=True, capture_output=True)
+    return (release / f"{kind}.token").read_text().strip()
+
+
+QUERY = """{
+  clusters { name historySince }
+  prod: cluster(name: "prod") {
+    pods { totalCount } nodes { totalCount }
+    workload(kind: "Deployment", namespace: "shop", name: "tainted") { explanation { verdict summary } }
+  }
+  pendingPods { totalCount }
+  evictions { items { podName taint { text } } }
+  then: cluster(name: "archive", at: "2026-03-21T13:30:00Z") {
+    pods { items { name nodeName } } pod(namespace: "default", name: "api-20") { explanation { summary } }
+  }
+  taintHistory(filter: {clusters: "archive"}) { totalCount items { taint { text } firstSeenAt endedAt } }
+  waits(filter: {clusters: "archive"}) { totalCount items { podName durationSeconds nodeName cause { code detail } } }
+  gaps { items { clusterName startedAt endedAt } }
+  reports(month: "2026-03", clusters: "archive") {
+    taints { items { nodeHours additions } } waits { items { count totalSeconds } }
+  }
+}"""
+
+
+def test_its_database_opens_whole_and_takes_more(release, database_url, request):
+    """The expected values follow from the history that freeze.py wrote."""
+    token = _unpack(release, database_url, request)
+    with Store.open(database_url) as store:
+        client = Client(store, MONTH_END, access={"tokens": True})
+        response = client.request(
+            "POST", "/graphql", json={"query": QUERY}, headers={"Authorization": f"Bearer {token}"}
+        )
+        put(store, "archive", MONTH_END + 1000)
+        assert store.nodes("archive") == []
+    assert response.json().keys() == {"data"}
+    data, taint = response.json()["data"], "maintenance=yes:NoSchedule"
+
+    assert [each["name"] for each in data["clusters"]] == ["archive", "prod", "prod-rival"]
+    assert data["clusters"][0]["historySince"] == "2026-03-16T00:00:00.000Z"
+    assert (data["prod"]["pods"], data["prod"]["nodes"]) == ({"totalCount": 22}, {"totalCount": 7})
+    assert data["prod"]["workload"]["explanation"]["verdict"] == "UNSCHEDULABLE"
+    assert "dedicated=veiled:NoSchedule" in data["prod"]["workload"]["explanation"]["summary"]
+    assert data["pendingPods"] == {"totalCount": 13}
+    assert {(each["podName"], each["taint"]["text"]) for each in data["evictions"]["items"]} == {
+        ("brief-1", "broken=veiled:NoExecute"),
+        ("rival-brief-1", "broken=veiled:NoExecute"),
+    }
+    assert data["then"]["pods"]["items"] == [
+        {"name": "api-20", "nodeName": None},
+        {"name": "db-0", "nodeName": "web-1"},
+    ]
+    assert taint in data["then"]["pod"]["explanation"]["summary"]
+    span = {"taint": {"text": taint}, "firstSeenAt": "2026-03-21T12:00:00.000Z", "endedAt": "2026-03-21T14:00:00.000Z"}
+    assert data["taintHistory"] == {"totalCount": 1, "items": [span]}
+    cause = {"code": "TAINT", "detail": taint}
+    wait = {"podName": "api-20", "durationSeconds": 3600, "nodeName": "web-1", "cause": cause}
+    assert data["waits"] == {"totalCount": 1, "items": [wait]}
+    gap = {"clusterName": "archive", "startedAt": "2026-03-26T12:00:00.000Z", "endedAt": "2026-03-27T12:00:00.000Z"}
+    assert gap in data["gaps"]["items"]
+    assert data["reports"] == {
+        "taints": {"items": [{"nodeHours": 4, "additions": 2}]},
+        "waits": {"items": [{"count": 2, "totalSeconds": 7200}]},
+    }
