@@ -2,13 +2,15 @@ import base64
 from functools import partial
 
 import pytest
+import sqlalchemy as sa
 from msgspec.structs import replace
 
 from tests.store.samples import GPU, all_pages, gone, listed, node, pod, put, watched
+from tests.support import objects, service
 from whypod.errors import InvalidInputError
 from whypod.kube.snapshot import Listing, Snapshot, Writers
 from whypod.kube.taints import CORDON
-from whypod.store import EndReason, SpanFilter
+from whypod.store import EndReason, SpanFilter, Store
 
 
 def bounds(store):
@@ -105,3 +107,31 @@ def test_an_import_without_nodes_does_not_prolong_a_span(store):
         writer.commit(listed(1000, node("a", GPU)))
         writer.commit(listed(2000, pod("p")))
     assert bounds(store) == [(None, 1000, 1000, None)]
+
+
+def test_one_clusters_node_history_is_read_without_that_of_the_others(tmp_path):
+    with Store.open(f"sqlite:///{tmp_path / 'whypod.db'}") as store:
+
+        def steps_taken():
+            steps = []
+
+            def count(connection, *_):
+                connection.set_progress_handler(lambda: steps.append(None), 1)
+
+            sa.event.listen(sa.pool.Pool, "checkout", count)
+            try:
+                store.removed_nodes("small", None)
+                store.removed_labels("small", "pool", None)
+                store.label_spans(SpanFilter(["small"], key="pool", open_only=True))
+            finally:
+                sa.event.remove(sa.pool.Pool, "checkout", count)
+            return len(steps)
+
+        service.put(store, "small", 1000, objects.node("a", labels={"pool": "web"}))
+        service.put(store, "large", 1000, objects.node("b", labels={"pool": "web"}))
+        before = steps_taken()
+        service.put(
+            store, "large", 2000, *(objects.node(f"n{number}", labels={"pool": "web"}) for number in range(200))
+        )
+
+        assert steps_taken() < before + 200

@@ -93,6 +93,8 @@ class SpanSearch:
         narrowest_first = (
             (wanted.node_uids, spans.by_node_uid),
             (wanted.node_name is not None, spans.by_node_name),
+            # It reads what stands in that cluster, where the key would lead through the whole fleet's history.
+            (wanted.open_only and len(self.heads) == 1, spans.by_end),
             (wanted.key is not None, spans.by_key),
             (of_taints and wanted.manager is not None, tables.taint_spans_by_manager),
             (of_taints and wanted.pool is not None, tables.taint_spans_by_pool),

@@ -95,7 +95,7 @@ def ended_spans(
         c.end_at <= (head.as_of if until is None else until),
         (c.end_reason == EndReason.NODE_DELETED.value) == deleted,
     )
-    rows = connection.execute(using(spans.by_key, query).order_by(c.end_at.desc(), c.id.desc()).limit(_MOST_ENDED))
+    rows = connection.execute(using(spans.by_end, query).order_by(c.end_at.desc(), c.id.desc()).limit(_MOST_ENDED))
     return [_label_span(row, head) for row in rows]
 
 
