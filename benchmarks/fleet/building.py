@@ -30,7 +30,7 @@ def write_past(plan: FleetPlan, file: Path) -> None:
         postponed = {name: sql for name, table, sql in indexes if table in COLUMNS and sql}
         for name in postponed:
             connection.execute(f"DROP INDEX {name}")
-        for table in ("taint_spans", "label_spans", "node_spans"):
+        for table in ("taint_spans", "label_spans", "node_spans", "node_labels"):
             connection.execute(f"DELETE FROM {table}")
         ids = dict(connection.execute("SELECT name, id FROM clusters"))
         for cluster in plan.clusters:

@@ -13,6 +13,7 @@ from benchmarks.fleet.present import REFUSAL, WRITTEN_FROM, suffix
 from whypod.demo.apps import DATA_TAINT, SPOT_TAINT
 from whypod.kube.base import Millis
 from whypod.store.intervals import OPEN, duration_class
+from whypod.store.node_labels import shared_labels
 from whypod.store.wait_rows import CauseCode
 
 FIRST_ID = 1_000_000
@@ -25,7 +26,8 @@ _SPAN = (
 _INTERVAL_COLUMNS = "start_at end_at duration_class"
 _POD = "pod_uid namespace pod_name workload_kind workload_name"
 COLUMNS = {
-    "taint_spans": f"id {_SPAN}",
+    "node_labels": "id key value",
+    "taint_spans": f"id {_SPAN} node_labels_id",
     "label_spans": f"id {_SPAN}",
     "node_spans": f"id {_SPAN}",
     "waits": f"id {_INTERVAL_COLUMNS} {_POD} outcome node_name pool cause taint message detail stuck_at causes",
@@ -84,6 +86,8 @@ class Past:
         self._uids = {life.node.uid: bytes.fromhex(life.node.uid.replace("-", "")) for life in self._lives}
         self._service_odds = list(accumulate(by_rank(len(cluster.services))))
         self.next_id = FIRST_ID
+        self._label_sets: dict[frozenset[tuple[str, str]], int] = {}
+        self._labels_ids = {life.node.uid: self._labels_id(life) for life in self._lives}
         for life in self._lives:
             self._live(life)
         self._incidents(round(cluster.fleet.size.taint_spans * cluster.share))
@@ -95,6 +99,14 @@ class Past:
         self.rows["pool_usage"] = list(self._usage())
         for day in self._random.sample(range(self._start, WRITTEN_FROM - DAY, DAY), 3):
             self.rows["gaps"].append((day + self._about(2 * MINUTE), day, "The cluster was not being watched."))
+
+    def _labels_id(self, life: Life) -> int:
+        labels = frozenset(shared_labels(life.node.labels).items())
+        if labels not in self._label_sets:
+            self._label_sets[labels] = self.next_id
+            self.rows["node_labels"] += [(self.next_id, *label) for label in sorted(labels)]
+            self.next_id += 1
+        return self._label_sets[labels]
 
     def _about(self, median: Millis, spread: float = 0.7) -> Millis:
         return round(median * self._random.lognormvariate(0, spread)) + 1
@@ -111,7 +123,8 @@ class Past:
         times = (start, None, OPEN, absent_at, None, None)
         if end is not None:
             times = (start, end, duration_class(end - start), absent_at, max(start, end - _INTERVAL), reason)
-        self.rows[table].append((*times, self._uids[life.node.uid], life.node.name, life.pool, *mark, manager))
+        row = *times, self._uids[life.node.uid], life.node.name, life.pool, *mark, manager
+        self.rows[table].append((*row, self._labels_ids[life.node.uid]) if table == "taint_spans" else row)
 
     def _taint(self, life: Life, start: Millis, end: Millis | None, key: str, effect: str, manager: str | None) -> None:
         value = str(start // SECOND) if manager == _AUTOSCALER else ""

@@ -27,11 +27,12 @@ def upgrade() -> None:
     )
     _create_facts()
     _create_pods()
-    _create_spans("taint_spans")
+    _create_node_labels()
+    _create_spans("taint_spans", Column("node_labels_id", BigInteger, nullable=False))
     _create_spans("label_spans")
     _create_spans("node_spans")
     moment = ["cluster_id", "duration_class", "end_at", "start_at"]
-    traits = ["key", "effect", "pool", "value", "added_by_manager", "last_seen_absent_at"]
+    traits = ["key", "effect", "pool", "value", "added_by_manager", "last_seen_absent_at", "node_labels_id"]
     op.create_index("taint_spans_by_moment", "taint_spans", [*moment, *traits])
     op.create_index(
         "label_spans_by_value", "label_spans", ["key", "value", "cluster_id", "start_at", "end_at", "node_uid"]
@@ -45,6 +46,7 @@ def downgrade() -> None:
     for table in ("label_spans", "taint_spans", "pod_labels", "pod_statuses", "pods", "facts", "contents", "gaps"):
         op.drop_table(table)
     op.drop_table("node_spans")
+    op.drop_table("node_labels")
     op.drop_table("api_tokens")
     op.drop_table("seen_requests")
     op.drop_table("salts")
@@ -193,7 +195,18 @@ def _create_pods() -> None:
     op.create_index("pod_labels_by_value", "pod_labels", ["key", "value", "cluster_id"])
 
 
-def _create_spans(name: str) -> None:
+def _create_node_labels() -> None:
+    op.create_table(
+        "node_labels",
+        *_row_key(),
+        Column("key", Text, primary_key=True),
+        Column("value", Text, nullable=False),
+        sqlite_with_rowid=False,
+    )
+    op.create_index("node_labels_by_value", "node_labels", ["key", "value", "cluster_id", "id"])
+
+
+def _create_spans(name: str, *own_columns: Column[Any]) -> None:
     op.create_table(
         name,
         *_row_key(),
@@ -208,6 +221,7 @@ def _create_spans(name: str) -> None:
         Column("value", Text, nullable=False),
         Column("effect", Text, nullable=False),
         Column("added_by_manager", Text),
+        *own_columns,
         sqlite_with_rowid=False,
     )
     op.create_index(f"{name}_by_start", name, ["start_at", "cluster_id", "id", "end_at", "effect"])

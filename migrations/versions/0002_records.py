@@ -59,7 +59,8 @@ def _create_waits() -> None:
     moment = ["cluster_id", "duration_class", "end_at", "start_at"]
     op.create_index("waits_by_moment", "waits", [*moment, *traits[1:], "namespace", "workload_name", "taint", "pool"])
     op.create_index("waits_by_start", "waits", ["start_at", "cluster_id", "id", *traits])
-    op.create_index("waits_by_workload", "waits", ["workload_name", "namespace", "start_at"])
+    of_workload = ["workload_name", "cluster_id", "end_at", "start_at", "id", "namespace", "workload_kind"]
+    op.create_index("waits_by_workload", "waits", of_workload)
     op.create_index("waits_by_cluster", "waits", ["cluster_id", "start_at", "id", *traits])
     op.create_index("waits_by_namespace", "waits", ["namespace", "start_at", "cluster_id", "id", *traits])
     is_open = sa.text("end_at IS NULL")

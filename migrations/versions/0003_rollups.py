@@ -20,11 +20,13 @@ _ROLLUPS = {
     "daily_usage": (["pool", "resource"], ["requested", "allocatable"]),
     "daily_observation": ([], ["observed", "elapsed"]),
 }
+_TAINT_TRAITS: dict[str, Any] = {
+    **dict.fromkeys(("key", "effect", "pool", "value", "added_by_manager"), Text),
+    "last_seen_absent_at": SmallInteger,
+}
 _TALLIES: dict[str, dict[str, Any]] = {
-    "taint_tallies": {
-        **dict.fromkeys(("key", "effect", "pool", "value", "added_by_manager"), Text),
-        "last_seen_absent_at": SmallInteger,
-    },
+    "taint_tallies": _TAINT_TRAITS,
+    "labelled_taint_tallies": {**_TAINT_TRAITS, "node_labels_id": BigInteger},
     "wait_tallies": {"cause": Text, "causes": Integer, "outcome": Text, "workload_kind": Text},
 }
 
@@ -35,7 +37,7 @@ def upgrade() -> None:
 
 
 def downgrade() -> None:
-    for table in (*_ROLLUPS, "rollup_ranges", "taint_tallies", "wait_tallies", "tally_ranges"):
+    for table in (*_ROLLUPS, "rollup_ranges", *_TALLIES, "tally_ranges"):
         op.drop_table(table)
 
 

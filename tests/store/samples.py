@@ -80,9 +80,11 @@ def faulty_contents(database):
             return set(connection.scalars(sa.select(column))) - {None}
 
         columns = [column for table in metadata.tables.values() for column in table.c if column.name.endswith("_id")]
+        columns.remove(tables.labelled_taint_tallies.c.node_labels_id)  # It is dropped after the spans that it counts.
         references = (values(column) for column in columns if column.name not in _ROW_REFERENCES)
         used = set().union(*references, *(encoding.decode(parts).values() for parts in values(tables.facts.c.parts)))
-        stored, described = values(tables.contents.c.id), values(tables.pod_labels.c.id)
+        stored = values(tables.contents.c.id)
+        described = values(tables.pod_labels.c.id) | values(tables.node_labels.c.id)
         return (used | described) - stored, stored - used
 
 

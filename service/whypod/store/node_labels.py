@@ -6,12 +6,46 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 from msgspec.structs import replace
 
+from whypod.kube.base import Labels
+from whypod.kube.nodes import HOSTNAME_LABEL
 from whypod.kube.selectors import Operator, Requirement
-from whypod.store.database import Condition, Query, using
+from whypod.store.database import Condition, Query, one_of, using
 from whypod.store.paging import count_of
-from whypod.store.tables import SpanTable, label_spans, label_spans_by_value
+from whypod.store.tables import SpanTable, label_spans, label_spans_by_value, node_labels, node_labels_by_value
 
 _OPPOSITES: dict[Operator, Operator] = {"NotIn": "In", "DoesNotExist": "Exists"}
+_IDS_PER_CLUSTER = 2**40
+
+
+def shared_labels(labels: Labels) -> Labels:
+    """Those that are kept in `node_labels`."""
+    return {key: value for key, value in labels.items() if key != HOSTNAME_LABEL}
+
+
+def is_about_shared_label(requirement: Requirement) -> bool:
+    return requirement.key != HOSTNAME_LABEL
+
+
+def label_set_meets(connection: sa.Connection, requirement: Requirement) -> Callable[[sa.Table], Condition]:
+    """For a shared label, and any table with `node_labels_id`. It costs next to nothing for a row."""
+    c, accepts_none = node_labels.c, requirement.accepts(None)
+    query = using(node_labels_by_value, sa.select(c.value, _set_key(c.cluster_id, c.id))).where(
+        c.key == requirement.key
+    )
+    if requirement.operator in ("In", "NotIn"):
+        query = query.where(c.value.in_(requirement.values))
+    # The sets that differ from one without the label.
+    keys = [key for value, key in connection.execute(query).all() if requirement.accepts(value) != accepts_none]
+
+    def meets(table: sa.Table) -> Condition:
+        differs = one_of(connection, _set_key(table.c.cluster_id, table.c.node_labels_id), keys)
+        return ~differs if accepts_none else differs
+
+    return meets
+
+
+def _set_key(cluster_id: sa.ColumnElement[int], labels_id: sa.ColumnElement[int]) -> sa.ColumnElement[int]:
+    return labels_id + cluster_id * sa.literal(_IDS_PER_CLUSTER, sa.BigInteger)
 
 
 def node_meets(connection: sa.Connection, table: sa.Table, requirement: Requirement) -> Condition:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 
 import sqlalchemy as sa
 
@@ -11,11 +10,11 @@ from whypod.store.clusters import published, read_heads
 from whypod.store.counts import Selection, newest_of
 from whypod.store.database import Condition, Query, Row, confines_of, using
 from whypod.store.intervals import overlapping
-from whypod.store.node_labels import LabelledSpans, node_meets
+from whypod.store.node_labels import LabelledSpans, is_about_shared_label, label_set_meets, node_meets
 from whypod.store.paging import Ordering, Page, count_of
 from whypod.store.span_filters import SpanFilter, span_conditions, trait_conditions
 
-_SPARSE = 10
+_SPARSE = 200
 """Where fewer than one span in so many has a node with the labels, a page is found from the labels."""
 
 
@@ -27,6 +26,8 @@ class SpanSearch:
         self._connection, self._spans, self._wanted = connection, spans, wanted
         self._requirements = wanted.node_selector.requirements if wanted.node_selector else ()
         self._is_of_few = wanted.node_uids is not None or wanted.node_name is not None or wanted.open_only
+        is_by_sets = spans is tables.taint_spans and all(map(is_about_shared_label, self._requirements))
+        self._label_sets = [label_set_meets(connection, each) for each in self._requirements] if is_by_sets else []
         table = spans.table
         plain = replace(wanted, since=None, until=None, node_selector=None)
         self._conditions = list(span_conditions(connection, table, plain, self.heads.values()))
@@ -49,7 +50,7 @@ class SpanSearch:
             return ordering.page_of(self._rows(ordering, first + 1, after), first, after, total)
         conditions, unselected = [*self._conditions, *self._bounds], self._count([])
         labelled = LabelledSpans(self._connection, self._spans, list(self.heads), conditions, unselected, self._count)
-        count = labelled.count(self._requirements)
+        count = self.count() if self._label_sets else labelled.count(self._requirements)
         if not count:
             found = ordering.rows(self._connection, self._query([sa.false()]), first + 1, after)
         elif count * _SPARSE < unselected and (query := labelled.from_labels(self._requirements)) is not None:
@@ -71,16 +72,28 @@ class SpanSearch:
         return count_of(self._connection, self._query(probes))
 
     def _probes(self) -> list[Condition]:
+        if self._label_sets:
+            return [meets(self._spans.table) for meets in self._label_sets]
         return [node_meets(self._connection, self._spans.table, each) for each in self._requirements]
 
     def _selection(self, probes: Sequence[Condition]) -> Selection | None:
         wanted = self._wanted
         if self._spans is not tables.taint_spans or self._is_of_few:
             return None
-        traits = None if probes or wanted.may_test_a_stamp else partial(trait_conditions, wanted)
-        conditions = [*self._conditions, *probes]
+        label_sets = self._label_sets if probes else []
+
+        def traits(tally: sa.Table) -> list[Condition]:
+            return [*trait_conditions(wanted, tally), *(meets(tally) for meets in label_sets)]
+
+        is_tallied = len(probes) == len(label_sets) and not wanted.may_test_a_stamp
         return Selection(
-            tallies.TAINTS, self.heads, wanted.since, wanted.until, wanted.least_duration, conditions, traits
+            tallies.LABELLED_TAINTS if label_sets else tallies.TAINTS,
+            self.heads,
+            wanted.since,
+            wanted.until,
+            wanted.least_duration,
+            [*self._conditions, *probes],
+            traits if is_tallied else None,
         )
 
     def _query(self, probes: Sequence[Condition]) -> Query:

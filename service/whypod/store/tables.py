@@ -169,11 +169,21 @@ pod_labels = Table(
 )
 pod_labels_by_value = Index("pod_labels_by_value", *pod_labels.c["key", "value", "cluster_id"])
 
+node_labels = Table(
+    "node_labels",
+    metadata,
+    *_row_key(),  # Likewise. The set has all of a node's labels but its hostname, so that many nodes share it.
+    Column("key", Text, primary_key=True),
+    Column("value", Text, nullable=False),
+    sqlite_with_rowid=False,
+)
+node_labels_by_value = Index("node_labels_by_value", *node_labels.c["key", "value", "cluster_id", "id"])
+
 
 class SpanTable:
     """Taints, labels and the states of nodes are kept alike. Only a taint has an effect."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, *own_columns: Column[Any]) -> None:
         self.table = Table(
             name,
             metadata,
@@ -189,6 +199,7 @@ class SpanTable:
             Column("value", Text, nullable=False),
             Column("effect", Text, nullable=False),
             Column("added_by_manager", Text),
+            *own_columns,
             sqlite_with_rowid=False,
         )
         c = self.table.c
@@ -202,7 +213,7 @@ class SpanTable:
         self.open = _partial_index(f"{name}_open", *c["start_at", "cluster_id", "id"], where=c.end_at.is_(None))
 
 
-taint_spans = SpanTable("taint_spans")
+taint_spans = SpanTable("taint_spans", Column("node_labels_id", BigInteger, nullable=False))  # When the span began.
 label_spans = SpanTable("label_spans")
 node_spans = SpanTable("node_spans")
 SPAN_TABLES = (taint_spans, label_spans, node_spans)
@@ -211,6 +222,7 @@ _MOMENT = ("cluster_id", "duration_class", "end_at", "start_at")
 taint_spans_by_moment = Index(
     "taint_spans_by_moment",
     *taint_spans.table.c[*_MOMENT, "key", "effect", "pool", "value", "added_by_manager", "last_seen_absent_at"],
+    taint_spans.table.c.node_labels_id,
 )
 label_spans_by_value = Index(
     "label_spans_by_value", *label_spans.table.c["key", "value", "cluster_id", "start_at", "end_at", "node_uid"]
@@ -219,7 +231,7 @@ _COUNTED = taint_spans.table.c["start_at", "cluster_id", "id", "end_at", "effect
 taint_spans_by_pool = Index("taint_spans_by_pool", taint_spans.table.c.pool, *_COUNTED)
 taint_spans_by_manager = Index("taint_spans_by_manager", taint_spans.table.c.added_by_manager, *_COUNTED)
 
-STAGED_TABLES = (contents, pod_labels, facts, pods, *(spans.table for spans in SPAN_TABLES))
+STAGED_TABLES = (contents, pod_labels, node_labels, facts, pods, *(spans.table for spans in SPAN_TABLES))
 """Those whose new rows may be written ahead of their snapshot's last transaction."""
 
 
@@ -253,7 +265,10 @@ waits_by_moment = Index(
     "waits_by_moment", *waits.c[*_MOMENT], *_wait_traits[1:], *waits.c["namespace", "workload_name", "taint", "pool"]
 )
 waits_by_start = Index("waits_by_start", *waits.c["start_at", "cluster_id", "id"], *_wait_traits)
-waits_by_workload = Index("waits_by_workload", *waits.c["workload_name", "namespace", "start_at"])
+waits_by_workload = Index(
+    "waits_by_workload",
+    *waits.c["workload_name", "cluster_id", "end_at", "start_at", "id", "namespace", "workload_kind"],
+)
 waits_by_cluster = Index("waits_by_cluster", *waits.c["cluster_id", "start_at", "id"], *_wait_traits)
 waits_by_namespace = Index("waits_by_namespace", *waits.c["namespace", "start_at", "cluster_id", "id"], *_wait_traits)
 waits_open = _partial_index("waits_open", *waits.c["cluster_id", "start_at"], where=waits.c.end_at.is_(None))
@@ -323,11 +338,14 @@ def _tally(name: str, *traits: Column[Any]) -> Table:
     )
 
 
-taint_tallies = _tally(
-    "taint_tallies",
-    *(Column(name, Text) for name in ("key", "effect", "pool", "value", "added_by_manager")),
-    Column("last_seen_absent_at", SmallInteger),  # Only whether it is null.
-)
+def _taint_traits() -> list[Column[Any]]:
+    texts = (Column(name, Text) for name in ("key", "effect", "pool", "value", "added_by_manager"))
+    return [*texts, Column("last_seen_absent_at", SmallInteger)]  # Only whether it is null.
+
+
+taint_tallies = _tally("taint_tallies", *_taint_traits())
+# It has several times the rows, so only a count by node selector reads it.
+labelled_taint_tallies = _tally("labelled_taint_tallies", *_taint_traits(), Column("node_labels_id", BigInteger))
 wait_tallies = _tally(
     "wait_tallies",
     Column("cause", Text),

@@ -1,7 +1,7 @@
 """Weekly counts of the taint spans and waits that have ended, and so no longer change. `counts.py` reads them."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -43,6 +43,7 @@ TAINTS = Tallied(
         "last_seen_absent_at": sa.case((_span.last_seen_absent_at.is_not(None), 0)),
     },
 )
+LABELLED_TAINTS = replace(TAINTS, tally=tables.labelled_taint_tallies)
 WAITS = Tallied(tables.waits_by_moment, tables.wait_tallies, {})
 
 
@@ -78,7 +79,7 @@ def _tally_a_week(connection: sa.Connection, head: Row) -> bool:
         stale_from, end = week
     else:
         return False
-    for tallied in (TAINTS, WAITS):
+    for tallied in (TAINTS, LABELLED_TAINTS, WAITS):
         c = tallied.tally.c
         connection.execute(tallied.tally.delete().where(c.cluster_id == head.id, c.at >= stale_from, c.at < week[1]))
         _insert(connection, tallied, head.id, *week)

@@ -10,49 +10,54 @@ import sqlalchemy as sa
 
 from whypod.store import encoding, tables
 from whypod.store.clusters import lock_head
-from whypod.store.database import Condition, Database, Query, chunks, using
-from whypod.store.tables import clusters, contents, facts, pod_labels, pod_statuses, pods
+from whypod.store.database import Condition, Database, Query, Row, chunks, using
+from whypod.store.tables import clusters, contents, facts, node_labels, pod_labels, pod_statuses, pods
 
 CONTENTS_PER_TRANSACTION = 200
 IDS_PER_SEARCH = 20_000
 
 POD_REFERENCES = pods.c["spec_id", "labels_id", "traits_id", "pinned_node_id", "workload_id", "node_id"]
+_spans = tables.taint_spans.table
+_REFERRING = (facts, pods, _spans)
 
 
 def free_contents(database: Database, cluster_id: int) -> Iterator[int]:
     with database.read() as connection:
-        head = connection.execute(sa.select(clusters).where(clusters.c.id == cluster_id)).one()
+        head = _head(connection, cluster_id)
         stored = sa.select(contents.c.id).where(contents.c.cluster_id == cluster_id, contents.c.id < head.next_id)
         unused = set(connection.scalars(stored))
     for start, end in _id_ranges(database, cluster_id, head.next_id):
         with database.read() as connection:
-            in_range = (_rows(table, cluster_id, table.c.id.between(start, end)) for table in (facts, pods))
+            in_range = (_rows(table, cluster_id, table.c.id.between(start, end)) for table in _REFERRING)
             unused.difference_update(_references(connection, *in_range))
         yield 0
-    sequence = head.sequence
     for candidates in chunks(sorted(unused), CONTENTS_PER_TRANSACTION):
         # Catching up without the lock first leaves little to read under it.
         with database.read() as connection:
-            newest = connection.execute(sa.select(clusters.c.sequence).where(clusters.c.id == cluster_id)).scalar_one()
-            unused.difference_update(_references_since(connection, cluster_id, sequence))
+            newest = _head(connection, cluster_id)
+            unused.difference_update(_references_since(connection, head))
         with database.write() as connection:
-            sequence = lock_head(connection, cluster_id).sequence
-            if sequence > newest:
-                unused.difference_update(_references_since(connection, cluster_id, newest))
+            head = lock_head(connection, cluster_id)
+            if head.sequence > newest.sequence:
+                unused.difference_update(_references_since(connection, newest))
             ids = [each for each in candidates if each in unused]
-            for table in (pod_labels, contents):
+            for table in (pod_labels, node_labels, contents):
                 connection.execute(table.delete().where(table.c.cluster_id == cluster_id, table.c.id.in_(ids)))
         yield len(ids)
 
 
+def _head(connection: sa.Connection, cluster_id: int) -> Row:
+    return connection.execute(sa.select(clusters).where(clusters.c.id == cluster_id)).one()
+
+
 def _id_ranges(database: Database, cluster_id: int, next_id: int) -> Iterator[tuple[int, int]]:
-    """They cover all facts and pods, and skip the long stretches that were pruned."""
+    """They cover all rows that can refer to one, and skip the long stretches that were pruned."""
     end = 0
     while end < next_id:
         with database.read() as connection:
             starts = [
                 connection.scalar(_rows(table, cluster_id, table.c.id > end).with_only_columns(sa.func.min(table.c.id)))
-                for table in (facts, pods)
+                for table in _REFERRING
             ]
         start = min(filter(None, starts), default=next_id)
         end = start + IDS_PER_SEARCH
@@ -63,15 +68,17 @@ def _rows(table: sa.Table, cluster_id: int, condition: Condition) -> Query:
     return sa.select(table).where(table.c.cluster_id == cluster_id, condition)
 
 
-def _references_since(connection: sa.Connection, cluster_id: int, sequence: int) -> Iterator[int]:
+def _references_since(connection: sa.Connection, head: Row) -> Iterator[int]:
     return _references(
         connection,
-        using(tables.facts_by_sequence, _rows(facts, cluster_id, facts.c.sequence > sequence)),
-        using(tables.pods_by_sequence, _rows(pods, cluster_id, pods.c.sequence > sequence)),
+        using(tables.facts_by_sequence, _rows(facts, head.id, facts.c.sequence > head.sequence)),
+        using(tables.pods_by_sequence, _rows(pods, head.id, pods.c.sequence > head.sequence)),
+        _rows(_spans, head.id, _spans.c.id >= head.next_id),
     )
 
 
-def _references(connection: sa.Connection, fact_rows: Query, pod_rows: Query) -> Iterator[int]:
+def _references(connection: sa.Connection, fact_rows: Query, pod_rows: Query, span_rows: Query) -> Iterator[int]:
+    yield from connection.scalars(span_rows.with_only_columns(_spans.c.node_labels_id).distinct())
     for parts in connection.scalars(fact_rows.with_only_columns(facts.c.parts).distinct()):
         yield from encoding.decode(parts).values()
     for ids in connection.execute(pod_rows.with_only_columns(*POD_REFERENCES).distinct()):

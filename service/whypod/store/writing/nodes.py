@@ -10,8 +10,9 @@ from whypod.kube.base import Millis
 from whypod.kube.nodes import Node
 from whypod.kube.snapshot import Writers
 from whypod.store.database import using
+from whypod.store.node_labels import shared_labels
 from whypod.store.spans import EndReason, NodeState
-from whypod.store.tables import SPAN_TABLES, SpanTable, label_spans, node_spans, taint_spans
+from whypod.store.tables import SPAN_TABLES, SpanTable, label_spans, node_labels, node_spans, taint_spans
 from whypod.store.writing.batch import Batch, Values
 from whypod.store.writing.facts import FactHistory
 from whypod.store.writing.histories import Sighting
@@ -34,6 +35,7 @@ class NodeHistory(FactHistory):
         # An event arrives after its write, so the arrival of the one before is no lower bound. A snapshot is.
         self._unchanged_at: Millis | None = batch.head.nodes_seen_at
         self._first_sight: dict[str, Millis] = {}
+        self._label_sets: dict[frozenset[tuple[str, str]], int] = {}
 
     def recall(self, uids: list[str]) -> None:
         super().recall(uids)
@@ -72,7 +74,7 @@ class NodeHistory(FactHistory):
                 reason = EndReason.REPLACED if is_replaced else EndReason.REMOVED
                 self._end_span(spans, standing.pop(mark), unchanged_at, at, reason)
             for mark in added:
-                columns = {
+                columns: Values = {
                     **mark._asdict(),
                     "node_uid": uid,
                     "node_name": node.name,
@@ -82,12 +84,24 @@ class NodeHistory(FactHistory):
                     "end_reason": None,
                     "added_by_manager": managers[mark],
                 }
+                if spans is taint_spans:
+                    columns["node_labels_id"] = self._labels_id(node)
                 standing[mark] = self._batch.begin(spans.table, at, columns)
         return True
 
     def finish_chunk(self) -> None:
         super().finish_chunk()
         self._open_spans.clear()
+
+    def _labels_id(self, node: Node) -> int:
+        shared = shared_labels(node.labels)
+        key = frozenset(shared.items())
+        if key not in self._label_sets:
+            # Wrapped, it cannot equal a value that was stored without these rows.
+            self._label_sets[key] = labels_id = self._batch.content_id({"nodeLabels": shared})
+            for name, value in shared.items():
+                self._batch.describe_content(labels_id, node_labels, {"key": name, "value": value})
+        return self._label_sets[key]
 
     def _absent_at(self, spans: SpanTable, mark: _Mark) -> Millis | None:
         """Of a new node, only its own absence was seen, and not even that at the first sight of the cluster."""
