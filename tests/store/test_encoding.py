@@ -32,10 +32,11 @@ def test_the_stored_form_is_pinned(writer, database):
             b'\x01{"images":1}',
         )
         bodies = connection.scalars(sa.select(tables.contents.c.body).order_by(tables.contents.c.id)).all()
-        assert [body[0] for body in bodies] == [2, 2, 1, 1, 1, 1]
+        assert [body[0] for body in bodies] == [2, 1, 2, 1, 1, 1, 1]
         # Builds of zlib differ in what they write, but not in what they read.
         assert [b"\x01" + deflation.inflate(body[1:]) if body[0] == 2 else body for body in bodies] == [
             b'\x01"' + b"A" * 84 + b'"',
+            b'\x01{"nodeLabels":{}}',
             b'\x01{"containers":[{"image":"shop/app:1.0","name":"app",'
             b'"resources":{"requests":{"cpu":"100m","memory":"1Gi"}}}]}',
             b'\x01[{"app":"\\u00e9","controller-uid":3,"job-name":2}]',

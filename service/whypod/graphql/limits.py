@@ -2,18 +2,13 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import wraps
-from operator import attrgetter
-from typing import Any
 
-from graphql import DocumentNode, GraphQLError, GraphQLObjectType, GraphQLSchema, get_operation_ast
+from graphql import DocumentNode, GraphQLError, get_operation_ast
 from strawberry.extensions import SchemaExtension
 from strawberry.schema.schema import validate_document
-from strawberry.types.field import StrawberryField
 
-from whypod.deadlines import check_deadline
 from whypod.errors import LimitExceededError
 from whypod.graphql.cost import cost_of
 from whypod.graphql.shape import check_variables, parse_within
@@ -77,38 +72,3 @@ class QueryLimits(SchemaExtension):
                 refusal = self._limits.exceeded("query_cost", f"The query's estimated cost is {cost:,}.")
                 raise LimitExceededError(f"{refusal} Nested pages multiply: lower a `first`, or ask in several steps.")
         yield
-
-
-def check_deadline_in_resolvers(schema: GraphQLSchema) -> None:
-    """Plain attributes are left alone: they are most of an answer, and take no time."""
-    for kind in schema.type_map.values():
-        for field in kind.fields.values() if isinstance(kind, GraphQLObjectType) else ():
-            declared = field.extensions.get("strawberry-definition")
-            if field.resolve and declared:
-                field.resolve = _direct(declared) or field.resolve
-                if declared.base_resolver:
-                    field.resolve = _checked(field.resolve)
-
-
-def _direct(declared: StrawberryField) -> Callable[[Any, Any], Any] | None:
-    """Where Strawberry has nothing to convert or inject, its wrappers only take time: more than most fields do."""
-    resolver = declared.base_resolver
-    if declared.extensions or declared.is_subscription:
-        return None
-    read: Any
-    if resolver is None:
-        read = attrgetter(declared.python_name)
-    elif list(resolver.signature.parameters) == ["self"]:
-        read = resolver.wrapped_func
-    else:
-        return None
-    return lambda source, _info: read(source)
-
-
-def _checked(resolve: Any) -> Any:
-    @wraps(resolve)
-    def checked(*args: Any, **kwargs: Any) -> Any:
-        check_deadline()
-        return resolve(*args, **kwargs)
-
-    return checked

@@ -10,7 +10,8 @@ from strawberry.types import ExecutionContext, ExecutionResult
 from whypod.fleet import Inquiry
 from whypod.graphql.declare import DATE_TIME, DateTime
 from whypod.graphql.errors import PartialData, describe
-from whypod.graphql.limits import QueryLimits, check_deadline_in_resolvers
+from whypod.graphql.execution import Executor, prepare_resolvers
+from whypod.graphql.limits import QueryLimits
 from whypod.graphql.query import Query
 from whypod.graphql.subscription import Subscription
 from whypod.graphql.types.blockers import BLOCKER_TYPES
@@ -42,6 +43,7 @@ schema = Schema(
     subscription=Subscription,
     types=BLOCKER_TYPES,
     extensions=[QueryLimits, PartialData],
+    execution_context_class=Executor,
     config=StrawberryConfig(scalar_map={DateTime: DATE_TIME}),
 )
-check_deadline_in_resolvers(schema._schema)
+prepare_resolvers(schema._schema)

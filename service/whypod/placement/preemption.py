@@ -14,7 +14,7 @@ from whypod.placement.columns import Mask, rows
 from whypod.placement.evaluation import Evaluation, nominated_rivals, run_with_nominated
 from whypod.placement.message import reported
 from whypod.placement.patches import has_fix
-from whypod.placement.pod_table import PodTable
+from whypod.placement.pod_table import PodTable, Selection
 from whypod.placement.rules.node_resources_fit import too_small
 from whypod.placement.scene import Rule, Scene
 
@@ -90,12 +90,13 @@ def preempt(evaluation: Evaluation, pod: Pod) -> Preemption:
         return Preemption(PreemptionOutcome.NOT_HELPFUL)
     if under_way := _under_way(scene, pod, hopeful):
         return Preemption(PreemptionOutcome.UNDER_WAY, (under_way,))
-    lower = scene.state.pods.select(lambda batch: batch.less_important_than(pod.priority)).on(hopeful)
-    if not len(lower):
+    lower, rest = scene.state.remember(("outranked", pod.priority), lambda: _outranked(scene.state.pods, pod.priority))
+    with_victims = hopeful & (lower.per_node > 0)
+    if not with_victims.any():
         return Preemption(PreemptionOutcome.NO_VICTIMS)
 
     rivals = nominated_rivals(scene.state, pod)
-    possible = rows((lower.per_node > 0) & _fits(scene, scene.state.pods.without(lower), rivals))
+    possible = rows(with_victims & _fits(scene, rest, rivals))
     if not possible:
         return Preemption(PreemptionOutcome.NOT_HELPFUL)
     most = max(_FEWEST_CANDIDATES, int(_CANDIDATE_SHARE * np.count_nonzero(hopeful)))
@@ -108,6 +109,12 @@ def preempt(evaluation: Evaluation, pod: Pod) -> Preemption:
     if not candidates:
         return Preemption(PreemptionOutcome.NOT_HELPFUL)
     return Preemption(PreemptionOutcome.HELPS, tuple(sorted(candidates, key=lambda c: c.cost)), len(possible) > most)
+
+
+def _outranked(pods: PodTable, priority: int) -> tuple[Selection, PodTable]:
+    """The pods of lower priority, and the others."""
+    lower = pods.select(lambda batch: batch.less_important_than(priority))
+    return lower, pods.without(lower)
 
 
 def _resolvable(evaluation: Evaluation) -> Mask:

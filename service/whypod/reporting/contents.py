@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 from whypod.advice.wording import counted, listed
 from whypod.fleet.report_rows import Row
@@ -141,14 +142,16 @@ class _Author:
 
 def compose(reports: Reports) -> Document:
     author = _Author(reports)
-    daily = together({report: partial(author.daily, report, *figures) for report, figures in _DAILY.items()})
-    made = together({key: partial(author.table, *key, names.split()) for key, names in _TABLES.items()})
-    tables = {report: [each for (of, _), each in made.items() if of is report and each.rows] for report in Report}
-    seconds, waits = daily[Report.WAITS]
+    questions: dict[object, Callable[[], Any]]
+    questions = {key: partial(author.table, *key, names.split()) for key, names in _TABLES.items()}
+    questions |= {report: partial(author.daily, report, *figures) for report, figures in _DAILY.items()}
+    answers = together(questions)
+    tables = {report: [answers[key] for key in _TABLES if key[0] is report and answers[key].rows] for report in Report}
+    seconds, waits = answers[Report.WAITS]
     pod_hours = [each / 3600 for each in seconds]
-    node_hours, additions = daily[Report.TAINTS]
-    [evictions] = daily[Report.EVICTIONS]
-    observed, unobserved = daily[Report.OBSERVATION]
+    node_hours, additions = answers[Report.TAINTS]
+    [evictions] = answers[Report.EVICTIONS]
+    observed, unobserved = answers[Report.OBSERVATION]
     sections = [
         Section(
             "Waits",

@@ -17,6 +17,7 @@ _SHORTEST_STALE_AGE = 3000  # With a very short interval, one slow commit is no 
 
 _is_listed = sa.or_(clusters.c.sequence > 0, clusters.c.snapshot_interval.is_not(None))
 _HEADS = sa.select(clusters).where(_is_listed).order_by(clusters.c.name)
+_HEAD = _HEADS.where(clusters.c.name == sa.bindparam("name"))
 _NAMED_HEADS = _HEADS.where(clusters.c.name.in_(sa.bindparam("names", expanding=True)))
 _FEW_NAMES = 20  # A longer list costs more to send than the other rows do to read.
 
@@ -97,15 +98,21 @@ def to_record(head: Row) -> ClusterRecord:
 
 def read_heads(connection: sa.Connection, names: Sequence[str] | None = None) -> dict[int, Row]:
     """The rows of `clusters` by id, in the order of their names. An import in progress is not among them."""
-    if names is not None and len(names) <= _FEW_NAMES:
-        heads = connection.execute(_NAMED_HEADS, {"names": list(names)}).all()
+    if names is not None and len(names) == 1:
+        rows = connection.execute(_HEAD, {"name": names[0]})
+    elif names is not None and len(names) <= _FEW_NAMES:
+        rows = connection.execute(_NAMED_HEADS, {"names": list(names)})
     else:
-        heads = connection.execute(_HEADS).all()
-        if names is not None:
-            wanted = set(names)
-            heads = [head for head in heads if head.name in wanted]
+        rows = connection.execute(_HEADS)
     confines = confines_of(connection)
-    return {head.id: head for head in heads if confines is None or confines(head.name)}
+    return heads_named({head.id: head for head in rows.all() if confines is None or confines(head.name)}, names)
+
+
+def heads_named(heads: dict[int, Row], names: Sequence[str] | None) -> dict[int, Row]:
+    if names is None:
+        return heads
+    wanted = set(names)
+    return {cluster_id: head for cluster_id, head in heads.items() if head.name in wanted}
 
 
 def ids_by_name(heads: Mapping[int, Row]) -> dict[str, int]:

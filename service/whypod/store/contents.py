@@ -9,9 +9,12 @@ from msgspec.structs import replace
 
 from whypod.kube.podspec import PodSpec
 from whypod.store import encoding
-from whypod.store.database import one_of
+from whypod.store.id_lists import ids_parameter, one_of
 from whypod.store.tables import contents
 
+_BODIES = sa.select(contents.c.id, contents.c.body).where(
+    contents.c.cluster_id == sa.bindparam("cluster"), one_of(contents.c.id, ids_parameter("ids"))
+)
 # Replicas arrive over many snapshots. With a spec for each arrival, a state would grow to several times its size.
 _specs_in_use: WeakValueDictionary[bytes, PodSpec] = WeakValueDictionary()
 
@@ -27,9 +30,7 @@ class Contents:
 
     def fetch(self, connection: sa.Connection, ids: Iterable[int | None]) -> None:
         if missing := sorted(each for each in set(ids) if each is not None and each not in self._bodies):
-            c = contents.c
-            query = sa.select(c.id, c.body).where(c.cluster_id == self.cluster_id, one_of(connection, c.id, missing))
-            self._bodies.update(connection.execute(query).all())
+            self._bodies.update(connection.execute(_BODIES, {"cluster": self.cluster_id, "ids": missing}).all())
 
     def bodies(self, ids: Iterable[int]) -> dict[int, bytes]:
         """Of values that have been fetched. They are all that another `Contents` needs to give them."""

@@ -1,23 +1,28 @@
 """Counting and paging the taint spans or waits of a whole fleet, without reading all their rows.
 
-A count is exact. Whole weeks come from the tallies, and the rest from a few ranges of the index by moment.
+A count is exact. It takes the tallies of the weeks that come nearest to the window, and corrects them by a few ranges
+of the index by moment.
 """
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from whypod.kube.base import Millis
-from whypod.store.database import Condition, Query, Row, one_of, using
+from whypod.store.database import Condition, Query, Row, using
+from whypod.store.id_lists import one_of
 from whypod.store.intervals import CLOSED_CLASSES, OPEN, duration_class, ended_since
 from whypod.store.paging import Ordering
 from whypod.store.tables import tally_ranges
 from whypod.store.tallies import ALL_WEEKS, Tallied, edges
 
 _EVER = -(2**62)
+_FEW_PER_CLUSTER = 100
+_RANGES = sa.select(tally_ranges)
 
 
 class _Weeks(NamedTuple):
@@ -42,7 +47,7 @@ class Selection:
 
     def count(self, connection: sa.Connection) -> int:
         alike = defaultdict(list)
-        weeks = self._whole_weeks(connection) if self.traits else {}
+        weeks = self._nearest_weeks(connection) if self.traits else {}
         for cluster_id in self.heads:
             alike[weeks.get(cluster_id)].append(cluster_id)
         return sum(self._count(connection, ids, tallied) for tallied, ids in alike.items())
@@ -55,61 +60,91 @@ class Selection:
         if self.least_duration:
             newest = max((head.as_of or 0 for head in self.heads.values()), default=0)
             query = query.where(c.start_at <= newest - self.least_duration)
+            if self._are_few_so_long(connection):
+                ranges = [self._is_open, *ended_since(c, self._classes, self._earliest, self.until)]
+                return self._newest_in(connection, ordering, ranges, most, after)
         if self.since is None:
             return ordering.rows(connection, query, most, after)
         found = ordering.rows(connection, query.where(c.start_at >= self.since), most, after)
         if len(found) < most:
             ranges = [self._is_open, *ended_since(c, self._classes, self.since, self.since - 1)]
-            keys = self._within(connection, sa.select(*ordering.columns), list(self.heads)).where(
-                c.start_at < self.since
-            )
-            older = sa.union_all(*map(keys.where, ranges))
-            found += newest_of(connection, self.tallied.table, older, ordering, most - len(found), after)
+            older = [each & (c.start_at < self.since) for each in ranges]
+            found += self._newest_in(connection, ordering, older, most - len(found), after)
         return found
+
+    def _newest_in(
+        self, connection: sa.Connection, ordering: Ordering, ranges: Sequence[Condition], most: int, after: str | None
+    ) -> list[Row]:
+        keys = self._within(sa.select(*ordering.columns), self.heads)
+        return newest_of(connection, self.tallied.table, sa.union_all(*map(keys.where, ranges)), ordering, most, after)
+
+    def _are_few_so_long(self, connection: sa.Connection) -> bool:
+        """Then it is sooner to sort them all than to pass the newer and shorter rows until a page is full."""
+        c = self.tallied.table.c
+        query = sa.select(c.cluster_id).where(one_of(c.cluster_id, self.heads), c.duration_class.in_(self._classes))
+        beyond_few = using(self.tallied.by_moment, query).offset(_FEW_PER_CLUSTER * len(self.heads)).limit(1)
+        return connection.scalar(beyond_few) is None
+
+    @property
+    def _earliest(self) -> Millis:
+        return _EVER if self.since is None else self.since
 
     @property
     def _classes(self) -> range:
         """Those in which a row can be long enough."""
         return range(duration_class(self.least_duration or 0), CLOSED_CLASSES.stop)
 
-    def _whole_weeks(self, connection: sa.Connection) -> dict[int, _Weeks]:
+    def _nearest_weeks(self, connection: sa.Connection) -> dict[int, _Weeks]:
         """What ended within the window overlaps it. A week that has lost rows to pruning is no use."""
-        weeks = {}
-        for cluster_id, start, end in connection.execute(sa.select(tally_ranges)):
-            if head := self.heads.get(cluster_id):
-                earliest = max(_EVER if moment is None else moment for moment in (self.since, head.horizon))
-                latest = end if self.until is None else self.until
-                if len(inside := [edge for edge in edges(start, end) if earliest <= edge <= latest]) > 1:
-                    weeks[cluster_id] = _Weeks(inside[0], inside[-1], (inside[0], inside[-1]) == (start, end))
-        return weeks
+
+        @cache
+        def nearest(start: Millis, end: Millis, horizon: Millis | None) -> _Weeks | None:
+            usable = [edge for edge in edges(start, end) if horizon is None or edge >= horizon]
+            bounds = self._earliest, end if self.until is None else self.until + 1
+            since, before = (min(usable, key=lambda edge: abs(edge - bound), default=0) for bound in bounds)
+            return _Weeks(since, before, (since, before) == (start, end)) if since < before else None
+
+        return {
+            cluster_id: weeks
+            for cluster_id, start, end in connection.execute(_RANGES).all()
+            if cluster_id in self.heads and (weeks := nearest(start, end, self.heads[cluster_id].horizon))
+        }
 
     def _count(self, connection: sa.Connection, cluster_ids: list[int], weeks: _Weeks | None) -> int:
-        c, classes = self.tallied.table.c, self._classes
-        since = _EVER if self.since is None else self.since
-        ranges, parts = [self._is_open], []
+        c, classes, since = self.tallied.table.c, self._classes, self._earliest
+        count = self._within(sa.select(sa.func.count()), cluster_ids)
+        parts = [count.where(self._is_open)]
         if weeks and self.traits:
             # Only some rows of the shortest class are long enough.
             doubtful, classes = (classes[:1], classes[1:]) if self.least_duration else ((), classes)
-            ranges += ended_since(c, doubtful, since, self.until)
-            if since < weeks.since:
-                ranges.append(c.duration_class.in_(classes) & (c.end_at >= since) & (c.end_at < weeks.since))
-            since, t = weeks.before, self.tallied.tally.c
+            parts += map(count.where, ended_since(c, doubtful, since, self.until))
+
+            def ended(start: Millis, end: Millis) -> Query:
+                """Negative if they are the wrong way round."""
+                counted = count if start < end else count.with_only_columns(-sa.func.count())
+                return counted.where(
+                    c.duration_class.in_(classes), c.end_at >= min(start, end), c.end_at < max(start, end)
+                )
+
+            t = self.tallied.tally.c
             is_then = t.at == ALL_WEEKS if weeks.are_all else (t.at >= weeks.since) & (t.at < weeks.before)
-            in_weeks = one_of(connection, t.cluster_id, cluster_ids), is_then
+            in_weeks = one_of(t.cluster_id, cluster_ids), is_then
             tallied = sa.select(sa.func.sum(t["count"])).where(*in_weeks, *self.traits(self.tallied.tally))
             parts.append(tallied.where(t.duration_class >= classes.start) if self.least_duration else tallied)
-        ranges += ended_since(c, classes, since, self.until)
-        parts += map(self._within(connection, sa.select(sa.func.count()), cluster_ids).where, ranges)
-        return sum(count or 0 for count in connection.scalars(sa.union_all(*parts)))
+            rest_from = weeks.before if self.until is None else min(weeks.before, self.until + 1)
+            parts += (ended(*ends) for ends in ((since, weeks.since), (weeks.before, rest_from)) if ends[0] != ends[1])
+            since = rest_from
+        parts += map(count.where, ended_since(c, classes, since, self.until))
+        return sum(each or 0 for each in connection.scalars(sa.union_all(*parts)))
 
     @property
     def _is_open(self) -> Condition:
         c = self.tallied.table.c
         return (c.duration_class == OPEN) & (sa.true() if self.until is None else c.start_at <= self.until)
 
-    def _within(self, connection: sa.Connection, query: Query, cluster_ids: list[int]) -> Query:
+    def _within(self, query: Query, cluster_ids: Iterable[int]) -> Query:
         table = self.tallied.table
-        query = query.select_from(table).where(one_of(connection, table.c.cluster_id, cluster_ids), *self.conditions)
+        query = query.select_from(table).where(one_of(table.c.cluster_id, cluster_ids), *self.conditions)
         return using(self.tallied.by_moment, query)
 
 

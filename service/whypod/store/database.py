@@ -188,23 +188,6 @@ def distinct_values(connection: sa.Connection, index: sa.Index) -> list[str]:
     return list(connection.scalars(sa.select(found.c.value).where(found.c.value.is_not(None))))
 
 
-def among(
-    cluster_id: sa.ColumnElement[int], row_id: sa.ColumnElement[int], keys: Iterable[tuple[int, int]]
-) -> Condition:
-    """SQLite would answer a list of pairs by reading the whole table."""
-    by_cluster: dict[int, list[int]] = {}
-    for cluster, each in keys:
-        by_cluster.setdefault(cluster, []).append(each)
-    return sa.or_(sa.false(), *((cluster_id == cluster) & row_id.in_(ids) for cluster, ids in by_cluster.items()))
-
-
-def one_of(connection: sa.Connection, column: sa.ColumnElement[int], numbers: list[int]) -> Condition:
-    """Any number of them, as one parameter. An IN list costs more to put together than to look up."""
-    if connection.dialect.name == "sqlite":
-        return column.in_(sa.select(sa.func.json_each(str(numbers)).table_valued("value")))
-    return column == sa.any_(sa.literal(numbers, sa.ARRAY(sa.BigInteger)))
-
-
 def getter(table: sa.Table, *columns: str) -> "itemgetter[Any]":
     """For rows that begin with the table's columns. Reading by position is several times faster than by name."""
     return itemgetter(*map(table.c.keys().index, columns))

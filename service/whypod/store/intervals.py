@@ -4,13 +4,13 @@ A row holds from `start_at` up to, but not at, `end_at`. One of duration class c
 held at some moment it ended within 4**c ms of it. That makes one short index range for each class.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import sqlalchemy as sa
 
 from whypod.kube.base import Millis
-from whypod.store.database import Condition, Query, using
+from whypod.store.database import Condition, Query, Row, using
 
 OPEN = 0
 _SHORTEST = 5  # A second or less.
@@ -34,6 +34,16 @@ def overlapping(table: sa.Table, since: Millis | None, until: Millis | None) -> 
         yield table.c.end_at.is_(None) | (table.c.end_at >= since)
     if until is not None:
         yield table.c.start_at <= until
+
+
+def lasting(table: sa.Table, least: Millis, seen_at: sa.Column[Any], heads: Iterable[Row]) -> Iterator[Condition]:
+    """An open row has lasted until its cluster's `seen_at`, which is looked up only where the clusters disagree."""
+    c, length = table.c, sa.literal(least, sa.BigInteger)
+    earliest = min((getattr(head, seen_at.name) or 0 for head in heads), default=0)
+    own = sa.select(seen_at).where(seen_at.table.c.id == c.cluster_id).scalar_subquery()
+    # Apart, since SQLite reads the row before it tests a condition with a subquery.
+    yield c.end_at.is_(None) | (c.end_at - c.start_at >= length)
+    yield c.end_at.is_not(None) | (c.start_at <= earliest - least) | (own - c.start_at >= length)
 
 
 def ended_since(

@@ -15,6 +15,13 @@ from whypod.store.hints import LABEL_FIELDS, Hints, label_word
 from whypod.store.intervals import holding
 from whypod.store.tables import contents, facts, pod_labels
 
+_label = pod_labels.c
+_with_key = using(tables.pod_labels_by_value, sa.select(_label.cluster_id).where(_label.key == sa.bindparam("key")))
+_WITH_PODS = sa.union(
+    _with_key.where(_label.value.in_(sa.bindparam("values", expanding=True))),
+    _with_key.where(_label.value.is_(None)),  # Such a value is on the pod's row.
+)
+
 
 def clusters_that_may_match(
     connection: sa.Connection, hints: Hints, names: Sequence[str], selector: LabelSelector, at: Millis | None
@@ -35,11 +42,7 @@ def clusters_that_may_match(
 
 
 def _with_pods(connection: sa.Connection, ids: set[int], wanted: Requirement) -> set[int]:
-    c = pod_labels.c
-    with_key = using(tables.pod_labels_by_value, sa.select(c.cluster_id).where(c.key == wanted.key))
-    # A value that is null is on the pod's row.
-    found = sa.union(with_key.where(c.value.in_(wanted.values)), with_key.where(c.value.is_(None)))
-    return ids.intersection(connection.scalars(found))
+    return ids.intersection(connection.scalars(_WITH_PODS, {"key": wanted.key, "values": list(wanted.values)}))
 
 
 def _with_workloads(connection: sa.Connection, ids: set[int], wanted: Requirement, at: Millis) -> set[int]:

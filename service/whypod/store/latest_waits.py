@@ -6,40 +6,57 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 
 from whypod.kube.base import Millis
+from whypod.kube.sight import Sight
 from whypod.kube.workloads import WorkloadKey
 from whypod.store import tables
 from whypod.store.clusters import ids_by_name, read_heads
-from whypod.store.confines import permitted
-from whypod.store.database import Row, using
+from whypod.store.database import Query, Row, confines_of, using
+from whypod.store.id_lists import ids_parameter, one_of
 from whypod.store.paging import Page
 from whypod.store.tables import waits
 from whypod.store.wait_rows import Period, Wait
-from whypod.store.waits import NEWEST_FIRST, WaitSearch, wait_conditions, with_periods
+from whypod.store.waits import NEWEST_FIRST, with_periods
 
 Located = tuple[str, WorkloadKey]
+_FAR = 2**62
+
+
+def _latest() -> Query:
+    c = waits.c
+    whose = c["cluster_id", "workload_kind", "namespace", "workload_name"]
+    place = sa.func.row_number().over(partition_by=tuple(whose), order_by=(c.start_at.desc(), c.id.desc()))
+    total = sa.func.count().over(partition_by=tuple(whose))
+    numbered = sa.select(c.cluster_id, c.id, place.label("place"), total.label("total")).where(
+        c.workload_name.in_(sa.bindparam("names", expanding=True)),
+        one_of(c.cluster_id, ids_parameter("clusters")),
+        sa.tuple_(*whose).in_(sa.bindparam("workloads", expanding=True)),
+        c.end_at.is_(None) | (c.end_at >= sa.bindparam("since", type_=sa.BigInteger)),
+        c.start_at <= sa.bindparam("until", type_=sa.BigInteger),
+    )
+    n = using(tables.waits_by_workload, numbered).subquery()
+    query = sa.select(waits, n.c.total).join_from(n, waits, (c.cluster_id == n.c.cluster_id) & (c.id == n.c.id))
+    return query.where(n.c.place <= sa.bindparam("most")).order_by(n.c.place)
+
+
+_LATEST = _latest()
 
 
 def latest_waits(
     connection: sa.Connection, workloads: Sequence[Located], since: Millis | None, until: Millis | None, first: int
 ) -> list[Page[tuple[Wait, list[Period]]]]:
     """Each page is the one that `search_waits` gives, and its cursor leads on there."""
-    heads, c = read_heads(connection, sorted({cluster for cluster, _ in workloads})), waits.c
-    ids = ids_by_name(heads)
-    whose = c["cluster_id", "workload_kind", "namespace", "workload_name"]
-    place = sa.func.row_number().over(partition_by=tuple(whose), order_by=(c.start_at.desc(), c.id.desc()))
-    total = sa.func.count().over(partition_by=tuple(whose))
-    numbered = sa.select(c.cluster_id, c.id, place.label("place"), total.label("total")).where(
-        c.workload_name.in_({key.name for _, key in workloads}),
-        sa.tuple_(*whose).in_([(ids[cluster], *key) for cluster, key in workloads]),
-        permitted(connection, waits, ids),
-        *wait_conditions(WaitSearch(since=since, until=until), heads),
-    )
-    n = using(tables.waits_by_workload, numbered).subquery()
-    query = sa.select(waits, n.c.place, n.c.total).join_from(
-        n, waits, (c.cluster_id == n.c.cluster_id) & (c.id == n.c.id)
-    )
-    # One row more than none, for the total.
-    rows = connection.execute(query.where(n.c.place <= max(first, 1)).order_by(n.c.place)).all()
+    heads = read_heads(connection, sorted({cluster for cluster, _ in workloads}))
+    ids, confines = ids_by_name(heads), confines_of(connection)
+    seen = [(name, key) for name, key in workloads if confines is None or _sees(confines(name), key)]
+    values = {
+        "names": list({key.name for _, key in seen}),
+        "clusters": list(heads),
+        "workloads": [(ids[cluster], *key) for cluster, key in seen],
+        "since": -_FAR if since is None else since,
+        "until": _FAR if until is None else until,
+        "most": max(first, 1),  # One row more than none, for the total.
+    }
+    rows = connection.execute(_LATEST, values).all()
     found: defaultdict[Located, list[tuple[Row, tuple[Wait, list[Period]]]]] = defaultdict(list)
     for row, (wait, periods) in zip(rows, with_periods(connection, heads, rows), strict=True):
         found[wait.cluster, wait.pod.workload].append((row, (wait, periods)))
@@ -49,3 +66,7 @@ def latest_waits(
         cursor = NEWEST_FIRST.cursor(shown[-1][0]) if shown else None
         pages.append(Page([each for _, each in shown], count, count > len(shown), cursor))
     return pages
+
+
+def _sees(sight: Sight | None, workload: WorkloadKey) -> bool:
+    return sight is not None and sight.sees(workload.namespace)

@@ -9,12 +9,12 @@ from msgspec.structs import replace
 from whypod.kube.base import Labels
 from whypod.kube.nodes import HOSTNAME_LABEL
 from whypod.kube.selectors import Operator, Requirement
-from whypod.store.database import Condition, Query, one_of, using
+from whypod.store.database import Condition, Query, using
+from whypod.store.id_lists import fleet_key, one_of
 from whypod.store.paging import count_of
 from whypod.store.tables import SpanTable, label_spans, label_spans_by_value, node_labels, node_labels_by_value
 
 _OPPOSITES: dict[Operator, Operator] = {"NotIn": "In", "DoesNotExist": "Exists"}
-_IDS_PER_CLUSTER = 2**40
 
 
 def shared_labels(labels: Labels) -> Labels:
@@ -29,7 +29,7 @@ def is_about_shared_label(requirement: Requirement) -> bool:
 def label_set_meets(connection: sa.Connection, requirement: Requirement) -> Callable[[sa.Table], Condition]:
     """For a shared label, and any table with `node_labels_id`. It costs next to nothing for a row."""
     c, accepts_none = node_labels.c, requirement.accepts(None)
-    query = using(node_labels_by_value, sa.select(c.value, _set_key(c.cluster_id, c.id))).where(
+    query = using(node_labels_by_value, sa.select(c.value, fleet_key(c.cluster_id, c.id))).where(
         c.key == requirement.key
     )
     if requirement.operator in ("In", "NotIn"):
@@ -38,14 +38,10 @@ def label_set_meets(connection: sa.Connection, requirement: Requirement) -> Call
     keys = [key for value, key in connection.execute(query).all() if requirement.accepts(value) != accepts_none]
 
     def meets(table: sa.Table) -> Condition:
-        differs = one_of(connection, _set_key(table.c.cluster_id, table.c.node_labels_id), keys)
+        differs = one_of(fleet_key(table.c.cluster_id, table.c.node_labels_id), keys)
         return ~differs if accepts_none else differs
 
     return meets
-
-
-def _set_key(cluster_id: sa.ColumnElement[int], labels_id: sa.ColumnElement[int]) -> sa.ColumnElement[int]:
-    return labels_id + cluster_id * sa.literal(_IDS_PER_CLUSTER, sa.BigInteger)
 
 
 def node_meets(connection: sa.Connection, table: sa.Table, requirement: Requirement) -> Condition:
@@ -63,13 +59,14 @@ class LabelledSpans:
     spans: SpanTable
     cluster_ids: Sequence[int]
     conditions: Sequence[Condition]
-    unselected: int
-    """How many there are without the selector."""
+    most: int
+    """No way through a label with this many stays is worth taking."""
     count_with: Callable[[Sequence[Condition]], int]
 
     def count(self, requirements: Sequence[Requirement]) -> int:
-        if not requirements or not self.unselected:
-            return self.unselected
+        """For this, `most` must be the number of the spans without the selector."""
+        if not requirements or not self.most:
+            return self.most
         if (query := self.from_labels(requirements)) is not None:
             return count_of(self.connection, query)
         if all(each.accepts(None) for each in requirements):
@@ -78,9 +75,9 @@ class LabelledSpans:
         return self.count_with([node_meets(self.connection, self.spans.table, each) for each in requirements])
 
     def from_labels(self, requirements: Sequence[Requirement]) -> Query | None:
-        """None if no label that is required is rarer than the spans."""
+        """None if no label that is required is rare enough."""
         labels, table = label_spans.table.alias(), self.spans.table
-        fewest, chosen = self.unselected, None
+        fewest, chosen = self.most, None
         for requirement in (each for each in requirements if not each.accepts(None)):
             having = _having(self.connection, labels, label_spans_by_value, requirement)
             having = having.where(labels.c.cluster_id.in_(self.cluster_ids))

@@ -10,7 +10,8 @@ from msgspec.structs import replace
 from whypod.kube.base import Millis
 from whypod.kube.pods import Pod, WaitStatus
 from whypod.store.contents import Contents
-from whypod.store.database import Row, getter, one_of
+from whypod.store.database import Row, getter
+from whypod.store.id_lists import one_of
 from whypod.store.pod_labels import LabelSet, join_labels
 from whypod.store.tables import pod_statuses, pods
 
@@ -72,7 +73,7 @@ class PodDecoder:
         query = sa.select(c.pod_id, c.status_id, c.since).where(
             c.cluster_id == self._contents.cluster_id, c.start_at == newest.scalar_subquery(), c.status_id.is_not(None)
         )
-        rows = connection.execute(query.where(one_of(connection, c.pod_id, pod_ids))).all()
+        rows = connection.execute(query.where(one_of(c.pod_id, pod_ids))).all()
         self._contents.fetch(connection, (row.status_id for row in rows))
         return {row.pod_id: replace(self._contents.get(row.status_id, WaitStatus), since=row.since) for row in rows}
 

@@ -10,8 +10,9 @@ from whypod.kube.selectors import LabelSelector
 from whypod.kube.taints import STAMPED_TAINTS
 from whypod.store.database import Condition, Row
 from whypod.store.gaps import Window
-from whypod.store.intervals import overlapping
+from whypod.store.intervals import lasting, overlapping
 from whypod.store.node_labels import node_meets
+from whypod.store.tables import clusters
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +75,7 @@ def span_conditions(
     if wanted.open_only:
         yield c.end_at.is_(None)
     if wanted.least_duration:
-        yield sa.func.coalesce(c.end_at, _last_seen(table, heads)) - c.start_at >= _big(wanted.least_duration)
+        yield from lasting(table, wanted.least_duration, clusters.c.nodes_seen_at, heads)
     for requirement in wanted.node_selector.requirements if wanted.node_selector else ():
         yield node_meets(connection, table, requirement)
 
@@ -94,15 +95,6 @@ def trait_conditions(wanted: SpanFilter, table: sa.Table) -> Iterator[Condition]
         yield c.last_seen_absent_at.is_not(None)
     if wanted.among is not None:
         yield _is_among(table, wanted.among)
-
-
-def _big(number: int) -> sa.ColumnElement[int]:
-    return sa.literal(number, sa.BigInteger)
-
-
-def _last_seen(table: sa.Table, heads: Iterable[Row]) -> sa.ColumnElement[int]:
-    seen = {head.id: _big(head.nodes_seen_at) for head in heads if head.nodes_seen_at is not None}
-    return sa.case(seen, value=table.c.cluster_id) if seen else table.c.start_at
 
 
 def _is_among(table: sa.Table, taints: TaintSet) -> Condition:

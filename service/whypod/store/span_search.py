@@ -14,8 +14,8 @@ from whypod.store.node_labels import LabelledSpans, is_about_shared_label, label
 from whypod.store.paging import Ordering, Page, count_of
 from whypod.store.span_filters import SpanFilter, span_conditions, trait_conditions
 
-_SPARSE = 200
-"""Where fewer than one span in so many has a node with the labels, a page is found from the labels."""
+_FEW = 10_000
+"""Where fewer spans have a node with the labels, a page is found from the labels."""
 
 
 class SpanSearch:
@@ -48,12 +48,12 @@ class SpanSearch:
         ordering = Ordering(self._spans.table.name, (c.start_at, c.cluster_id, c.id), descending=True)
         if not self._requirements or self._is_of_few:
             return ordering.page_of(self._rows(ordering, first + 1, after), first, after, total)
-        conditions, unselected = [*self._conditions, *self._bounds], self._count([])
-        labelled = LabelledSpans(self._connection, self._spans, list(self.heads), conditions, unselected, self._count)
+        conditions, most = [*self._conditions, *self._bounds], _FEW if self._label_sets else self._count([])
+        labelled = LabelledSpans(self._connection, self._spans, list(self.heads), conditions, most, self._count)
         count = self.count() if self._label_sets else labelled.count(self._requirements)
         if not count:
             found = ordering.rows(self._connection, self._query([sa.false()]), first + 1, after)
-        elif count * _SPARSE < unselected and (query := labelled.from_labels(self._requirements)) is not None:
+        elif count < _FEW and (query := labelled.from_labels(self._requirements)) is not None:
             keys = query.with_only_columns(*ordering.columns)
             found = newest_of(self._connection, self._spans.table, keys, ordering, first + 1, after)
         else:

@@ -14,7 +14,8 @@ from whypod.store import encoding, tables
 from whypod.store.clusters import ids_by_name, published, read_heads, to_record
 from whypod.store.confines import permitted
 from whypod.store.contents import Contents
-from whypod.store.database import Condition, Query, Row, one_of, using
+from whypod.store.database import Condition, Query, Row, using
+from whypod.store.id_lists import one_of
 from whypod.store.intervals import holding
 from whypod.store.paging import Ordering, Page
 from whypod.store.pod_labels import matches
@@ -86,13 +87,14 @@ def waiting_workloads(
 
 
 def waiting_rows(connection: sa.Connection, heads: dict[int, Row], wanted: WaitFilter, at: Millis | None) -> Query:
-    conditions = [one_of(connection, pods.c.cluster_id, list(heads)), published(pods, heads.values())]
+    conditions = [one_of(pods.c.cluster_id, heads), published(pods, heads.values())]
     conditions.append(permitted(connection, pods, ids_by_name(heads)))
     if wanted.namespaces is not None:
         conditions.append(pods.c.namespace.in_(wanted.namespaces))
+    rows: sa.FromClause
     is_placed: Condition
     if at is None:
-        rows = using(tables.pods_waiting, sa.select(pods).where(tables.pod_waits_now, *conditions)).subquery()
+        rows, query = pods, using(tables.pods_waiting, sa.select(pods).where(tables.pod_waits_now, *conditions))
         is_placed = rows.c.node_id.is_not(None)
     else:
         for head in heads.values():
@@ -100,7 +102,7 @@ def waiting_rows(connection: sa.Connection, heads: dict[int, Row], wanted: WaitF
         conditions += [moment.is_(None) | (moment > at) for moment in (pods.c.running_at, pods.c.terminating_at)]
         rows = holding(tables.pods_by_moment, at, *conditions).subquery()
         is_placed = rows.c.node_id.is_not(None) & (rows.c.bound_at.is_(None) | (rows.c.bound_at <= at))
-    query = sa.select(rows)
+        query = sa.select(rows)
     if wanted.placed is not None:
         query = query.where(is_placed if wanted.placed else ~is_placed)
     if wanted.selector is not None:

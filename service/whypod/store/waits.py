@@ -13,9 +13,10 @@ from whypod.store import tables, tallies
 from whypod.store.clusters import ids_by_name, read_heads
 from whypod.store.confines import namespaces_seen, permitted, sees_all_namespaces
 from whypod.store.counts import Selection
-from whypod.store.database import Condition, Database, Query, Row, among, chunks, using
+from whypod.store.database import Condition, Database, Query, Row, using
 from whypod.store.gaps import Window
-from whypod.store.intervals import overlapping
+from whypod.store.id_lists import fleet_key, rows_by_key
+from whypod.store.intervals import lasting, overlapping
 from whypod.store.paging import Ordering, Page, count_of
 from whypod.store.spans import TaintSpan
 from whypod.store.tables import clusters, evictions, recorders, wait_causes, waits
@@ -52,7 +53,8 @@ class WaitSearch(Search):
 
 
 NEWEST_FIRST = Ordering("waits", (waits.c.start_at, waits.c.cluster_id, waits.c.id), descending=True)
-_WAITS_AT_ONCE = 5000
+_PERIODS = rows_by_key(wait_causes, "wait_id").order_by(*wait_causes.primary_key)
+_RECORDED_UNTIL = sa.select(clusters.c.name, recorders.c.until).join(recorders, recorders.c.cluster_id == clusters.c.id)
 
 
 def search_waits(
@@ -115,8 +117,7 @@ def search_evictions(connection: sa.Connection, wanted: Search, first: int, afte
 
 
 def recorded_until(connection: sa.Connection) -> dict[str, Millis]:
-    query = sa.select(clusters.c.name, recorders.c.until).join(recorders, recorders.c.cluster_id == clusters.c.id)
-    return {row.name: row.until for row in connection.execute(query)}
+    return dict(connection.execute(_RECORDED_UNTIL).all())
 
 
 def read_periods(connection: sa.Connection, cluster_id: int, wait_ids: Iterable[int]) -> dict[int, list[Period]]:
@@ -126,13 +127,10 @@ def read_periods(connection: sa.Connection, cluster_id: int, wait_ids: Iterable[
 
 
 def _read_periods(connection: sa.Connection, keys: list[tuple[int, int]]) -> dict[tuple[int, int], list[Period]]:
-    c = wait_causes.c
-    query = sa.select(wait_causes).order_by(c.cluster_id, c.wait_id, c.start_at, c.rank)
     periods = defaultdict(list)
-    for chunk in chunks(keys, _WAITS_AT_ONCE):
-        rows = connection.execute(query.where(among(c.cluster_id, c.wait_id, chunk)))
-        for (key, start), causes in groupby(rows, lambda row: ((row.cluster_id, row.wait_id), row.start_at)):
-            periods[key].append(Period(start, tuple(Cause(CauseCode(r.cause), r.detail, r.pool) for r in causes)))
+    rows = connection.execute(_PERIODS, {"keys": {fleet_key(*key) for key in keys}}).all() if keys else ()
+    for (key, start), causes in groupby(rows, lambda row: ((row.cluster_id, row.wait_id), row.start_at)):
+        periods[key].append(Period(start, tuple(Cause(CauseCode(r.cause), r.detail, r.pool) for r in causes)))
     return periods
 
 
@@ -156,10 +154,7 @@ def wait_conditions(wanted: WaitSearch, heads: dict[int, Row]) -> Iterable[Condi
     if wanted.wait_id is not None:
         yield c.id == wanted.wait_id
     if wanted.least_duration is not None:
-        as_of = sa.select(clusters.c.as_of).where(clusters.c.id == c.cluster_id).scalar_subquery()
-        # Apart, since SQLite reads the row before it tests a condition with a subquery.
-        yield c.end_at.is_(None) | (c.end_at - c.start_at >= wanted.least_duration)
-        yield c.end_at.is_not(None) | (as_of - c.start_at >= wanted.least_duration)
+        yield from lasting(waits, wanted.least_duration, clusters.c.as_of, heads.values())
     if wanted.open is not None:
         yield c.end_at.is_(None) if wanted.open else c.end_at.is_not(None)
     if span := wanted.span:

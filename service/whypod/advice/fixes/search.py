@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import compress
 
 import msgspec
 
@@ -15,7 +16,9 @@ from whypod.advice.remedies.obstacle import Obstacle, obstacles, sites
 from whypod.advice.wording import agree
 from whypod.kube.pods import Pod, split_spec
 from whypod.kube.replicas import next_replica
+from whypod.kube.taints import is_tolerated
 from whypod.placement.columns import Mask
+from whypod.placement.scene import first_row
 
 MOST_FIXES = 5
 _MOST_SITES = 12
@@ -44,9 +47,33 @@ def find_fixes(case: Case) -> list[Fix]:
     return _best(fixes)
 
 
-def _search(start: Trial) -> Iterator[Fix]:
-    plans = [plan for site in sites(start.evaluation)[:_MOST_SITES] for plan in _plans(start, site)]
-    plans = [*_corrected_aims(start), *plans]
+def _search(start: Trial) -> list[Fix]:
+    """A site that has all the obstacles of another, and more, is looked at only if the others give no good fix."""
+    promising = sites(start.evaluation)[:_MOST_SITES]
+    causes = [_causes(start, site) for site in promising]
+    is_worse = [any(other < own for other in causes) for own in causes]
+    simplest = (site for site, worse in zip(promising, is_worse, strict=True) if not worse)
+    plans = [*_corrected_aims(start), *(plan for site in simplest for plan in _plans(start, site))]
+    fixes = list(_tried(start, plans))
+    if not any(is_worse) or any(map(_is_good, fixes)):
+        return fixes
+    plans += (plan for site in compress(promising, is_worse) for plan in _plans(start, site))
+    return list(_tried(start, plans))
+
+
+def _causes(start: Trial, site: Mask) -> set[object]:
+    """With the taints themselves, since one value of a key may be easier to tolerate than another."""
+    row, evaluation = first_row(site), start.evaluation
+    taints, tolerations = start.state.nodes[row].taints, evaluation.scene.spec.tolerations
+    untolerated = (each for each in taints if each.is_hard and not is_tolerated(each, tolerations))
+    return {*(block for block in evaluation.blocks if block.mask[row]), *untolerated}
+
+
+def _is_good(fix: Fix) -> bool:
+    return fix.is_all_patches and not fix.is_last_resort and fix.risk < Risk.HIGH
+
+
+def _tried(start: Trial, plans: list[_Plan]) -> Iterator[Fix]:
     found: list[frozenset[str]] = []
     seen: set[frozenset[str]] = set()
     has_patch = False

@@ -17,13 +17,14 @@ from whypod.kube.nodes import Node
 from whypod.kube.pods import Pod
 from whypod.kube.selectors import equalities
 from whypod.kube.taints import CORDON, Taint, is_tolerated
+from whypod.placement.columns import rows
 from whypod.placement.evaluation import fits_any
 from whypod.placement.requests import pod_requests
 from whypod.placement.rules.node_unschedulable import CordonBlocker
 from whypod.placement.rules.taint_toleration import TaintBlocker
 from whypod.placement.state import State
 
-_MOST_OTHERS_CHECKED = 20
+_MOST_OTHERS_CHECKED, _MOST_OTHERS_NAMED = 6, 3
 
 
 def notes(obstacle: Obstacle, blocker: TaintBlocker) -> Iterator[Finding]:
@@ -108,13 +109,20 @@ def _removal(obstacle: Obstacle, taint: Taint) -> Edit:
 
 def _who_else(obstacle: Obstacle, taint: Taint, node_names: list[str], after: State) -> str:
     case, nodes = obstacle.case, after.nodes.named(node_names)
+    labels = [after.nodes[row].labels.items() for row in rows(nodes)]
+
+    def is_kept_out(pod: Pod) -> bool:
+        selects = any(pod.spec.node_selector.items() <= each for each in labels)
+        return selects and not is_tolerated(taint, pod.spec.tolerations)
+
     others = (
-        (key, kept_out[-1])
+        (key, kept_out)
         for key, pods in case.state.unbound_by_workload.items()
         if key != case.workload_key and after.sight.sees(key.namespace)
-        if (kept_out := [pod for pod in pods if not is_tolerated(taint, pod.spec.tolerations)])
+        if (kept_out := next(filter(is_kept_out, reversed(pods)), None))
     )
-    let_in = [name_workload(key) for key, pod in islice(others, _MOST_OTHERS_CHECKED) if fits_any(after, pod, nodes)]
+    fitting = (name_workload(key) for key, pod in islice(others, _MOST_OTHERS_CHECKED) if fits_any(after, pod, nodes))
+    let_in = list(islice(fitting, _MOST_OTHERS_NAMED))
     first = f", starting with the waiting {listed(let_in)}" if let_in else ""
     return f"That also lets in every other pod that does not select different nodes{first}."
 

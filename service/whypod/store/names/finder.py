@@ -7,7 +7,7 @@ from dataclasses import replace
 import sqlalchemy as sa
 
 from whypod.kube.base import Millis
-from whypod.store.clusters import read_heads
+from whypod.store.clusters import heads_named, read_heads
 from whypod.store.hints import Hints
 from whypod.store.names import objects, pods
 from whypod.store.names.questions import NODE, POD, POOL, Lookup, Match, Named, NameSearch
@@ -37,7 +37,8 @@ def find_names(
     connection: sa.Connection, hints: Hints, readings: Sequence[NameSearch], at: Millis | None
 ) -> list[Named]:
     """What any of the readings of one text finds, in no order."""
-    lookups = [Lookup(connection, read_heads(connection, wanted.clusters), wanted, at) for wanted in readings]
+    heads = read_heads(connection)
+    lookups = [Lookup(connection, heads_named(heads, wanted.clusters), wanted, at) for wanted in readings]
     found = _Findings()
     for lookup in lookups:
         found.add(objects.nodes_and_pools(lookup, hints.node_and_pool_names))

@@ -8,8 +8,9 @@ import sqlalchemy as sa
 from whypod.kube.pods import Owner
 from whypod.kube.workloads import WORKLOAD_KINDS
 from whypod.store import encoding, tables
-from whypod.store.database import Row, among, using
+from whypod.store.database import Row, using
 from whypod.store.hints import Words
+from whypod.store.id_lists import fleet_key, one_of, rows_by_key
 from whypod.store.intervals import holding
 from whypod.store.names.questions import MOST_ROWS, NODE, POOL, Lookup, Match, Named
 from whypod.store.spans import NodeState
@@ -18,6 +19,7 @@ from whypod.store.tables import contents, facts, node_spans
 # Each group is read by itself, so that old ReplicaSets and finished Jobs do not crowd out the rest.
 _MOSTLY_OWNED = ({"ReplicaSet", "ReplicationController"}, {"Job"})
 _KIND_GROUPS = (WORKLOAD_KINDS.difference(*_MOSTLY_OWNED), *_MOSTLY_OWNED)
+_CONTENTS = rows_by_key(contents, "id")
 
 
 def workloads(lookup: Lookup) -> Iterator[Named]:
@@ -35,20 +37,20 @@ def _workload_rows(lookup: Lookup, kinds: list[str]) -> Sequence[Row]:
     if not lookup.heads or not (kinds := list(filter(lookup.wants, kinds))):
         return []
     conditions = (*lookup.within(facts), facts.c.kind.in_(kinds), lookup.contains(facts.c.name))
-    now = using(tables.facts_open, sa.select(facts).where(*conditions, facts.c.end_at.is_(None)))
-    rows = (now if lookup.at is None else holding(tables.facts_by_moment, lookup.at, *conditions)).subquery()
-    order = *lookup.closest_first(rows.c.name), rows.c.cluster_id, rows.c.id
-    return lookup.connection.execute(sa.select(rows).order_by(*order).limit(MOST_ROWS)).all()
+    if lookup.at is None:
+        query = using(tables.facts_open, sa.select(facts).where(*conditions, facts.c.end_at.is_(None)))
+    else:
+        query = sa.select(holding(tables.facts_by_moment, lookup.at, *conditions).subquery())
+    c = query.selected_columns
+    query = query.order_by(*lookup.closest_first(c.name), c.cluster_id, c.id)
+    return lookup.connection.execute(query.limit(MOST_ROWS)).all()
 
 
 def _owners(connection: sa.Connection, rows: list[Row]) -> list[Owner | None]:
     """An owner with a long name is in `contents`."""
     places = [(row.cluster_id, encoding.decode(row.parts).get("owner")) for row in rows]
-    ids = {place for place in places if place[1] is not None}
-    c = contents.c
-    found = (
-        connection.execute(sa.select(c.cluster_id, c.id, c.body).where(among(c.cluster_id, c.id, ids))) if ids else ()
-    )
+    keys = {fleet_key(*place) for place in places if place[1] is not None}
+    found = connection.execute(_CONTENTS, {"keys": keys}) if keys else ()
     bulky = {(row.cluster_id, row.id): encoding.decode(row.body) for row in found}
     owners = (bulky.get(at) or encoding.decode(row.body).get("owner") for row, at in zip(rows, places, strict=True))
     return [owner and msgspec.convert(owner, Owner) for owner in owners]
@@ -65,7 +67,7 @@ def clusters_without_workloads(lookup: Lookup) -> set[int]:
     """As after the import of nodes and pods alone."""
     c, ids = facts.c, tables.clusters.c.id
     some = sa.select(c.uid).where(c.cluster_id == ids, c.kind.in_(WORKLOAD_KINDS), c.end_at.is_(None))
-    query = sa.select(ids).where(ids.in_(lookup.heads), ~using(tables.facts_open, some).exists())
+    query = sa.select(ids).where(one_of(ids, lookup.heads), ~using(tables.facts_open, some).exists())
     return set(lookup.connection.scalars(query))
 
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -9,6 +10,7 @@ from whypod.kube.workloads import WorkloadKey, top_owner
 from whypod.store import encoding, tables
 from whypod.store.contents import Contents
 from whypod.store.database import Condition, chunks, using
+from whypod.store.id_lists import one_of
 from whypod.store.intervals import holding
 from whypod.store.names.questions import MOST_ROWS, POD, Lookup, Match, Named
 from whypod.store.pod_rows import PodDecoder
@@ -29,9 +31,8 @@ def waiting(lookup: Lookup) -> Iterator[Named]:
     c = query.selected_columns
     in_namespace = c.namespace.startswith(text, autoescape=True)
     may_match = lookup.contains(c.name) | (sa.func.length(c.name) > _LONGEST_WHOLE_NAME) | in_namespace
-    matching = sa.func.max(
-        sa.case((lookup.contains(c.name) & ~_is_own_name(lookup, query.get_final_froms()[0]), 1), else_=0)
-    )
+    is_own_name = _is_own_name(lookup, c)
+    matching = sa.func.max(sa.case((lookup.contains(c.name) & ~is_own_name, 1), else_=0))
     sums = sa.func.count().label("pod_count"), sa.func.min(c.created_at).label("since"), matching.label("by_owner")
     groups = query.with_only_columns(c.cluster_id, c.workload_id, *sums).group_by(c.cluster_id, c.workload_id)
     g = groups.having(sa.func.max(sa.case((may_match, 1), else_=0)) == 1).subquery()
@@ -44,7 +45,7 @@ def waiting(lookup: Lookup) -> Iterator[Named]:
         yield from lookup.named(row, *key, match, waiting_count=row.pod_count, waiting_since=row.since)
     if lookup.wants(POD):
         query = query.with_only_columns(c.cluster_id, c.namespace, c.name, c.created_at)
-        query = query.where(lookup.contains(c.name), _is_own_name(lookup, query.get_final_froms()[0]))
+        query = query.where(lookup.contains(c.name), is_own_name)
         query = query.order_by(*lookup.closest_first(c.name), c.cluster_id).limit(MOST_ROWS)
         for row in lookup.connection.execute(query):
             match = lookup.match(row.name)
@@ -53,13 +54,13 @@ def waiting(lookup: Lookup) -> Iterator[Named]:
             )
 
 
-def _is_own_name(lookup: Lookup, rows: sa.FromClause) -> Condition:
+def _is_own_name(lookup: Lookup, c: sa.ColumnCollection[str, Any]) -> Condition:
     """The text means this pod and not all its siblings."""
     if set(lookup.wanted.kinds or ()) == {POD}:
         return sa.true()
-    owner = sa.func.substr(rows.c.name, 1, rows.c.owner_name_length + 1, type_=rows.c.name.type)
-    without_owner = sa.func.lower(rows.c.name) == lookup.wanted.text
-    return sa.case((rows.c.owner_name_length.is_(None), without_owner), else_=~lookup.contains(owner))
+    owner = sa.func.substr(c.name, 1, c.owner_name_length + 1, type_=c.name.type)
+    without_owner = sa.func.lower(c.name) == lookup.wanted.text
+    return sa.case((c.owner_name_length.is_(None), without_owner), else_=~lookup.contains(owner))
 
 
 def recorded(lookup: Lookup) -> Iterator[Named]:
@@ -68,7 +69,9 @@ def recorded(lookup: Lookup) -> Iterator[Named]:
     stems = [text[:end] for end, character in enumerate(text) if character == "-"]
     its_rows = sa.select(pods.c.id).where(pods.c.cluster_id == c.cluster_id, pods.c.uid == c.pod_uid)
     exists = using(tables.pods_by_uid, its_rows.where(lookup.holds(pods))).exists()
-    query = sa.select(waits).where(c.cluster_id.in_(lookup.heads), *lookup.in_namespaces(waits), lookup.begun(waits))
+    query = sa.select(waits).where(
+        one_of(c.cluster_id, lookup.heads), *lookup.in_namespaces(waits), lookup.begun(waits)
+    )
     query = query.where(c.workload_name.in_([*stems, text]), (c.pod_name == text) | (c.workload_name == text))
     query = using(tables.waits_by_workload, query).add_columns(exists.label("pod_exists"))
     for row in lookup.connection.execute(query.order_by(c.start_at.desc(), c.id.desc()).limit(MOST_ROWS)):
@@ -84,7 +87,7 @@ def existing(lookup: Lookup, cluster_ids: Collection[int]) -> Iterator[Named]:
         return
     conditions = *lookup.within(pods, cluster_ids), lookup.contains(pods.c.name)
     rows = holding(tables.pods_by_moment, lookup.at, *conditions).subquery()
-    c, is_own = rows.c, _is_own_name(lookup, rows)
+    c, is_own = rows.c, _is_own_name(lookup, rows.c)
     stem = sa.case((is_own, c.name), else_=sa.func.coalesce(sa.func.substr(c.name, 1, c.owner_name_length), c.name))
     marked = sa.select(c.cluster_id, c.id, c.namespace, stem.label("name"), is_own.label("is_own")).subquery()
     m = marked.c

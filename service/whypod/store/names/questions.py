@@ -10,8 +10,9 @@ import sqlalchemy as sa
 from whypod.kube.base import Millis
 from whypod.store.clusters import ids_by_name, published
 from whypod.store.confines import permitted
-from whypod.store.database import Condition, Row, one_of
+from whypod.store.database import Condition, Row
 from whypod.store.hints import Words
+from whypod.store.id_lists import one_of
 from whypod.store.wait_rows import Wait
 
 NODE, POD, POOL = "Node", "Pod", "Pool"
@@ -92,7 +93,7 @@ class Lookup:
     def within(self, table: sa.Table, cluster_ids: Collection[int] | None = None) -> list[Condition]:
         ids = self.heads if cluster_ids is None else cluster_ids
         return [
-            one_of(self.connection, table.c.cluster_id, list(ids)),
+            one_of(table.c.cluster_id, ids),
             published(table, self.heads.values()),
             *self.in_namespaces(table),
         ]

@@ -151,5 +151,5 @@ def _rank(report: Report, sums: sa.Subquery) -> Expression:
         return c.observed - c.elapsed
     if report is Report.USAGE:
         share = sa.func.coalesce(c.requested / sa.func.nullif(c.allocatable, 0, type_=sa.Double), 0)
-        return -sa.cast(sa.case((share < 1000, share), else_=1000) * 10_000, sa.BigInteger)
+        return -sa.cast(sa.func.round(sa.case((share < 1000, share), else_=1000) * 10_000), sa.BigInteger)
     return -c[MEASURES[report].amounts[0]]
