@@ -37,6 +37,8 @@ def upgrade() -> None:
     op.create_index(
         "label_spans_by_value", "label_spans", ["key", "value", "cluster_id", "start_at", "end_at", "node_uid"]
     )
+    is_changed = "last_seen_absent_at IS NOT NULL OR end_reason != 'NODE_DELETED'"
+    _create_partial_index("label_spans_changed", "label_spans", ["cluster_id", "key", "end_at"], is_changed)
     counted = ["start_at", "cluster_id", "id", "end_at", "effect", "key"]
     op.create_index("taint_spans_by_pool", "taint_spans", ["pool", *counted])
     op.create_index("taint_spans_by_manager", "taint_spans", ["added_by_manager", *counted])

@@ -8,10 +8,13 @@ import threading
 from contextlib import suppress
 
 _REPORT_SECONDS = 1.0
+_NICENESS = 10
+"""Where the cores do not suffice, somebody is waiting for an answer, and a snapshot can come a little later."""
 
 
 def main() -> None:
     """It stops when its input closes, which also happens when the parent is killed."""
+    os.nice(_NICENESS)
     stop = threading.Event()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, lambda *_: stop.set())

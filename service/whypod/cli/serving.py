@@ -26,6 +26,9 @@ _NOTHING_TO_COLLECT = """There is no cluster to collect from: no kubeconfig was 
   whypod import FILE --cluster NAME       load what `kubectl get nodes,pods -A -o json` wrote
   whypod serve --no-collect               serve only what is imported, or collected elsewhere"""
 
+_COLLECTION_THRESHOLDS = 10_000, 2, 10
+"""The first is about the objects that a request makes. By Python's default, garbage is sought a dozen times in one."""
+
 
 def run_service(settings: Settings, *, or_demo: bool) -> None:
     configure_logging(settings)
@@ -46,6 +49,7 @@ def run_service(settings: Settings, *, or_demo: bool) -> None:
         app = create_app(fleet, relayed)
         # Each full collection would walk all the modules and the schema again, and stall a request for 0.1 s.
         gc.freeze()
+        gc.set_threshold(*_COLLECTION_THRESHOLDS)
         run_server(app, listener, app.state.wakeups.stopping.set, largest_message=settings.limits.body_bytes)
 
 

@@ -14,8 +14,8 @@ from whypod.kube.base import Millis
 from whypod.placement.state import State
 from whypod.store import ClusterRecord, Store
 
-# Rough sizes, with the indexes and a share of the workloads and specs.
-_BYTES_PER_POD, _BYTES_PER_NODE, _BYTES_PER_STATE = 700, 4000, 200_000
+# What a state grows to once every workload has been asked about: with its indexes, and what it remembers.
+_BYTES_PER_STATE, _BYTES_PER_POD, _BYTES_PER_NODE, _BYTES_PER_OTHER_FACT = 600_000, 650, 4000, 1500
 _IN_USE_FOR_SECONDS = 900
 
 
@@ -35,7 +35,7 @@ class Generation:
     @classmethod
     def of(cls, state: State, sequence: int, term: str) -> "Generation":
         size = _BYTES_PER_STATE + _BYTES_PER_POD * len(state.pods) + _BYTES_PER_NODE * len(state.nodes)
-        return cls(state, sequence, term, size)
+        return cls(state, sequence, term, size + _BYTES_PER_OTHER_FACT * state.catalog.fact_count)
 
 
 class StateCache:

@@ -46,6 +46,10 @@ class Catalog:
         copy._apply(upserts, removals)
         return copy
 
+    @property
+    def fact_count(self) -> int:
+        return sum(len(facts) for namespaces in self._kinds.values() for facts in namespaces.values())
+
     def get(self, fact_type: type[F], name: str, namespace: str = "") -> F | None:
         return cast("F | None", self.find(fact_type.__name__, namespace, name))
 

@@ -61,6 +61,7 @@ def format_amount(resource: str, value: int) -> str:
     return str(value)
 
 
+@lru_cache(maxsize=4096)
 def describe_amount(resource: str, value: int) -> str:
     """For a reader: like `format_amount`, but many cores get decimals and long byte counts are rounded."""
     exact = format_amount(resource, value)

@@ -123,7 +123,7 @@ def evaluate(state: State, pod: Pod) -> Evaluation:
 
 def _evaluations(state: State) -> Memory:
     """One takes some 30 bytes for each node, so a large cluster keeps few."""
-    return Memory(min(max(80_000 // (len(state.nodes) + 1), 16), 192))
+    return Memory(min(max(80_000 // (len(state.nodes) + 1), 16), 64))
 
 
 def _evaluate(state: State, pod: Pod) -> Evaluation:

@@ -15,6 +15,7 @@ from whypod.store.tables import contents
 _BODIES = sa.select(contents.c.id, contents.c.body).where(
     contents.c.cluster_id == sa.bindparam("cluster"), one_of(contents.c.id, ids_parameter("ids"))
 )
+_TEMPLATE = PodSpec | None
 # Replicas arrive over many snapshots. With a spec for each arrival, a state would grow to several times its size.
 _specs_in_use: WeakValueDictionary[bytes, PodSpec] = WeakValueDictionary()
 
@@ -45,8 +46,9 @@ class Contents:
         try:
             return self._values[content_id, value_type]
         except KeyError:
-            value = self._values[content_id, value_type] = self.shared(self.decode(content_id, value_type))
-            return value
+            is_spec = value_type == _TEMPLATE
+            value = self.spec(content_id) if is_spec else self.shared(self.decode(content_id, value_type))
+            return self._values.setdefault((content_id, value_type), value)
 
     def shared(self, value: Any) -> Any:
         """An equal value, whose texts are those that were met before. Most of the labels of nodes are alike."""

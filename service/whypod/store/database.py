@@ -108,7 +108,8 @@ class Database:
             if self._confines:
                 connection.execution_options(confines=self._confines)
             if self.is_sqlite:
-                connection.exec_driver_sql("BEGIN")
+                driver: Any = connection.connection.driver_connection
+                driver.execute("BEGIN")  # It cannot fail, and takes far less than SQLAlchemy's way to it.
             else:
                 connection.execution_options(isolation_level="REPEATABLE READ")
             yield connection

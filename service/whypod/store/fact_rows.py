@@ -24,7 +24,7 @@ from whypod.store.tables import facts
 
 CLUSTER_INFO = ClusterInfo.__name__
 _LARGEST_INLINE_FIELD = 80
-_FACTS_PER_CRATE = 32
+_FACTS_PER_CRATE = 16
 _stored_values = getter(facts, "kind", "namespace", "name", "uid", "body", "parts")
 
 _Parts = dict[str, int]

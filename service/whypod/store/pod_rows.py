@@ -2,6 +2,8 @@
 
 import sys
 from collections.abc import Iterator, Sequence
+from itertools import chain
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -10,8 +12,8 @@ from msgspec.structs import replace
 from whypod.kube.base import Millis
 from whypod.kube.pods import Pod, WaitStatus
 from whypod.store.contents import Contents
-from whypod.store.database import Row, getter
-from whypod.store.id_lists import one_of
+from whypod.store.database import Query, Row, getter
+from whypod.store.id_lists import ids_parameter, one_of
 from whypod.store.pod_labels import LabelSet, join_labels
 from whypod.store.tables import pod_statuses, pods
 
@@ -24,9 +26,25 @@ _COLUMNS = (
     *("uid", "namespace", "name", "created_at", "owner_name_length", "controller_uid", "ordinal"),
     *("bound_at", "start_time", "accepted_at", "deletion_time", "terminating_at"),
 )
-_CONTENT_IDS, _ID, _RUNNING_AT = slice(5), 5, 6
+_content_ids, _ID, _RUNNING_AT = itemgetter(slice(5)), 5, 6
 _needed = getter(pods, *_COLUMNS)
 _Values = tuple[Any, ...]
+
+
+def _newest_statuses() -> Query:
+    c, other = pod_statuses.c, pod_statuses.alias().c
+    newest = sa.select(sa.func.max(other.start_at)).where(
+        other.cluster_id == c.cluster_id, other.pod_id == c.pod_id, other.start_at <= sa.bindparam("at")
+    )
+    return sa.select(c.pod_id, c.status_id, c.since).where(
+        c.cluster_id == sa.bindparam("cluster"),
+        one_of(c.pod_id, ids_parameter("pods")),
+        c.start_at == newest.scalar_subquery(),
+        c.status_id.is_not(None),
+    )
+
+
+_STATUSES = _newest_statuses()
 
 
 class _Family(NamedTuple):
@@ -60,20 +78,15 @@ class PodDecoder:
 
     def _decode(self, connection: sa.Connection, rows: list[_Values]) -> list[Pod]:
         self._seconds.clear()  # Neighbours in the table often began in the same one.
-        self._contents.fetch(connection, set().union(*(row[_CONTENT_IDS] for row in rows)))
+        self._contents.fetch(connection, chain.from_iterable(map(_content_ids, rows)))
         pending = [row[_ID] for row in rows if (since := row[_RUNNING_AT]) is None or since > self._at]
         statuses = self._statuses(connection, pending) if pending else {}
         return [self._pod(row, statuses) for row in rows]
 
     def _statuses(self, connection: sa.Connection, pod_ids: list[int]) -> dict[int, WaitStatus]:
-        c, other = pod_statuses.c, pod_statuses.alias().c
-        newest = sa.select(sa.func.max(other.start_at)).where(
-            other.cluster_id == c.cluster_id, other.pod_id == c.pod_id, other.start_at <= self._at
-        )
-        query = sa.select(c.pod_id, c.status_id, c.since).where(
-            c.cluster_id == self._contents.cluster_id, c.start_at == newest.scalar_subquery(), c.status_id.is_not(None)
-        )
-        rows = connection.execute(query.where(one_of(c.pod_id, pod_ids))).all()
+        rows = connection.execute(
+            _STATUSES, {"cluster": self._contents.cluster_id, "pods": pod_ids, "at": self._at}
+        ).all()
         self._contents.fetch(connection, (row.status_id for row in rows))
         return {row.pod_id: replace(self._contents.get(row.status_id, WaitStatus), since=row.since) for row in rows}
 

@@ -106,6 +106,7 @@ class SpanSearch:
         narrowest_first = (
             (wanted.node_uids, spans.by_node_uid),
             (wanted.node_name is not None, spans.by_node_name),
+            (spans is tables.label_spans and wanted.changed_only and len(self.heads) == 1, tables.label_spans_changed),
             # It reads what stands in that cluster, where the key would lead through the whole fleet's history.
             (wanted.open_only and len(self.heads) == 1, spans.by_end),
             (wanted.key is not None, spans.by_key),

@@ -11,7 +11,7 @@ from whypod.kube.base import Millis
 from whypod.kube.taints import Taint
 from whypod.store import tables
 from whypod.store.clusters import published
-from whypod.store.database import Database, Row, using
+from whypod.store.database import Condition, Database, Row, using
 from whypod.store.intervals import holding
 from whypod.store.paging import Page
 from whypod.store.span_filters import SpanFilter
@@ -85,17 +85,24 @@ def node_spans(database: Database, wanted: SpanFilter, first: int, after: str | 
     return _page(database, tables.node_spans, _label_span, wanted, first, after)
 
 
-def ended_spans(
-    connection: sa.Connection, head: Row, spans: tables.SpanTable, key: str, until: Millis | None, deleted: bool
+def removed_labels(connection: sa.Connection, head: Row, key: str, until: Millis | None) -> list[LabelSpan]:
+    return _ended(connection, head, tables.label_spans_changed, key, tables.label_was_taken_off, until)
+
+
+def removed_nodes(connection: sa.Connection, head: Row, until: Millis | None) -> list[LabelSpan]:
+    was_deleted = tables.node_spans.table.c.end_reason == EndReason.NODE_DELETED.value
+    return _ended(connection, head, tables.node_spans.by_end, NodeState.PRESENT.value, was_deleted, until)
+
+
+def _ended(
+    connection: sa.Connection, head: Row, index: sa.Index, key: str, how: Condition, until: Millis | None
 ) -> list[LabelSpan]:
-    c = spans.table.c
-    query = sa.select(spans.table).where(
-        c.key == key,
-        c.cluster_id == head.id,
-        c.end_at <= (head.as_of if until is None else until),
-        (c.end_reason == EndReason.NODE_DELETED.value) == deleted,
+    assert index.table is not None
+    c = index.table.c
+    query = sa.select(index.table).where(
+        c.key == key, c.cluster_id == head.id, c.end_at <= (head.as_of if until is None else until), how
     )
-    rows = connection.execute(using(spans.by_end, query).order_by(c.end_at.desc(), c.id.desc()).limit(_MOST_ENDED))
+    rows = connection.execute(using(index, query).order_by(c.end_at.desc(), c.id.desc()).limit(_MOST_ENDED))
     return [_label_span(row, head) for row in rows]
 
 

@@ -282,13 +282,12 @@ class Store:
     def removed_labels(self, cluster: str, key: str, until: Millis | None) -> list[spans.LabelSpan]:
         """The spans of a label that ended on nodes that stayed. The thousand that ended last, the last first."""
         with self._database.read() as connection:
-            return spans.ended_spans(connection, read_head(connection, cluster), tables.label_spans, key, until, False)
+            return spans.removed_labels(connection, read_head(connection, cluster), key, until)
 
     def removed_nodes(self, cluster: str, until: Millis | None) -> list[spans.LabelSpan]:
         """Likewise for the nodes that were deleted."""
         with self._database.read() as connection:
-            head, present = read_head(connection, cluster), spans.NodeState.PRESENT.value
-            return spans.ended_spans(connection, head, tables.node_spans, present, until, True)
+            return spans.removed_nodes(connection, read_head(connection, cluster), until)
 
     def versions_of(
         self, cluster: str, key: tuple[str, str, str], since: Millis | None, until: Millis | None, most: int

@@ -227,6 +227,13 @@ taint_spans_by_moment = Index(
 label_spans_by_value = Index(
     "label_spans_by_value", *label_spans.table.c["key", "value", "cluster_id", "start_at", "end_at", "node_uid"]
 )
+# Nearly all labels come and go with their nodes. An explanation looks for the others.
+label_was_taken_off = label_spans.table.c.end_reason != sa.literal_column("'NODE_DELETED'")
+label_spans_changed = _partial_index(
+    "label_spans_changed",
+    *label_spans.table.c["cluster_id", "key", "end_at"],
+    where=label_spans.table.c.last_seen_absent_at.is_not(None) | label_was_taken_off,
+)
 _COUNTED = taint_spans.table.c["start_at", "cluster_id", "id", "end_at", "effect", "key"]
 taint_spans_by_pool = Index("taint_spans_by_pool", taint_spans.table.c.pool, *_COUNTED)
 taint_spans_by_manager = Index("taint_spans_by_manager", taint_spans.table.c.added_by_manager, *_COUNTED)

@@ -26,6 +26,7 @@ _MOST_PLANS_TRIED = 12
 _MOST_EDITS = 16
 
 _Plan = tuple[tuple[Edit, ...], Mask]
+_Outcomes = dict[tuple[Edit, ...], Trial | None]
 
 
 def find_fixes(case: Case) -> list[Fix]:
@@ -54,11 +55,12 @@ def _search(start: Trial) -> list[Fix]:
     is_worse = [any(other < own for other in causes) for own in causes]
     simplest = (site for site, worse in zip(promising, is_worse, strict=True) if not worse)
     plans = [*_corrected_aims(start), *(plan for site in simplest for plan in _plans(start, site))]
-    fixes = list(_tried(start, plans))
+    outcomes: _Outcomes = {}
+    fixes = list(_tried(start, plans, outcomes))
     if not any(is_worse) or any(map(_is_good, fixes)):
         return fixes
     plans += (plan for site in compress(promising, is_worse) for plan in _plans(start, site))
-    return list(_tried(start, plans))
+    return list(_tried(start, plans, outcomes))
 
 
 def _causes(start: Trial, site: Mask) -> set[object]:
@@ -73,7 +75,7 @@ def _is_good(fix: Fix) -> bool:
     return fix.is_all_patches and not fix.is_last_resort and fix.risk < Risk.HIGH
 
 
-def _tried(start: Trial, plans: list[_Plan]) -> Iterator[Fix]:
+def _tried(start: Trial, plans: list[_Plan], outcomes: _Outcomes) -> Iterator[Fix]:
     found: list[frozenset[str]] = []
     seen: set[frozenset[str]] = set()
     has_patch = False
@@ -87,9 +89,10 @@ def _tried(start: Trial, plans: list[_Plan]) -> Iterator[Fix]:
         if (enough and by_hand) or actions in seen or any(map(actions.issuperset, found)):
             continue
         seen.add(actions)
-        trial = _completed(start.with_edits(*edits), nodes, by_hand_too=by_hand)
-        trial = trial and _pared(trial)
-        if trial and _actions(trial.edits) not in found:
+        if edits not in outcomes:
+            completed = _completed(start.with_edits(*edits), nodes, by_hand_too=by_hand)
+            outcomes[edits] = completed and _pared(completed)
+        if (trial := outcomes[edits]) and _actions(trial.edits) not in found:
             found.append(_actions(trial.edits))
             fix = Fix(trial)
             has_patch = has_patch or fix.is_all_patches

@@ -24,7 +24,7 @@ from whypod.placement.rules.node_unschedulable import CordonBlocker
 from whypod.placement.rules.taint_toleration import TaintBlocker
 from whypod.placement.state import State
 
-_MOST_OTHERS_CHECKED, _MOST_OTHERS_NAMED = 6, 3
+_MOST_OTHERS_CHECKED, _MOST_OTHERS_NAMED = 4, 2
 
 
 def notes(obstacle: Obstacle, blocker: TaintBlocker) -> Iterator[Finding]:
