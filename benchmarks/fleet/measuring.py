@@ -26,7 +26,12 @@ from whypod.fleet.scope import Scope
 from whypod.store import Store
 
 CLIENTS, RATE = 50, 200
-REPORTS = {"UTC": "", "Europe/Berlin": "&time_zone=Europe/Berlin"}
+REPORTS = {
+    "a month of waits by cause, as a page": "reports/waits?group_by=cause,taint",
+    "a month of waits by workload, as a page": "reports/waits?group_by=cluster,workload",
+    "the monthly document in UTC": "report?format=html",
+    "the monthly document in Europe/Berlin": "report?format=html&time_zone=Europe/Berlin",
+}
 _MEMORY_SAMPLES = 20
 _LOADS_A_STATE = "query ($name: String!) { cluster(name: $name) { nodes { totalCount } } }"
 
@@ -68,10 +73,10 @@ class _Trial:
     async def run(self, plan: FleetPlan, effort: Effort) -> None:
         with closing(self._connect("all")) as client, closing(self._connect("team")) as of_team:
             await self._pages(client, of_team, effort.pages_per_filter)
-            for zone, query in REPORTS.items():
-                fetch = partial(client.get, f"/api/v1/report?format=html&month={MONTH}{query}")
+            for name, path in REPORTS.items():
+                fetch = partial(client.get, f"/api/v1/{path}&month={MONTH}")
                 times = [(await _timed(fetch))[1] for _ in range(effort.reports)]
-                self.figures[f"report.{zone}.median_s"] = statistics.median(times)
+                self.figures[f"report.{name}.median_s"] = statistics.median(times)
             if effort.load_seconds:
                 self.figures["states.before_mb"] = self._usage.resident_bytes() / 1e6
                 for cluster in plan.clusters:

@@ -34,8 +34,8 @@ def rows(by_database: Mapping[str, Figures]) -> list[Row]:
 def _rows(database: str, figures: Figures) -> Iterator[Row | None]:
     for page in PAGES:
         yield at_most(f"{database}: a page of `{page}`, p95", figures[f"{page}.p95_ms"], "ms", 100)
-    for zone in REPORTS:
-        yield at_most(f"{database}: monthly report in {zone}", figures[f"report.{zone}.median_s"], "s", 2)
+    for report in REPORTS:
+        yield at_most(f"{database}: {report}", figures[f"report.{report}.median_s"], "s", 2)
     yield Row(f"{database}: size", f"{figures['database_gb']:.1f} GB")
     if "load.length_s" not in figures:
         return

@@ -17,7 +17,7 @@ from whypod.kube.base import format_time
 from whypod.store import Store
 
 _DAYS = (9, 90)
-_ROUNDS = 3
+_ROUNDS = 7
 
 
 def measure(run: Run) -> None:

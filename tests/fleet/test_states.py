@@ -49,7 +49,7 @@ def test_past_state_is_kept_apart_from_the_present(store):
 def test_budget_drops_the_state_that_was_used_longest_ago(store):
     put(store, "prod", NOW + 10, node("a"))
     record = store.cluster("prod")
-    cache = StateCache(store, 500_000)  # Two small states.
+    cache = StateCache(store, 1_500_000)  # Two small states.
     first, second = cache.state(record, NOW + 1), cache.state(record, NOW + 2)
     cache.state(record, NOW + 1)
     cache.state(record, NOW + 3)

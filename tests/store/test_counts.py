@@ -2,6 +2,7 @@
 
 import shutil
 from contextlib import closing
+from itertools import combinations
 from random import Random
 from zoneinfo import ZoneInfo
 
@@ -31,6 +32,8 @@ SELECTORS = (
     "!pool",
     "pool!=spot,!other",
     "no=such",
+    "kubernetes.io/hostname,pool=spot",
+    "kubernetes.io/hostname!=no-such",
 )
 
 
@@ -167,19 +170,35 @@ def test_lists_are_exact_before_and_after_tallies_and_pruning(url):
         check(4)
 
 
+def test_a_window_is_counted_exactly_wherever_in_a_week_its_ends_lie(url):
+    spans = Rows(url, None).spans
+    moments = range(PLAN.start - DAY, END, 2 * DAY + 5 * HOUR)
+    with Store.open(url) as store:
+        summarize(store)
+        for since, until in combinations(moments, 2):
+            if until >= PLAN.start:
+                expected = sum(row.start_at <= until and (row.end_at or END) >= since for row in spans)
+                assert store.taint_spans(SpanFilter(since=since, until=until), 1).total_count == expected
+
+
 def test_counts_read_the_tallies(file, tmp_path):
     """Without this, the test above would pass if they were never used."""
     url = f"sqlite:///{shutil.copy(file, tmp_path / 'db')}"
     with Store.open(url) as store, closing(Database(url)) as database:
-        before = store.taint_spans(SpanFilter()).total_count, store.waits(WaitSearch()).total_count
+
+        def counts():
+            selected = SpanFilter(node_selector=parse_selector("pool"))
+            pages = store.taint_spans(SpanFilter()), store.taint_spans(selected), store.waits(WaitSearch())
+            return [page.total_count for page in pages]
+
+        before = counts()
         for _ in zip(range(2), store.summarize(NAMES[0]), strict=False):
             pass
         with database.write() as connection:
-            for tally in (tables.taint_tallies, tables.wait_tallies):
+            for tally in (tables.taint_tallies, tables.labelled_taint_tallies, tables.wait_tallies):
                 is_one = (tally.c.serial == 1) & (tally.c.at == connection.scalar(sa.func.min(tally.c.at)))
                 connection.execute(tally.update().where(is_one).values(count=tally.c["count"] + 1))
-        after = store.taint_spans(SpanFilter()).total_count, store.waits(WaitSearch()).total_count
-    assert after == (before[0] + 1, before[1] + 1)
+        assert counts() == [count + 1 for count in before]
 
 
 def test_reports_are_the_same_from_the_sums_of_finished_days(url):

@@ -2,12 +2,13 @@ import base64
 from functools import partial
 
 import pytest
-import sqlalchemy as sa
 from msgspec.structs import replace
 
 from tests.store.samples import GPU, all_pages, gone, listed, node, pod, put, watched
 from tests.support import objects, service
+from tests.support.sqlite_steps import steps_of
 from whypod.errors import InvalidInputError
+from whypod.kube.selectors import parse_selector
 from whypod.kube.snapshot import Listing, Snapshot, Writers
 from whypod.kube.taints import CORDON
 from whypod.store import EndReason, SpanFilter, Store
@@ -112,26 +113,59 @@ def test_an_import_without_nodes_does_not_prolong_a_span(store):
 def test_one_clusters_node_history_is_read_without_that_of_the_others(tmp_path):
     with Store.open(f"sqlite:///{tmp_path / 'whypod.db'}") as store:
 
-        def steps_taken():
-            steps = []
-
-            def count(connection, *_):
-                connection.set_progress_handler(lambda: steps.append(None), 1)
-
-            sa.event.listen(sa.pool.Pool, "checkout", count)
-            try:
-                store.removed_nodes("small", None)
-                store.removed_labels("small", "pool", None)
-                store.label_spans(SpanFilter(["small"], key="pool", open_only=True))
-            finally:
-                sa.event.remove(sa.pool.Pool, "checkout", count)
-            return len(steps)
+        def read():
+            store.removed_nodes("small", None)
+            store.removed_labels("small", "pool", None)
+            store.label_spans(SpanFilter(["small"], key="pool", open_only=True))
 
         service.put(store, "small", 1000, objects.node("a", labels={"pool": "web"}))
         service.put(store, "large", 1000, objects.node("b", labels={"pool": "web"}))
-        before = steps_taken()
+        before = steps_of(read)
         service.put(
             store, "large", 2000, *(objects.node(f"n{number}", labels={"pool": "web"}) for number in range(200))
         )
 
-        assert steps_taken() < before + 200
+        assert steps_of(read) < before + 200
+
+
+def test_changed_labels_are_found_without_reading_those_that_come_and_go_with_nodes(tmp_path):
+    with Store.open(f"sqlite:///{tmp_path / 'whypod.db'}") as store, store.writer("prod", interval=1000) as writer:
+
+        def read():
+            added = store.label_spans(SpanFilter(["prod"], key="pool", open_only=True, changed_only=True)).items
+            assert [span.value for span in (*store.removed_labels("prod", "pool", None), *added)] == ["web", "db"]
+
+        writer.commit(listed(1000, node("a", labels={"pool": "web"})))
+        writer.commit(watched(2000, put(2000, node("a", labels={"pool": "db"}))))
+        before = steps_of(read)
+        others = [node(f"n{number}", labels={"pool": "web"}) for number in range(200)]
+        writer.commit(
+            watched(4000, *(put(3000, each) for each in others), *(gone(4000, each) for each in others[:100]))
+        )
+
+        assert steps_of(read) < before + 100
+
+
+@pytest.mark.parametrize(
+    ("selector", "starts"),
+    [
+        ("pool=web", [1000]),
+        ("pool=db", [4000, 3000]),
+        ("pool!=db", [5000, 1000]),
+        ("pool,kubernetes.io/hostname=a", [4000, 3000, 1000]),
+        ("kubernetes.io/hostname!=a", [5000]),
+    ],
+)
+@pytest.mark.parametrize("days_later", [0, 2])
+def test_a_node_selector_is_about_the_labels_when_the_span_began(store, writer, selector, starts, days_later):
+    def labelled(pool, *taints):
+        return node("a", *taints, labels={"pool": pool, "kubernetes.io/hostname": "a"})
+
+    writer.commit(listed(1000, labelled("web", GPU)))
+    writer.commit(watched(2000, put(2000, labelled("db", GPU))))
+    writer.commit(watched(3000, put(3000, labelled("db", CORDON))))
+    writer.commit(watched(4000, put(4000, labelled("db", GPU))))
+    writer.commit(watched(6000 + days_later * 86_400_000, put(5000, node("b", GPU))))
+
+    found = all_pages(partial(store.taint_spans, SpanFilter(node_selector=parse_selector(selector))), 1)
+    assert [span.first_seen_at for span in found] == starts

@@ -1,8 +1,8 @@
 import pytest
-import sqlalchemy as sa
 from msgspec.structs import replace
 
 from tests.store.samples import GPU, SPEC, gone, listed, node, objects, pod, prune, put, watched, workload
+from tests.support.sqlite_steps import steps_of
 from whypod.errors import OutOfRangeError
 from whypod.kube.base import Fact
 from whypod.kube.catalog import Catalog, Sealed
@@ -93,14 +93,7 @@ def test_changes_hold_only_what_changed(store, writer):
 
 
 def test_the_work_of_small_requests_does_not_grow_with_the_history(tmp_path):
-    """Counts the steps of SQLite's virtual machine."""
-    steps = []
-
-    def count_steps(connection, _record):
-        connection.set_progress_handler(lambda: steps.append(1), 10)
-
     def work(store, writer, at):
-        steps.clear()
         waiting = pod(f"new-{at}", owner=Owner("Job", f"job-{at}"))
         new = [node(f"new-{at}", GPU), waiting, workload("Job", f"other-{at}")]
         writer.commit(watched(at, *(put(at, fact) for fact in new)))
@@ -112,15 +105,10 @@ def test_the_work_of_small_requests_does_not_grow_with_the_history(tmp_path):
         store.open_taint_spans("prod", GPU, at)
         store.taint_spans(SpanFilter(["prod"], node_name=f"new-{at}"))
         writer.commit(watched(at + 1, *(gone(at + 1, fact) for fact in new)))
-        return len(steps)
 
-    sa.event.listen(sa.Engine, "connect", count_steps)
-    try:
-        with Store.open(f"sqlite:///{tmp_path}/whypod.db") as store, store.writer("prod", interval=1000) as writer:
-            writer.commit(listed(1000, node("a")))
-            before = work(store, writer, 2000)
-            past = [each for n in range(600) for each in (node(f"{n}", GPU), pod(f"{n}", labels={"n": f"{n}"}))]
-            writer.commit(watched(4000, *(put(3000, each) for each in past), *(gone(4000, each) for each in past)))
-            assert work(store, writer, 10**6) < 1.3 * before
-    finally:
-        sa.event.remove(sa.Engine, "connect", count_steps)
+    with Store.open(f"sqlite:///{tmp_path}/whypod.db") as store, store.writer("prod", interval=1000) as writer:
+        writer.commit(listed(1000, node("a")))
+        before = steps_of(lambda: work(store, writer, 2000))
+        past = [each for n in range(600) for each in (node(f"{n}", GPU), pod(f"{n}", labels={"n": f"{n}"}))]
+        writer.commit(watched(4000, *(put(3000, each) for each in past), *(gone(4000, each) for each in past)))
+        assert steps_of(lambda: work(store, writer, 10**6)) < 1.3 * before

@@ -7,7 +7,7 @@ import numpy as np
 from whypod.advice.case import Case
 from whypod.advice.wording import counted, listed
 from whypod.kube.pods import Pod
-from whypod.kube.sight import ELSEWHERE, Sight
+from whypod.kube.sight import Sight, pods_elsewhere
 from whypod.kube.workloads import WorkloadKey
 from whypod.placement.columns import Mask, first_rows
 
@@ -30,8 +30,7 @@ def name_nodes(case: Case, mask: Mask) -> str:
 def name_pods(sight: Sight, pods: Sequence[Pod]) -> str:
     names = [pod.full_name for pod in sight.seen(pods)]
     if others := len(pods) - len(names):
-        unnamed = f"a pod in {ELSEWHERE}" if others == 1 else f"{others:,} pods in other namespaces"
-        return f"{listed(names)}, and {unnamed}" if names else unnamed
+        return f"{listed(names)}, and {pods_elsewhere(others)}" if names else pods_elsewhere(others)
     return listed(names)
 
 

@@ -53,7 +53,8 @@ class Executor(StrawberryGraphQLCoreExecutionContext):
             try:
                 value = read(source_value)
                 if value is None and is_required:
-                    raise TypeError(f"The field {parent_type.name}.{details[0].node.name.value} may not be null.")
+                    field_name = details[0].node.name.value
+                    raise TypeError(f"Cannot return null for non-nullable field {parent_type.name}.{field_name}.")
                 results[name] = None if value is None else serialize(value)
             except Exception as error:
                 kind = parent_type.fields[details[0].node.name.value].type

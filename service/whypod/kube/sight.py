@@ -48,5 +48,10 @@ class Sight:
 FULL_SIGHT = Sight()
 
 
+def pods_elsewhere(count: int) -> str:
+    """For pods that may not be named."""
+    return f"a pod in {ELSEWHERE}" if count == 1 else f"{count:,} pods in other namespaces"
+
+
 def wildcard_pattern(names: Iterable[str]) -> re.Pattern[str]:
     return re.compile("|".join(".*".join(map(re.escape, name.split("*"))) for name in names) or "(?!)", re.DOTALL)

@@ -11,7 +11,7 @@ from whypod.kube.catalog import Catalog
 from whypod.kube.cluster import Release
 from whypod.kube.pods import Pod
 from whypod.kube.podspec import PodSpec
-from whypod.kube.sight import ELSEWHERE
+from whypod.kube.sight import pods_elsewhere
 from whypod.placement.columns import Column, Mask, Numbers, Shares
 from whypod.placement.node_table import NodeTable
 from whypod.placement.pod_table import PodTable, Selection
@@ -64,7 +64,7 @@ class PodsInTheWay:
 
     def __str__(self) -> str:
         if self.unnamed and not self.pods:
-            return f"a pod in {ELSEWHERE}" if self.count == 1 else f"{self.count} pods in other namespaces"
+            return pods_elsewhere(self.count)
         names = [pod.full_name for pod in self.pods[: self._MOST_IN_TEXT]]
         more = f" and {self.count - len(names)} more" if self.count > len(names) else ""
         return f"{'pod' if self.count == 1 else 'pods'} {', '.join(names)}{more}"

@@ -59,25 +59,24 @@ class LabelledSpans:
     spans: SpanTable
     cluster_ids: Sequence[int]
     conditions: Sequence[Condition]
-    most: int
-    """No way through a label with this many stays is worth taking."""
     count_with: Callable[[Sequence[Condition]], int]
 
-    def count(self, requirements: Sequence[Requirement]) -> int:
-        """For this, `most` must be the number of the spans without the selector."""
-        if not requirements or not self.most:
-            return self.most
-        if (query := self.from_labels(requirements)) is not None:
+    def count(self, requirements: Sequence[Requirement], unselected: int) -> int:
+        """`unselected` is how many there are without the selector."""
+        if not requirements or not unselected:
+            return unselected
+        if (query := self.from_labels(requirements, unselected)) is not None:
             return count_of(self.connection, query)
         if all(each.accepts(None) for each in requirements):
             first, *rest = requirements
-            return self.count(rest) - self.count([replace(first, operator=_OPPOSITES[first.operator]), *rest])
+            opposite = replace(first, operator=_OPPOSITES[first.operator])
+            return self.count(rest, unselected) - self.count([opposite, *rest], unselected)
         return self.count_with([node_meets(self.connection, self.spans.table, each) for each in requirements])
 
-    def from_labels(self, requirements: Sequence[Requirement]) -> Query | None:
-        """None if no label that is required is rare enough."""
+    def from_labels(self, requirements: Sequence[Requirement], most: int) -> Query | None:
+        """None unless a label that is required has fewer stays than `most`."""
         labels, table = label_spans.table.alias(), self.spans.table
-        fewest, chosen = self.most, None
+        fewest, chosen = most, None
         for requirement in (each for each in requirements if not each.accepts(None)):
             having = _having(self.connection, labels, label_spans_by_value, requirement)
             having = having.where(labels.c.cluster_id.in_(self.cluster_ids))

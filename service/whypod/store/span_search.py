@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import sqlalchemy as sa
 
+from whypod.kube.base import Millis
 from whypod.store import tables, tallies
 from whypod.store.clusters import published, read_heads
 from whypod.store.counts import Selection, newest_of
@@ -14,8 +15,9 @@ from whypod.store.node_labels import LabelledSpans, is_about_shared_label, label
 from whypod.store.paging import Ordering, Page, count_of
 from whypod.store.span_filters import SpanFilter, span_conditions, trait_conditions
 
-_FEW = 10_000
-"""Where fewer spans have a node with the labels, a page is found from the labels."""
+_DAY = 86_400_000
+_FEW_NODES = 20_000
+"""Where fewer have had a label, it is sooner to sort all their spans than to pass those of the others."""
 
 
 class SpanSearch:
@@ -48,17 +50,23 @@ class SpanSearch:
         ordering = Ordering(self._spans.table.name, (c.start_at, c.cluster_id, c.id), descending=True)
         if not self._requirements or self._is_of_few:
             return ordering.page_of(self._rows(ordering, first + 1, after), first, after, total)
-        conditions, most = [*self._conditions, *self._bounds], _FEW if self._label_sets else self._count([])
-        labelled = LabelledSpans(self._connection, self._spans, list(self.heads), conditions, most, self._count)
-        count = self.count() if self._label_sets else labelled.count(self._requirements)
-        if not count:
-            found = ordering.rows(self._connection, self._query([sa.false()]), first + 1, after)
-        elif count < _FEW and (query := labelled.from_labels(self._requirements)) is not None:
-            keys = query.with_only_columns(*ordering.columns)
-            found = newest_of(self._connection, self._spans.table, keys, ordering, first + 1, after)
-        else:
-            found = self._rows(ordering, first + 1, after)
+        conditions = [*self._conditions, *self._bounds]
+        labelled = LabelledSpans(self._connection, self._spans, list(self.heads), conditions, self._count)
+        count = self.count() if self._label_sets else labelled.count(self._requirements, self._count([]))
+        # Mostly the last day fills a page. If not, the labels may be rare, or of nodes that are long gone.
+        is_recent = c.start_at >= self._newest_moment() - _DAY if count else sa.false()
+        found = ordering.rows(self._connection, self._query([*self._probes(), is_recent]), first + 1, after)
+        if len(found) < min(first + 1, count):
+            if (query := labelled.from_labels(self._requirements, _FEW_NODES)) is None:
+                found = self._rows(ordering, first + 1, after)
+            else:
+                keys = query.with_only_columns(*ordering.columns)
+                found = newest_of(self._connection, self._spans.table, keys, ordering, first + 1, after)
         return ordering.page_of(found, first, after, count)
+
+    def _newest_moment(self) -> Millis:
+        newest: Millis = max(head.as_of or 0 for head in self.heads.values())
+        return newest if self._wanted.until is None else min(newest, self._wanted.until)
 
     def _rows(self, ordering: Ordering, most: int, after: str | None) -> list[Row]:
         probes = self._probes()

@@ -31,6 +31,20 @@ def test_replicas_are_placed_one_after_another(spec, placed):
     assert (fix.action, fix.feasible_node_count, fix.replicas_placed) == ("tolerate team=x:NoSchedule", 2, placed)
 
 
+def test_nodes_with_a_further_obstacle_are_tried_when_the_others_give_no_good_fix():
+    tiny, tainted = node("a", cpu="100m"), node("b", cpu="3", taints=["team=x:NoSchedule"])
+    best = next(fix for fix in explain_p(tiny, tainted, pod("p", cpu="4")).fixes if fix.verified)
+    assert (best.risk.name, best.trial.evaluation.feasible.tolist()) == ("MEDIUM", [False, True])
+
+
+def test_a_taint_that_is_nearly_tolerated_goes_before_another_value_of_its_key():
+    theirs = node("a", taints=["team=search:NoSchedule"])
+    ours = node("b", taints=["team=payments:NoSchedule"], labels={"pool": "general"})
+    stuck = pod("p", tolerations=["team=payment:NoSchedule"], nodeSelector={"pool": "genral"})
+    best = explain_p(theirs, ours, stuck).fixes[0]
+    assert (best.risk.name, best.trial.evaluation.feasible.tolist()) == ("LOW", [False, True])
+
+
 def test_a_deployment_config_is_reached_through_its_replication_controller():
     template = {"metadata": {"labels": {"app": "web"}}, "spec": pod_spec()}
     config = api_object("DeploymentConfig", "web", spec={"selector": {"app": "web"}, "template": template})

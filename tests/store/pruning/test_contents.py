@@ -7,6 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from tests.store.samples import (
+    GPU,
     SPEC,
     faulty_contents,
     gone,
@@ -22,7 +23,7 @@ from tests.store.samples import (
 )
 from whypod.kube.pods import Owner, WaitStatus
 from whypod.kube.selectors import LabelSelector
-from whypod.store import WaitFilter
+from whypod.store import SpanFilter, WaitFilter
 from whypod.store.pruning import contents
 from whypod.store.writing import batch
 
@@ -33,7 +34,7 @@ RARE = pod(
     owner=Owner("Job", "rare-job"),
     status=WaitStatus("Unschedulable", "0/1 nodes"),
 )
-BULKY = node("bulky", images=bytes(200))
+BULKY = node("bulky", GPU, images=bytes(200), labels={"pool": "rare"})
 
 
 @pytest.fixture(autouse=True)
@@ -47,6 +48,7 @@ def assert_whole(store, database):
     assert objects(store) == [node("a"), BULKY, RARE]
     selected = store.waiting_pods(WaitFilter(selector=LabelSelector(match_labels=RARE.labels)))
     assert [each.pod for each in selected.items] == [RARE]
+    assert store.taint_spans(SpanFilter(node_selector=LabelSelector(match_labels=BULKY.labels), open_only=True)).items
 
 
 def test_unused_contents_go_with_their_labels(store, database):
@@ -54,8 +56,22 @@ def test_unused_contents_go_with_their_labels(store, database):
     prune(store, 3000)
 
     after = row_counts(database)
-    assert after["contents"] == before["contents"] - 6
+    assert after["contents"] == before["contents"] - 7
     assert (before["pod_labels"], after["pod_labels"]) == (1, 0)
+
+
+def test_a_nodes_label_set_stays_for_as_long_as_a_span_that_began_with_it(store, writer, database):
+    def selected():
+        return store.taint_spans(SpanFilter(node_selector=LabelSelector(match_labels={"pool": "old"}))).total_count
+
+    writer.commit(watched(4000, put(4000, node("b", GPU, labels={"pool": "old"}))))
+    writer.commit(watched(6000, put(5000, node("b", GPU, labels={"pool": "new"}))))
+    prune(store, 6000)
+    assert (selected(), faulty_contents(database)) == (1, (set(), set()))
+
+    writer.commit(watched(8000, put(7000, node("b"))))
+    prune(store, 8000)
+    assert (selected(), row_counts(database)["node_labels"]) == (0, 0)
 
 
 @pytest.mark.parametrize("rows_per_transaction", [1, 5000])
