@@ -122,7 +122,7 @@ def test_the_monthly_report_shows_the_gap_and_writes_a_table(ask, shell, tmp_pat
     report = ask(examples("graphql", "recipes.md")[1], month="2026-02")["reports"]
     shell(script("recipes.md", "waits.csv"))
 
-    shares = {row["group"]["cluster"]: row["observedShare"] for row in report["observation"]["items"]}
+    shares = {row["group"]["clusterName"]: row["observedShare"] for row in report["observation"]["items"]}
     assert shares["staging"] < shares["prod-eu"] == shares["prod-us"]
     rows = csv.DictReader((tmp_path / "waits.csv").read_text("utf-8-sig").splitlines())
     assert ("payments", "TAINT") in {(row["namespace"], row["cause"]) for row in rows}

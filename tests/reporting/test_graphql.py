@@ -18,7 +18,7 @@ def test_every_report_in_its_units(client):
       }
       flapping { items { nodeCount additions } }
       waits { items { count totalSeconds p50Seconds p95Seconds } }
-      evictions(groupBy: [DAY], first: 1) { items { group { day cluster } count } }
+      evictions(groupBy: [DAY], first: 1) { items { group { day clusterName } count } }
       usage { items { group { resource } requestedHours allocatableHours requestedShare } }
       observation { items { observedHours unobservedHours observedShare } }
     } }""")["reports"]
@@ -28,7 +28,7 @@ def test_every_report_in_its_units(client):
         "taints": [[{"pool": "gpu"}, 136, 1]],
         "flapping": [[1, 3]],
         "waits": [[5, 31 * 3600 + 30, 3600, 27 * 3600]],
-        "evictions": [[{"day": "2026-03-28", "cluster": None}, 2]],
+        "evictions": [[{"day": "2026-03-28", "clusterName": None}, 2]],
         "usage": [[{"resource": "cpu"}, 7, 12, 7 / 12], [{"resource": "memory"}, 64 * GIB, 1024 * GIB, 1 / 16]],
         "observation": [[90, 6, 90 / 96]],
     }

@@ -4,7 +4,7 @@ from functools import partial
 import pytest
 from msgspec.structs import replace
 
-from tests.store.samples import GPU, all_pages, gone, listed, node, pod, put, watched
+from tests.store.samples import GPU, all_pages, gone, listed, node, pod, prune, put, watched
 from tests.support import objects, service
 from tests.support.sqlite_steps import steps_of
 from whypod.errors import InvalidInputError
@@ -12,6 +12,8 @@ from whypod.kube.selectors import parse_selector
 from whypod.kube.snapshot import Listing, Snapshot, Writers
 from whypod.kube.taints import CORDON
 from whypod.store import EndReason, SpanFilter, Store
+
+DAY = 86_400_000
 
 
 def bounds(store):
@@ -165,7 +167,33 @@ def test_a_node_selector_is_about_the_labels_when_the_span_began(store, writer, 
     writer.commit(watched(2000, put(2000, labelled("db", GPU))))
     writer.commit(watched(3000, put(3000, labelled("db", CORDON))))
     writer.commit(watched(4000, put(4000, labelled("db", GPU))))
-    writer.commit(watched(6000 + days_later * 86_400_000, put(5000, node("b", GPU))))
+    writer.commit(watched(6000 + days_later * DAY, put(5000, node("b", GPU))))
 
     found = all_pages(partial(store.taint_spans, SpanFilter(node_selector=parse_selector(selector))), 1)
     assert [span.first_seen_at for span in found] == starts
+
+
+@pytest.mark.parametrize("selector", ["team=a", "team=a,kubernetes.io/hostname"])
+def test_a_span_is_found_by_a_label_whose_own_stay_has_been_pruned(store, writer, selector):
+    def of_team(name, team):
+        return node(name, GPU, labels={"team": team, "kubernetes.io/hostname": name})
+
+    writer.commit(listed(DAY, of_team("old", "a")))
+    writer.commit(watched(2 * DAY, put(2 * DAY, of_team("old", "b"))))
+    writer.commit(watched(10 * DAY, put(10 * DAY, of_team("new", "a"))))
+    prune(store, 5 * DAY)
+
+    for size in (1, 10):
+        found = all_pages(partial(store.taint_spans, SpanFilter(node_selector=parse_selector(selector))), size)
+        assert [span.node_name for span in found] == ["new", "old"]
+
+
+@pytest.mark.parametrize("clusters", [None, ["prod"], []])
+@pytest.mark.parametrize("changed_only", [False, True])
+def test_a_node_selector_that_matches_nothing_gives_an_empty_page(store, writer, clusters, changed_only):
+    writer.commit(listed(1000, node("a", labels={"team": "a"})))
+    writer.commit(watched(2000, put(2000, node("a", GPU, labels={"team": "b"}))))
+    wanted = SpanFilter(clusters, changed_only=changed_only, node_selector=parse_selector("team=none"))
+
+    for read in (store.taint_spans, store.label_spans, store.node_spans):
+        assert all_pages(partial(read, wanted), 5) == []

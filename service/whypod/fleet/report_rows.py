@@ -8,6 +8,11 @@ from whypod.store.reports import Figures, Group, Report
 _SECOND, _HOUR = 1000, 3_600_000
 
 
+def public_name(key: str) -> str:
+    """Of a field of `Group`. In every answer, `cluster` and `node` would stand for objects."""
+    return f"{key}_name" if key in ("cluster", "node") else key
+
+
 @dataclass(frozen=True, slots=True)
 class Row:
     group: Group
@@ -21,7 +26,7 @@ class Row:
         names = (field.name for field in fields(Group) if field.name != "period")
         return {
             "day": self.day.isoformat() if self.day else None,
-            **{name: getattr(self.group, name) for name in names},
+            **{public_name(name): getattr(self.group, name) for name in names},
         }
 
     def __getitem__(self, name: str) -> float:

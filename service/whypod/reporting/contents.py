@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from whypod.advice.wording import counted, listed
-from whypod.fleet.report_rows import Row
+from whypod.fleet.report_rows import Row, public_name
 from whypod.fleet.reports import Reports
 from whypod.kube.quantity import is_measured_in_bytes
 from whypod.reporting.document import Chart, Document, Fact, Section, Table
@@ -109,7 +109,7 @@ def _name(row: Row, column: str) -> str:
     group = row.group
     if column == Dimension.WORKLOAD:
         return f"{group.workload_kind} {group.namespace}/{group.workload_name}"
-    return row.labels[column] or "-"
+    return row.labels[public_name(column)] or "-"
 
 
 class _Author:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import IO
 
 from whypod.deadlines import check_deadline
-from whypod.fleet.report_rows import FIGURES
+from whypod.fleet.report_rows import FIGURES, public_name
 from whypod.fleet.reports import Reports
 from whypod.store.reports import Dimension, Report
 
@@ -29,7 +29,7 @@ def write_csv(reports: Reports, report: Report, group_by: Sequence[Dimension], o
     keys = [key for key in question.keys if key != "period"]
     has_days = Dimension.DAY in group_by
     writer = csv.writer(out)
-    writer.writerow([*(["day"] if has_days else []), *keys, *FIGURES[report]])
+    writer.writerow([*(["day"] if has_days else []), *map(public_name, keys), *FIGURES[report]])
     for row in reports.rows(question):
         check_deadline()
         names = (text_cell(getattr(row.group, key) or "") for key in keys)

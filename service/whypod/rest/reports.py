@@ -55,9 +55,9 @@ class ReportGroup(Shape, frozen=True):
     """What a row is about. A field is null if the report is not grouped by it, or if what was counted has none."""
 
     day: str | None
-    cluster: str | None
+    cluster_name: str | None
     pool: str | None
-    node: str | None
+    node_name: str | None
     namespace: str | None
     workload_kind: str | None
     workload_name: str | None

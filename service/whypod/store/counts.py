@@ -61,8 +61,7 @@ class Selection:
             newest = max((head.as_of or 0 for head in self.heads.values()), default=0)
             query = query.where(c.start_at <= newest - self.least_duration)
             if self._are_few_so_long(connection):
-                ranges = [self._is_open, *ended_since(c, self._classes, self._earliest, self.until)]
-                return self._newest_in(connection, ordering, ranges, most, after)
+                return self.rows_by_sorting(connection, ordering, most, after)
         if self.since is None:
             return ordering.rows(connection, query, most, after)
         found = ordering.rows(connection, query.where(c.start_at >= self.since), most, after)
@@ -71,6 +70,11 @@ class Selection:
             older = [each & (c.start_at < self.since) for each in ranges]
             found += self._newest_in(connection, ordering, older, most - len(found), after)
         return found
+
+    def rows_by_sorting(self, connection: sa.Connection, ordering: Ordering, most: int, after: str | None) -> list[Row]:
+        """It reads an index entry for all that overlap the window, so it suits rows that are few or long ago."""
+        ranges = [self._is_open, *ended_since(self.tallied.table.c, self._classes, self._earliest, self.until)]
+        return self._newest_in(connection, ordering, ranges, most, after)
 
     def _newest_in(
         self, connection: sa.Connection, ordering: Ordering, ranges: Sequence[Condition], most: int, after: str | None

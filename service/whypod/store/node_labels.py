@@ -22,30 +22,39 @@ def shared_labels(labels: Labels) -> Labels:
     return {key: value for key, value in labels.items() if key != HOSTNAME_LABEL}
 
 
-def is_about_shared_label(requirement: Requirement) -> bool:
-    return requirement.key != HOSTNAME_LABEL
+def goes_by_set(table: sa.Table, requirement: Requirement) -> bool:
+    """Then the stays of the label must not be asked: they may be pruned before the span is."""
+    return "node_labels_id" in table.c and requirement.key != HOSTNAME_LABEL
 
 
-def label_set_meets(connection: sa.Connection, requirement: Requirement) -> Callable[[sa.Table], Condition]:
-    """For a shared label, and any table with `node_labels_id`. It costs next to nothing for a row."""
-    c, accepts_none = node_labels.c, requirement.accepts(None)
-    query = using(node_labels_by_value, sa.select(c.value, fleet_key(c.cluster_id, c.id))).where(
-        c.key == requirement.key
-    )
-    if requirement.operator in ("In", "NotIn"):
-        query = query.where(c.value.in_(requirement.values))
-    # The sets that differ from one without the label.
-    keys = [key for value, key in connection.execute(query).all() if requirement.accepts(value) != accepts_none]
+class LabelSets:
+    """Those that meet a requirement."""
 
-    def meets(table: sa.Table) -> Condition:
-        differs = one_of(fleet_key(table.c.cluster_id, table.c.node_labels_id), keys)
-        return ~differs if accepts_none else differs
+    def __init__(self, connection: sa.Connection, requirement: Requirement) -> None:
+        c = node_labels.c
+        query = using(node_labels_by_value, sa.select(c.value, c.cluster_id, c.id)).where(c.key == requirement.key)
+        if requirement.operator in ("In", "NotIn"):
+            query = query.where(c.value.in_(requirement.values))
+        self._accepts_none = requirement.accepts(None)
+        rows = connection.execute(query).all()
+        # The sets that fare otherwise than one without the label.
+        others = [(cluster, each) for value, cluster, each in rows if requirement.accepts(value) != self._accepts_none]
+        self._keys = [fleet_key(*each) for each in others]
+        self._clusters = {cluster for cluster, _ in others}
 
-    return meets
+    def may_be_in(self, cluster_id: int) -> bool:
+        return self._accepts_none or cluster_id in self._clusters
+
+    def hold(self, table: sa.Table) -> Condition:
+        """The set that a row names. It costs next to nothing."""
+        is_listed = one_of(fleet_key(table.c.cluster_id, table.c.node_labels_id), self._keys)
+        return ~is_listed if self._accepts_none else is_listed
 
 
 def node_meets(connection: sa.Connection, table: sa.Table, requirement: Requirement) -> Condition:
-    """It costs a look-up for each row."""
+    """Unless it goes by set, it costs a look-up for each row."""
+    if goes_by_set(table, requirement):
+        return LabelSets(connection, requirement).hold(table)
     labels = label_spans.table.alias()
     found = _having(connection, labels, label_spans.by_node_uid, requirement).where(_held_then(labels, table))
     return ~found.exists() if requirement.accepts(None) else found.exists()
@@ -59,25 +68,25 @@ class LabelledSpans:
     spans: SpanTable
     cluster_ids: Sequence[int]
     conditions: Sequence[Condition]
+    unselected: int
+    """How many there are without the selector."""
     count_with: Callable[[Sequence[Condition]], int]
 
-    def count(self, requirements: Sequence[Requirement], unselected: int) -> int:
-        """`unselected` is how many there are without the selector."""
-        if not requirements or not unselected:
-            return unselected
-        if (query := self.from_labels(requirements, unselected)) is not None:
+    def count(self, requirements: Sequence[Requirement]) -> int:
+        if not requirements or not self.unselected:
+            return self.unselected
+        if (query := self.from_labels(requirements)) is not None:
             return count_of(self.connection, query)
         if all(each.accepts(None) for each in requirements):
             first, *rest = requirements
-            opposite = replace(first, operator=_OPPOSITES[first.operator])
-            return self.count(rest, unselected) - self.count([opposite, *rest], unselected)
+            return self.count(rest) - self.count([replace(first, operator=_OPPOSITES[first.operator]), *rest])
         return self.count_with([node_meets(self.connection, self.spans.table, each) for each in requirements])
 
-    def from_labels(self, requirements: Sequence[Requirement], most: int) -> Query | None:
-        """None unless a label that is required has fewer stays than `most`."""
+    def from_labels(self, requirements: Sequence[Requirement]) -> Query | None:
+        """None if no label that is required is rarer than the spans."""
         labels, table = label_spans.table.alias(), self.spans.table
-        fewest, chosen = most, None
-        for requirement in (each for each in requirements if not each.accepts(None)):
+        fewest, chosen = self.unselected, None
+        for requirement in (each for each in requirements if not (each.accepts(None) or goes_by_set(table, each))):
             having = _having(self.connection, labels, label_spans_by_value, requirement)
             having = having.where(labels.c.cluster_id.in_(self.cluster_ids))
             counting = sa.select(sa.func.count()).select_from(having.limit(fewest).subquery())

@@ -72,7 +72,8 @@ class Ordering:
         if most < 1:
             raise InvalidInputError(f"A page cannot hold {most - 1} items.")
         if after is not None:
-            key, last = sa.tuple_(*self.columns), self._read_cursor(after)
+            types = [sa.BigInteger() if _is_integer(column) else column.type for column in self.columns]
+            key, last = sa.tuple_(*self.columns), sa.tuple_(*map(sa.literal, self.values_in(after), types))
             query = query.where(key < last if self.descending else key > last)
         return query.order_by(*(column.desc() if self.descending else column for column in self.columns)).limit(most)
 
@@ -80,7 +81,7 @@ class Ordering:
         values = [self.list_name, *(row._mapping[column] for column in self.columns)]
         return base64.urlsafe_b64encode(json.dumps(values, separators=(",", ":")).encode()).decode()
 
-    def _read_cursor(self, cursor: str) -> sa.Tuple:
+    def values_in(self, cursor: str) -> list[Any]:
         try:
             decoded = json.loads(base64.b64decode(cursor, altchars=b"-_", validate=True))
         except (ValueError, RecursionError):
@@ -89,8 +90,7 @@ class Ordering:
             case [self.list_name, *values] if len(values) == len(self.columns) and all(
                 map(_fits, values, self.columns)
             ):
-                types = [sa.BigInteger() if _is_integer(column) else column.type for column in self.columns]
-                return sa.tuple_(*map(sa.literal, values, types))
+                return values
         raise InvalidInputError("The cursor is not one that this list gave out. Pass the end cursor of a page of it.")
 
 

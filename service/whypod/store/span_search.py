@@ -5,19 +5,18 @@ from dataclasses import replace
 
 import sqlalchemy as sa
 
-from whypod.kube.base import Millis
 from whypod.store import tables, tallies
 from whypod.store.clusters import published, read_heads
 from whypod.store.counts import Selection, newest_of
 from whypod.store.database import Condition, Query, Row, confines_of, using
 from whypod.store.intervals import overlapping
-from whypod.store.node_labels import LabelledSpans, is_about_shared_label, label_set_meets, node_meets
+from whypod.store.node_labels import LabelledSpans, LabelSets, goes_by_set, node_meets
 from whypod.store.paging import Ordering, Page, count_of
 from whypod.store.span_filters import SpanFilter, span_conditions, trait_conditions
 
 _DAY = 86_400_000
-_FEW_NODES = 20_000
-"""Where fewer have had a label, it is sooner to sort all their spans than to pass those of the others."""
+_SPARSE = 10
+"""Where fewer than one span in so many has a node with the labels, a page is found from the labels."""
 
 
 class SpanSearch:
@@ -28,8 +27,8 @@ class SpanSearch:
         self._connection, self._spans, self._wanted = connection, spans, wanted
         self._requirements = wanted.node_selector.requirements if wanted.node_selector else ()
         self._is_of_few = wanted.node_uids is not None or wanted.node_name is not None or wanted.open_only
-        is_by_sets = spans is tables.taint_spans and all(map(is_about_shared_label, self._requirements))
-        self._label_sets = [label_set_meets(connection, each) for each in self._requirements] if is_by_sets else []
+        is_by_sets = all(goes_by_set(spans.table, each) for each in self._requirements)
+        self._label_sets = [LabelSets(connection, each) for each in self._requirements] if is_by_sets else []
         table = spans.table
         plain = replace(wanted, since=None, until=None, node_selector=None)
         self._conditions = list(span_conditions(connection, table, plain, self.heads.values()))
@@ -50,23 +49,29 @@ class SpanSearch:
         ordering = Ordering(self._spans.table.name, (c.start_at, c.cluster_id, c.id), descending=True)
         if not self._requirements or self._is_of_few:
             return ordering.page_of(self._rows(ordering, first + 1, after), first, after, total)
-        conditions = [*self._conditions, *self._bounds]
-        labelled = LabelledSpans(self._connection, self._spans, list(self.heads), conditions, self._count)
-        count = self.count() if self._label_sets else labelled.count(self._requirements, self._count([]))
-        # Mostly the last day fills a page. If not, the labels may be rare, or of nodes that are long gone.
-        is_recent = c.start_at >= self._newest_moment() - _DAY if count else sa.false()
-        found = ordering.rows(self._connection, self._query([*self._probes(), is_recent]), first + 1, after)
-        if len(found) < min(first + 1, count):
-            if (query := labelled.from_labels(self._requirements, _FEW_NODES)) is None:
-                found = self._rows(ordering, first + 1, after)
-            else:
-                keys = query.with_only_columns(*ordering.columns)
-                found = newest_of(self._connection, self._spans.table, keys, ordering, first + 1, after)
-        return ordering.page_of(found, first, after, count)
+        most, selection = first + 1, self._selection(self._probes()) if self._label_sets else None
+        if selection is None:
+            return self._page_by_stays(ordering, first, after)
+        # Mostly a day fills a page. If not, the labels may be rare, or of nodes that are long gone.
+        newest = max((head.as_of or 0 for head in self.heads.values()), default=0)
+        begun_by = min(newest, self._wanted.until or newest, newest if after is None else ordering.values_in(after)[0])
+        recent = self._query([*self._probes(), c.start_at >= max(begun_by, 0) - _DAY])
+        if len(found := ordering.rows(self._connection, recent, most, after)) < most:
+            found = selection.rows_by_sorting(self._connection, ordering, most, after)
+        return ordering.page_of(found, first, after, total)
 
-    def _newest_moment(self) -> Millis:
-        newest: Millis = max(head.as_of or 0 for head in self.heads.values())
-        return newest if self._wanted.until is None else min(newest, self._wanted.until)
+    def _page_by_stays(self, ordering: Ordering, first: int, after: str | None) -> Page[Row]:
+        conditions, unselected = [*self._conditions, *self._bounds], self._count([])
+        labelled = LabelledSpans(self._connection, self._spans, list(self.heads), conditions, unselected, self._count)
+        count = labelled.count(self._requirements)
+        if not count:
+            found = ordering.rows(self._connection, sa.select(self._spans.table).where(sa.false()), first + 1, after)
+        elif count * _SPARSE < unselected and (query := labelled.from_labels(self._requirements)) is not None:
+            keys = query.with_only_columns(*ordering.columns)
+            found = newest_of(self._connection, self._spans.table, keys, ordering, first + 1, after)
+        else:
+            found = self._rows(ordering, first + 1, after)
+        return ordering.page_of(found, first, after, count)
 
     def _rows(self, ordering: Ordering, most: int, after: str | None) -> list[Row]:
         probes = self._probes()
@@ -81,7 +86,7 @@ class SpanSearch:
 
     def _probes(self) -> list[Condition]:
         if self._label_sets:
-            return [meets(self._spans.table) for meets in self._label_sets]
+            return [sets.hold(self._spans.table) for sets in self._label_sets]
         return [node_meets(self._connection, self._spans.table, each) for each in self._requirements]
 
     def _selection(self, probes: Sequence[Condition]) -> Selection | None:
@@ -91,12 +96,12 @@ class SpanSearch:
         label_sets = self._label_sets if probes else []
 
         def traits(tally: sa.Table) -> list[Condition]:
-            return [*trait_conditions(wanted, tally), *(meets(tally) for meets in label_sets)]
+            return [*trait_conditions(wanted, tally), *(sets.hold(tally) for sets in label_sets)]
 
         is_tallied = len(probes) == len(label_sets) and not wanted.may_test_a_stamp
         return Selection(
             tallies.LABELLED_TAINTS if label_sets else tallies.TAINTS,
-            self.heads,
+            {each: head for each, head in self.heads.items() if all(sets.may_be_in(each) for sets in label_sets)},
             wanted.since,
             wanted.until,
             wanted.least_duration,

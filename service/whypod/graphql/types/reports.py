@@ -46,9 +46,9 @@ class ReportGroup:
     """What a row is about. A field is null if the report is not grouped by it, or if what was counted has none."""
 
     day: str | None = attribute("Such as `2026-03-29`.")
-    cluster: str | None = attribute("The cluster's name.")
+    cluster_name: str | None = attribute("The cluster's name.")
     pool: str | None = attribute("The pool's name.")
-    node: str | None = attribute("The node's name.")
+    node_name: str | None = attribute("The node's name.")
     namespace: str | None = attribute("The pod's namespace.")
     workload_kind: str | None = attribute("Such as `Deployment`.")
     workload_name: str | None = attribute("The workload's name.")
