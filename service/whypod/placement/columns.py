@@ -1,7 +1,8 @@
 """Columns of codes, which turn a question about every row into a few array operations."""
 
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from itertools import chain, pairwise
+from itertools import chain, count, pairwise
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -32,8 +33,8 @@ def rows(mask: Mask) -> list[int]:
     return listed
 
 
-def first_rows(mask: Mask, count: int) -> list[int]:
-    listed: list[int] = mask.nonzero()[0][:count].tolist()
+def first_rows(mask: Mask, most: int) -> list[int]:
+    listed: list[int] = mask.nonzero()[0][:most].tolist()
     return listed
 
 
@@ -63,10 +64,10 @@ class Column(Indexed, Generic[V]):
     """One value for each row, held as an index into the distinct values, which are in the order of their first rows."""
 
     def __init__(self, values: Iterable[V]) -> None:
-        code_of: dict[V, int] = {}
-        codes = (code_of.setdefault(value, len(code_of)) for value in in_steps(values))
-        self.codes: Indexes = np.fromiter(codes, np.intp)
-        self.code_of = code_of
+        code_of: defaultdict[V, int] = defaultdict(count().__next__)
+        self.codes: Indexes = np.fromiter(map(code_of.__getitem__, in_steps(values)), np.intp)
+        code_of.default_factory = None
+        self.code_of: dict[V, int] = code_of
         self.values = list(code_of)
 
     def __getitem__(self, row: int) -> V:

@@ -1,6 +1,7 @@
 """A fixed list of pods with its indexes. Pods that share labels or a spec are indexed once."""
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from operator import attrgetter
 from typing import TypeVar
 
 import numpy as np
@@ -28,7 +29,7 @@ class PodBatch(Indexed):
     def __init__(self, pods: Sequence[Pod], release: Release) -> None:
         self.pods = pods
         self.release = release
-        self.node_names = Column(pod.node_name for pod in pods)
+        self.node_names = Column(map(attrgetter("node_name"), pods))
 
     @lazy
     def slot_of(self) -> dict[str, dict[str, int]]:
@@ -57,7 +58,7 @@ class PodBatch(Indexed):
 
     @lazy
     def owners(self) -> Column[tuple[str, Owner | None]]:
-        return Column((pod.namespace, pod.owner) for pod in self.pods)
+        return Column(map(attrgetter("namespace", "owner"), self.pods))
 
     @lazy
     def terminating(self) -> Mask:

@@ -2,9 +2,9 @@
 
 import marshal
 import sys
-import zlib
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, lru_cache
+from operator import itemgetter
 from typing import Any
 
 import msgspec
@@ -19,13 +19,12 @@ from whypod.kube.pods import Owner
 from whypod.kube.workloads import WORKLOAD_KINDS
 from whypod.store import encoding
 from whypod.store.contents import Contents
-from whypod.store.database import Row, chunks, getter
-from whypod.store.tables import facts
+from whypod.store.database import Row, chunks
 
 CLUSTER_INFO = ClusterInfo.__name__
 _LARGEST_INLINE_FIELD = 80
 _FACTS_PER_CRATE = 16
-_stored_values = getter(facts, "kind", "namespace", "name", "uid", "body", "parts")
+STORED_COLUMNS = ("kind", "namespace", "name", "uid", "body", "parts")
 
 _Parts = dict[str, int]
 _Stored = tuple[str, str, str, str, bytes, _Parts]
@@ -52,7 +51,7 @@ def is_readable(kind: str) -> bool:
 
 
 class FactDecoder:
-    """For rows that begin with the columns of `facts`. The facts from one decoder share their bulky parts."""
+    """For rows with the `STORED_COLUMNS`. The facts from one decoder share their bulky parts."""
 
     def __init__(self, contents: Contents, *, brief: bool = False) -> None:
         """`brief` leaves out the bulky fields that no filter reads: a node's images, and a workload's but its owner."""
@@ -63,10 +62,10 @@ class FactDecoder:
         return [_fact(self._contents, *each) for each in self._fetch(connection, rows)]
 
     def seal(self, connection: sa.Connection, rows: Sequence[Row]) -> Iterator[Sealed]:
-        """Opening them needs no database. Neighbours are much alike, so they are compressed together."""
+        """Opening them needs no database. Several go into one string of bytes, which takes less than objects do."""
         for some in chunks(self._fetch(connection, rows), _FACTS_PER_CRATE):
             bodies = self._contents.bodies(_content_ids(some))
-            crate = zlib.compress(marshal.dumps((self._contents.cluster_id, bodies, some)), level=1)
+            crate = marshal.dumps((self._contents.cluster_id, bodies, some))
             for place, (kind, namespace, name, _, body, parts) in enumerate(some):
                 owner = self._owner(body, parts) if kind in WORKLOAD_KINDS else None
                 yield _Crated(kind, namespace, name, owner, crate, place)
@@ -79,9 +78,10 @@ class FactDecoder:
         return owner and Owner(sys.intern(owner.kind), owner.name, sys.intern(owner.api_version))
 
     def _fetch(self, connection: sa.Connection, rows: Sequence[Row]) -> list[_Stored]:
+        stored_values = itemgetter(*map(rows[0]._fields.index, STORED_COLUMNS)) if rows else tuple
         found = [
             (sys.intern(kind), sys.intern(namespace), name, uid, body, self._wanted(kind, encoding.decode(parts)))
-            for kind, namespace, name, uid, body, parts in map(_stored_values, rows)
+            for kind, namespace, name, uid, body, parts in map(stored_values, rows)
         ]
         self._contents.fetch(connection, _content_ids(found))
         return found
@@ -109,7 +109,7 @@ class _Crated(Sealed, frozen=True):
 
 @lru_cache(maxsize=8)
 def _unpacked(crate: bytes) -> tuple[Contents, list[_Stored]]:
-    cluster_id, bodies, stored = marshal.loads(zlib.decompress(crate))
+    cluster_id, bodies, stored = marshal.loads(crate)
     return Contents(cluster_id, bodies), stored
 
 

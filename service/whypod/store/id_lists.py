@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.ext.compiler import compiles
-from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.types import UserDefinedType
 
 from whypod.store.database import Condition
+from whypod.store.dialects import Spelt
 
 Ids = Iterable[int] | sa.BindParameter[Any]
 _IDS_PER_CLUSTER = 2**40
@@ -25,25 +24,15 @@ class _IdList(UserDefinedType[Iterable[int]]):
         return lambda ids: form % ",".join(map(str, ids))
 
 
-class _Spelt(sa.FunctionElement[Any]):
-    inherit_cache = True
-    forms: dict[str, str]
-
-
-class _OneOf(_Spelt):
+class _OneOf(Spelt):
     inherit_cache = True
     forms = {"sqlite": "({} IN (SELECT value FROM json_each({})))", "postgresql": "({} = ANY (CAST({} AS BIGINT[])))"}
 
 
-class _Rows(_Spelt):
+class _Rows(Spelt):
     inherit_cache = True
     name = "ids"
     forms = {"sqlite": "json_each({})", "postgresql": "unnest(CAST({} AS BIGINT[]))"}
-
-
-@compiles(_Spelt)
-def _compile(element: _Spelt, compiler: SQLCompiler, **options: Any) -> str:
-    return element.forms[compiler.dialect.name].format(*(compiler.process(each, **options) for each in element.clauses))
 
 
 def ids_parameter(name: str) -> sa.BindParameter[Any]:

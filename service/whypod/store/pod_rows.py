@@ -21,14 +21,14 @@ _END_OF_TIME = 2**62
 _ROWS_AT_ONCE = 2000
 _STORED_LABEL_SET = tuple[LabelSet]
 
-_COLUMNS = (
-    *("spec_id", "labels_id", "traits_id", "pinned_node_id", "node_id", "id", "running_at"),
+_LASTING = (
+    *("spec_id", "labels_id", "traits_id", "pinned_node_id"),
     *("uid", "namespace", "name", "created_at", "owner_name_length", "controller_uid", "ordinal"),
-    *("bound_at", "start_time", "accepted_at", "deletion_time", "terminating_at"),
 )
-_content_ids, _ID, _RUNNING_AT = itemgetter(slice(5)), 5, 6
-_needed = getter(pods, *_COLUMNS)
+_lasting = getter(pods, *_LASTING)
 _Values = tuple[Any, ...]
+"""The lasting columns, and then the moment's: node id, start time, deletion time, and the row's id until it runs."""
+_content_ids = itemgetter(0, 1, 2, 3, len(_LASTING))
 
 
 def _newest_statuses() -> Query:
@@ -68,18 +68,38 @@ class PodDecoder:
 
     def decode(self, connection: sa.Connection, rows: Sequence[Row]) -> list[Pod]:
         """The rows must have the columns of `pods`, in their order."""
-        return self._decode(connection, list(map(_needed, rows)))
+
+        def by_then(moment: Millis | None) -> bool:
+            return moment is not None and moment <= self._at
+
+        def values(row: Row) -> _Values:
+            return (
+                *_lasting(row),
+                row.node_id if row.bound_at is None or by_then(row.bound_at) else None,
+                row.start_time if by_then(row.accepted_at) else None,
+                row.deletion_time if by_then(row.terminating_at) else None,
+                None if by_then(row.running_at) else row.id,
+            )
+
+        return self._decode(connection, list(map(values, rows)))
 
     def read(self, connection: sa.Connection, rows: sa.FromClause) -> Iterator[list[Pod]]:
-        """For many rows: some at a time, and without the columns that only find them."""
-        query = sa.select(*rows.c[_COLUMNS]).execution_options(yield_per=_ROWS_AT_ONCE)
-        for some in connection.execute(query).partitions():
+        """For many rows, some at a time. Each column costs more to fetch than to test, so SQL applies the moment."""
+        c, at = rows.c, sa.literal(self._at, sa.BigInteger)
+        query = sa.select(
+            *c[_LASTING],
+            sa.case((c.bound_at > at, None), else_=c.node_id),
+            sa.case((c.accepted_at <= at, c.start_time)),
+            sa.case((c.terminating_at <= at, c.deletion_time)),
+            sa.case((c.running_at <= at, None), else_=c.id),
+        )
+        for some in connection.execute(query.execution_options(yield_per=_ROWS_AT_ONCE)).partitions():
             yield self._decode(connection, list(map(tuple, some)))
 
     def _decode(self, connection: sa.Connection, rows: list[_Values]) -> list[Pod]:
         self._seconds.clear()  # Neighbours in the table often began in the same one.
         self._contents.fetch(connection, chain.from_iterable(map(_content_ids, rows)))
-        pending = [row[_ID] for row in rows if (since := row[_RUNNING_AT]) is None or since > self._at]
+        pending = [row[-1] for row in rows if row[-1] is not None]
         statuses = self._statuses(connection, pending) if pending else {}
         return [self._pod(row, statuses) for row in rows]
 
@@ -92,21 +112,20 @@ class PodDecoder:
 
     def _pod(self, row: _Values, statuses: dict[int, WaitStatus]) -> Pod:
         (
-            spec_id, labels_id, traits_id, pinned_node_id, node_id, row_id, running_at,
+            spec_id, labels_id, traits_id, pinned_node_id,
             uid, namespace, name, created_at, owner_name_length, controller_uid, ordinal,
-            bound_at, start_time, accepted_at, deletion_time, terminating_at,
+            node_id, start_time, deletion_time, pending_id,
         ) = row  # fmt: skip
-        at, nodes, same = self._at, self._node_names, self._seconds.setdefault
+        nodes, same = self._node_names, self._seconds.setdefault
         key = spec_id, labels_id, traits_id, namespace, owner_name_length and name[:owner_name_length]
         model, labels = self._families.get(key) or self._families.setdefault(key, self._family(*key))
-        is_bound = node_id and (bound_at is None or bound_at <= at)
         pod = replace(
             model,
             uid=uid,
             name=name,
-            node_name=(nodes.get(node_id) or self._node_name(node_id)) if is_bound else "",
+            node_name=(nodes.get(node_id) or self._node_name(node_id)) if node_id else "",
             created_at=same(created_at, created_at),
-            start_time=same(start_time, start_time) if accepted_at is not None and accepted_at <= at else None,
+            start_time=same(start_time, start_time),
         )
         # Most pods need none of these.
         if labels:
@@ -114,9 +133,9 @@ class PodDecoder:
             pod = replace(pod, labels=join_labels(labels, name, owner_name, controller_uid, ordinal))
         if pinned_node_id:
             pod = replace(pod, pinned_node=self._node_name(pinned_node_id))
-        if running_at is None or running_at > at:
-            pod = replace(pod, running=False, status=statuses.get(row_id, pod.status))
-        if terminating_at is not None and terminating_at <= at:
+        if pending_id is not None:
+            pod = replace(pod, running=False, status=statuses.get(pending_id, pod.status))
+        if deletion_time is not None:
             pod = replace(pod, deletion_time=deletion_time)
         return pod
 

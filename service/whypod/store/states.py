@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import cast
 
 import sqlalchemy as sa
@@ -16,15 +17,15 @@ from whypod.kube.pods import Pod
 from whypod.store import encoding, tables
 from whypod.store.clusters import published, to_record
 from whypod.store.contents import Contents
-from whypod.store.database import Query, Row, getter, using
-from whypod.store.fact_rows import FactDecoder, is_readable
+from whypod.store.database import Query, Row, using
+from whypod.store.fact_rows import STORED_COLUMNS, FactDecoder, is_readable
 from whypod.store.intervals import holding
 from whypod.store.pod_rows import PodDecoder
 from whypod.store.tables import contents, facts, pods
 
 _ROWS_AT_ONCE = 2000
 _NODE = Node.__name__
-_kind = getter(facts, "kind")
+_kind = itemgetter(STORED_COLUMNS.index("kind"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,9 +105,9 @@ def bound_at(connection: sa.Connection, head: Row, pod: Pod) -> Millis | None:
     return connection.scalar(using(tables.pods_by_uid, query).order_by(pods.c.start_at.desc()).limit(1))
 
 
-def _read_facts(connection: sa.Connection, head: Row, query: sa.Executable, brief: bool) -> Iterator[Entry]:
+def _read_facts(connection: sa.Connection, head: Row, query: sa.SelectBase, brief: bool) -> Iterator[Entry]:
     node_decoder = FactDecoder(Contents(head.id), brief=brief)
-    for rows in connection.execute(query).partitions(_ROWS_AT_ONCE):
+    for rows in connection.execute(sa.select(*query.subquery().c[STORED_COLUMNS])).partitions(_ROWS_AT_ONCE):
         yield from node_decoder.decode(connection, [row for row in rows if _kind(row) == _NODE])
         others = [row for row in rows if _kind(row) != _NODE and is_readable(_kind(row))]
         yield from FactDecoder(Contents(head.id), brief=brief).seal(connection, others)

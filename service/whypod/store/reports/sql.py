@@ -4,36 +4,30 @@ from collections.abc import Sequence
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.ext.compiler import compiles
-from sqlalchemy.sql.compiler import SQLCompiler
+
+from whypod.store.dialects import Spelt
 
 Expression = sa.ColumnElement[Any]
 
 
-class _Function(sa.FunctionElement[int]):
+class _Function(Spelt):
     type = sa.BigInteger()
     inherit_cache = True
-    names: dict[str, str]
 
 
 class Position(_Function):
     inherit_cache = True
-    names = {"sqlite": "instr", "postgresql": "strpos"}
+    forms = {"sqlite": "instr({}, {})", "postgresql": "strpos({}, {})"}
 
 
 class Greatest(_Function):
     inherit_cache = True
-    names = {"sqlite": "max", "postgresql": "greatest"}
+    forms = {"sqlite": "max({}, {})", "postgresql": "greatest({}, {})"}
 
 
 class Least(_Function):
     inherit_cache = True
-    names = {"sqlite": "min", "postgresql": "least"}
-
-
-@compiles(_Function)
-def _compile(element: _Function, compiler: SQLCompiler, **options: Any) -> str:
-    return f"{element.names[compiler.dialect.name]}({compiler.process(element.clauses, **options)})"
+    forms = {"sqlite": "min({}, {})", "postgresql": "least({}, {})"}
 
 
 def number(value: int) -> Expression:
