@@ -18,5 +18,5 @@ def test_every_request_is_answered_and_every_row_is_made(tmp_path):
     assert figures["waits.in a one-namespace scope.median_rows"] < size.waits
     assert figures["load.errors"] == 0
     by_database = {"SQLite": figures | {"database_gb": 0}}
-    assert len(session.rows(by_database)) == 9
+    assert len(session.rows(by_database)) == 11
     assert "| waits: any cause |" in session.details(by_database)
