@@ -12,11 +12,13 @@ from whypod.kube.selectors import LabelSelector
 from whypod.kube.sight import Sight
 from whypod.placement.columns import Mask, rows
 from whypod.placement.evaluation import Evaluation, nominated_rivals, run_with_nominated
+from whypod.placement.indexes import Memory
 from whypod.placement.message import reported
 from whypod.placement.patches import has_fix
 from whypod.placement.pod_table import PodTable, Selection
 from whypod.placement.rules.node_resources_fit import too_small
 from whypod.placement.scene import Rule, Scene
+from whypod.placement.state import State
 
 # The scheduler stops after this many candidates too, and which ones it meets is a matter of chance.
 _FEWEST_CANDIDATES, _CANDIDATE_SHARE = 100, 0.1
@@ -90,7 +92,7 @@ def preempt(evaluation: Evaluation, pod: Pod) -> Preemption:
         return Preemption(PreemptionOutcome.NOT_HELPFUL)
     if under_way := _under_way(scene, pod, hopeful):
         return Preemption(PreemptionOutcome.UNDER_WAY, (under_way,))
-    lower, rest = scene.state.remember(("outranked", pod.priority), lambda: _outranked(scene.state.pods, pod.priority))
+    lower, rest = scene.state.derived(_by_priority)(pod.priority, lambda: _outranked(scene.state.pods, pod.priority))
     with_victims = hopeful & (lower.per_node > 0)
     if not with_victims.any():
         return Preemption(PreemptionOutcome.NO_VICTIMS)
@@ -109,6 +111,11 @@ def preempt(evaluation: Evaluation, pod: Pod) -> Preemption:
     if not candidates:
         return Preemption(PreemptionOutcome.NOT_HELPFUL)
     return Preemption(PreemptionOutcome.HELPS, tuple(sorted(candidates, key=lambda c: c.cost)), len(possible) > most)
+
+
+def _by_priority(_: State) -> Memory:
+    """Each result copies the state's arrays over all pods, so few are kept."""
+    return Memory(2)
 
 
 def _outranked(pods: PodTable, priority: int) -> tuple[Selection, PodTable]:

@@ -22,6 +22,13 @@ def permitted(connection: sa.Connection, table: sa.FromClause, cluster_ids: Mapp
     )
 
 
+def is_permitted(connection: sa.Connection, cluster: str, namespace: str) -> bool:
+    """Like `permitted`, for a query that lists what it is about."""
+    if (sight_of := confines_of(connection)) is None:
+        return True
+    return (sight := sight_of(cluster)) is not None and sight.sees(namespace)
+
+
 def sees_all_namespaces(connection: sa.Connection, clusters: Iterable[str]) -> bool:
     return all(sight.has_all_namespaces for sight in _sights(connection, clusters))
 

@@ -15,12 +15,11 @@ import sqlalchemy as sa
 from whypod.kube.base import Millis
 from whypod.store.database import Condition, Query, Row, using
 from whypod.store.id_lists import one_of
-from whypod.store.intervals import CLOSED_CLASSES, OPEN, duration_class, ended_since
+from whypod.store.intervals import CLOSED_CLASSES, FAR, OPEN, duration_class, ended_since
 from whypod.store.paging import Ordering
 from whypod.store.tables import tally_ranges
 from whypod.store.tallies import ALL_WEEKS, Tallied, edges
 
-_EVER = -(2**62)
 _FEW_PER_CLUSTER = 100
 _RANGES = sa.select(tally_ranges)
 
@@ -91,7 +90,7 @@ class Selection:
 
     @property
     def _earliest(self) -> Millis:
-        return _EVER if self.since is None else self.since
+        return -FAR if self.since is None else self.since
 
     @property
     def _classes(self) -> range:

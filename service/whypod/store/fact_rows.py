@@ -78,7 +78,9 @@ class FactDecoder:
         return owner and Owner(sys.intern(owner.kind), owner.name, sys.intern(owner.api_version))
 
     def _fetch(self, connection: sa.Connection, rows: Sequence[Row]) -> list[_Stored]:
-        stored_values = itemgetter(*map(rows[0]._fields.index, STORED_COLUMNS)) if rows else tuple
+        if not rows:
+            return []
+        stored_values = itemgetter(*map(rows[0]._fields.index, STORED_COLUMNS))
         found = [
             (sys.intern(kind), sys.intern(namespace), name, uid, body, self._wanted(kind, encoding.decode(parts)))
             for kind, namespace, name, uid, body, parts in map(stored_values, rows)

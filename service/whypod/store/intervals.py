@@ -12,6 +12,8 @@ import sqlalchemy as sa
 from whypod.kube.base import Millis
 from whypod.store.database import Condition, Query, Row, using
 
+FAR: Millis = 2**62
+"""Beyond any moment. It stands for a bound that is not given."""
 OPEN = 0
 _SHORTEST = 5  # A second or less.
 _LONGEST = 18  # Over 200 days, with no upper bound.

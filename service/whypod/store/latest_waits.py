@@ -6,19 +6,19 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 
 from whypod.kube.base import Millis
-from whypod.kube.sight import Sight
 from whypod.kube.workloads import WorkloadKey
 from whypod.store import tables
 from whypod.store.clusters import ids_by_name, read_heads
-from whypod.store.database import Query, Row, confines_of, using
+from whypod.store.confines import is_permitted
+from whypod.store.database import Query, Row, using
 from whypod.store.id_lists import ids_parameter, one_of
+from whypod.store.intervals import FAR
 from whypod.store.paging import Page
 from whypod.store.tables import waits
 from whypod.store.wait_rows import Period, Wait
 from whypod.store.waits import NEWEST_FIRST, with_periods
 
 Located = tuple[str, WorkloadKey]
-_FAR = 2**62
 
 
 def _latest() -> Query:
@@ -46,14 +46,14 @@ def latest_waits(
 ) -> list[Page[tuple[Wait, list[Period]]]]:
     """Each page is the one that `search_waits` gives, and its cursor leads on there."""
     heads = read_heads(connection, sorted({cluster for cluster, _ in workloads}))
-    ids, confines = ids_by_name(heads), confines_of(connection)
-    seen = [(name, key) for name, key in workloads if confines is None or _sees(confines(name), key)]
+    ids = ids_by_name(heads)
+    seen = [(name, key) for name, key in workloads if is_permitted(connection, name, key.namespace)]
     values = {
         "names": list({key.name for _, key in seen}),
         "clusters": list(heads),
         "workloads": [(ids[cluster], *key) for cluster, key in seen],
-        "since": -_FAR if since is None else since,
-        "until": _FAR if until is None else until,
+        "since": -FAR if since is None else since,
+        "until": FAR if until is None else until,
         "most": max(first, 1),  # One row more than none, for the total.
     }
     rows = connection.execute(_LATEST, values).all()
@@ -66,7 +66,3 @@ def latest_waits(
         cursor = NEWEST_FIRST.cursor(shown[-1][0]) if shown else None
         pages.append(Page([each for _, each in shown], count, count > len(shown), cursor))
     return pages
-
-
-def _sees(sight: Sight | None, workload: WorkloadKey) -> bool:
-    return sight is not None and sight.sees(workload.namespace)

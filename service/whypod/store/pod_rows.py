@@ -14,10 +14,10 @@ from whypod.kube.pods import Pod, WaitStatus
 from whypod.store.contents import Contents
 from whypod.store.database import Query, Row, getter
 from whypod.store.id_lists import ids_parameter, one_of
+from whypod.store.intervals import FAR
 from whypod.store.pod_labels import LabelSet, join_labels
 from whypod.store.tables import pod_statuses, pods
 
-_END_OF_TIME = 2**62
 _ROWS_AT_ONCE = 2000
 _STORED_LABEL_SET = tuple[LabelSet]
 
@@ -60,7 +60,7 @@ class PodDecoder:
 
     def __init__(self, contents: Contents, at: Millis | None = None) -> None:
         self._contents = contents
-        self._at = _END_OF_TIME if at is None else at
+        self._at = FAR if at is None else at
         self._families: dict[tuple[int, int, int, str, str | None], _Family] = {}
         self._label_sets: dict[int, LabelSet] = {}
         self._node_names: dict[int, str] = {}

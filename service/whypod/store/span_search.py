@@ -49,16 +49,21 @@ class SpanSearch:
         ordering = Ordering(self._spans.table.name, (c.start_at, c.cluster_id, c.id), descending=True)
         if not self._requirements or self._is_of_few:
             return ordering.page_of(self._rows(ordering, first + 1, after), first, after, total)
-        most, selection = first + 1, self._selection(self._probes()) if self._label_sets else None
-        if selection is None:
-            return self._page_by_stays(ordering, first, after)
-        # Mostly a day fills a page. If not, the labels may be rare, or of nodes that are long gone.
+        if self._label_sets:
+            return ordering.page_of(self._rows_by_sets(ordering, first + 1, after), first, after, total)
+        return self._page_by_stays(ordering, first, after)
+
+    def _rows_by_sets(self, ordering: Ordering, most: int, after: str | None) -> list[Row]:
+        """Mostly a day fills a page. If not, the labels may be rare, or of nodes that are long gone."""
+        probes = self._probes()
         newest = max((head.as_of or 0 for head in self.heads.values()), default=0)
         begun_by = min(newest, self._wanted.until or newest, newest if after is None else ordering.values_in(after)[0])
-        recent = self._query([*self._probes(), c.start_at >= max(begun_by, 0) - _DAY])
-        if len(found := ordering.rows(self._connection, recent, most, after)) < most:
-            found = selection.rows_by_sorting(self._connection, ordering, most, after)
-        return ordering.page_of(found, first, after, total)
+        recent = self._query([*probes, self._spans.table.c.start_at >= max(begun_by, 0) - _DAY])
+        if len(found := ordering.rows(self._connection, recent, most, after)) == most:
+            return found
+        selection = self._selection(probes)
+        assert selection is not None
+        return selection.rows_by_sorting(self._connection, ordering, most, after)
 
     def _page_by_stays(self, ordering: Ordering, first: int, after: str | None) -> Page[Row]:
         conditions, unselected = [*self._conditions, *self._bounds], self._count([])

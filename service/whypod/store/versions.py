@@ -12,9 +12,9 @@ from whypod.store.clusters import published
 from whypod.store.contents import Contents
 from whypod.store.database import Row, using
 from whypod.store.fact_rows import FactDecoder
+from whypod.store.intervals import FAR
 from whypod.store.tables import facts, pods
 
-_FAR = 2**62
 # Every explanation runs it, and building a statement takes longer than running it.
 _VERSIONS = (
     using(tables.facts_by_name, sa.select(facts))
@@ -58,9 +58,9 @@ def versions(
         "kind": kind,
         "namespace": namespace,
         "name": name,
-        "since": -_FAR if since is None else since,
-        "until": _FAR if until is None else until,
-        "staged_from": head.next_id if head.staging else _FAR,
+        "since": -FAR if since is None else since,
+        "until": FAR if until is None else until,
+        "staged_from": head.next_id if head.staging else FAR,
         "most": most,
     }
     rows = connection.execute(_VERSIONS, values).all()

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from operator import attrgetter
 from typing import Protocol, TypeVar
 
 from msgspec.structs import replace
@@ -34,7 +33,6 @@ class _Timed(Protocol):
 
 
 T = TypeVar("T", bound=_Timed)
-_moment = attrgetter("at")
 
 
 def suspects(case: Case, began: Millis) -> Iterator[Change]:
@@ -47,20 +45,12 @@ def suspects(case: Case, began: Millis) -> Iterator[Change]:
 
 def _events(changes: Iterable[T]) -> list[list[T]]:
     events: list[list[T]] = []
-    for change in sorted(changes, key=_moment):
+    for change in sorted(changes, key=lambda each: each.at):
         if events and change.at - events[-1][-1].at <= _SAME_EVENT:
             events[-1].append(change)
         else:
             events.append([change])
     return events
-
-
-def _last_event(changes: list[T]) -> list[T]:
-    changes = sorted(changes, key=_moment)
-    start = len(changes) - 1
-    while start and changes[start].at - changes[start - 1].at <= _SAME_EVENT:
-        start -= 1
-    return changes[start:]
 
 
 def _on_nodes(
@@ -147,11 +137,11 @@ def _departures(case: Case, began: Millis) -> Iterator[Change]:
     nodes, history = case.state.nodes, case.context.history
     by_pool: dict[str | None, list[Departure]] = {}
     for departure in history.departures():
-        if departure.node_name not in nodes.row_of:
+        if nodes.find(departure.node_name) is None:
             by_pool.setdefault(departure.pool, []).append(departure)
     present = nodes.pools(case.context.pool_labels).counts(nodes.everywhere()) if by_pool else {}
     for pool, departures in by_pool.items():
-        last, is_gone = _last_event(departures), pool not in present
+        last, is_gone = _events(departures)[-1], pool not in present
         if not is_gone and case.evaluation.meant.any():
             # Nodes that have been replaced took nothing away.
             replaced = sum(at >= last[0].at - _SAME_EVENT for at in history.arrivals(pool))
