@@ -378,6 +378,22 @@ recorders = Table(
     Column("sequence", BigInteger, nullable=False),
     Column("next_id", BigInteger, nullable=False),  # For waits, stages and evictions.
     Column("stages_since", BigInteger),  # Null until a release that records stages has recorded the cluster.
+    # The snapshot that the cluster's rows in `risks` are about. Null until it is first assessed.
+    Column("assessed_at", BigInteger),
+    Column("assessed_sequence", BigInteger),
+    Column("assessed_without", Text),  # The kinds that the assessment needed and lacked, with spaces between them.
+)
+
+risks = Table(
+    "risks",
+    metadata,
+    Column("cluster_id", Integer, primary_key=True),
+    Column("kind", SmallInteger, primary_key=True),  # The position in `RiskKind`.
+    Column("namespace", Text, primary_key=True),
+    Column("workload_name", Text, primary_key=True),
+    Column("workload_kind", Text, primary_key=True),
+    Column("since", BigInteger, nullable=False),
+    sqlite_with_rowid=False,
 )
 
 
