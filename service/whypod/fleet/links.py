@@ -8,6 +8,9 @@ from urllib.parse import quote, urlencode
 
 from whypod.core.time import Millis, format_time
 
+NO_POOL = "<none>"
+"""The `pool` parameter for the nodes that are in no pool. No label can have this value, and pages drop empty ones."""
+
 
 def fleet(at: Millis | None = None) -> str:
     return path("/", at)

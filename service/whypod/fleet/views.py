@@ -183,7 +183,7 @@ class ClusterView:
         table, selector = self.state.nodes, self.redact_input(selector, Holds.NODE_LABELS)
         mask = table.labels.meeting_all(selector.requirements)
         if pool is not None:
-            mask = mask & table.pools(self.pool_labels).among([pool])
+            mask = mask & table.pools(self.pool_labels).among([None if pool in ("", links.NO_POOL) else pool])
         return page_of([table[row] for row in rows(mask)], lambda node: node.name, first, after)
 
     def pod(self, namespace: str, name: str) -> "PodView | None":

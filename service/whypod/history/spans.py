@@ -102,6 +102,7 @@ class SpanFilter:
     changed_only: bool = False
     """Whether to leave out the spans that their node already had when it was first seen."""
     pool: Public | None = None
+    """The empty name chooses the nodes that are in no pool."""
     node_selector: Annotated[LabelSelector, Holds.NODE_LABELS] | None = None
     """A selector for the node's labels when the span began, which is also the moment that counts for `pool`."""
     manager: FieldManager | None = None

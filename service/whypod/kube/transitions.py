@@ -55,6 +55,9 @@ class Transition:
     change: AttributeChange
     not_before: Millis
     at: Millis
+    span_start: Millis
+    span_end: Millis | None
+    """The bounds of the span that the change began or ended. The end is None while the value is still there."""
     serial: int
     """A number that is unique in the cluster. It orders one attribute's transitions that have the same time."""
     manager: FieldManager | None

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from whypod.advice.taint_catalogue import TaintCatalogue
 from whypod.advice.text.lines import Line, Style
-from whypod.advice.text.phrases import agree, clock_time, counted, listed, sentence
+from whypod.advice.text.phrases import agree, clock_range, counted, listed, sentence
 from whypod.core.time import MINUTE, SECOND, Millis, format_time
 from whypod.fleet import links
 from whypod.history.feed import FeedEvent
@@ -43,6 +43,7 @@ class Additions:
     quiet_until: Millis = 0
     due_at: Millis = 0
     first_at: Millis = 0
+    last_at: Millis = 0
     nodes: dict[str, bool] = field(default_factory=dict)
     """The nodes that got the taint, or the devices as driver/pool/name, each with whether it has been removed again."""
     values: set[str] = field(default_factory=set)
@@ -72,7 +73,7 @@ def gather_additions(
             additions = gathered.setdefault(pool_taint, Additions())
             if not additions.nodes:
                 additions.first_at, additions.due_at = event.at, now + round(rule.gather_seconds * SECOND)
-            additions.nodes[holder] = False
+            additions.nodes[holder], additions.last_at = False, event.at
             additions.values.add(span.taint.value)
             additions.managers.add(span.added_by_manager or span.rule_name or "")
 
@@ -127,8 +128,12 @@ def _notice(headline: str, gathered: Gathered, catalogue: TaintCatalogue, now: M
         )
         known = catalogue.find(replace(taint, value=min(additions.values)))
         manager = min(additions.managers) if len(additions.managers) == 1 else ""
-        source = f"DeviceTaintRule {manager}" if pool_taint.on_devices else manager
-        seen = f"first seen {clock_time(additions.first_at, now)}{f', added with {source}' if manager else ''}"
+        writers = listed(sorted(additions.managers)) if "" not in additions.managers else ""
+        source = f"DeviceTaintRule {writers}" if pool_taint.on_devices else writers
+        last_at = max(additions.first_at, additions.last_at)
+        seen = (
+            f"first seen {clock_range(additions.first_at, last_at, now)}{f', added with {source}' if writers else ''}"
+        )
         remarks = [sentence(known.meaning) if known else "It is not in the catalogue of taints."]
         if pool_taint.effect == "NoExecute":
             remarks.append(
@@ -148,6 +153,7 @@ def _notice(headline: str, gathered: Gathered, catalogue: TaintCatalogue, now: M
                 "values": sorted(additions.values)[:_MOST_NAMES],
                 "category": known and known.category.name,
                 "firstSeenAt": format_time(additions.first_at),
+                "lastAddedAt": format_time(last_at),
                 "removedCount": removed,
                 **where,
             }

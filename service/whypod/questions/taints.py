@@ -42,7 +42,7 @@ class TaintEffect(StrEnum):
 
 
 class HistoryQuery(Query, frozen=True, kw_only=True):
-    pool: Annotated[str | None, Meta(description="Only the nodes that were in this pool.")] = None
+    pool: Annotated[str | None, Meta(description="Only the nodes that were in this pool or, if empty, in none.")] = None
     node_name: Annotated[str | None, Meta(description="Only the nodes that had this name.")] = None
     node_selector: Annotated[str | None, Meta(description="Only the nodes that had these labels.")] = None
     key: Annotated[str | None, Meta(description="Only this key.")] = None

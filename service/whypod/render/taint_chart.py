@@ -54,7 +54,7 @@ class TaintChart:
 
 def taint_chart(reports: Reports, pool: str | None = None) -> TaintChart:
     lanes_of_all = reports.rows(reports.query(Report.TAINTS, _LANE))
-    everything = sorted((row for row in lanes_of_all if pool in (None, row.group.pool)), key=_rank)
+    everything = sorted((row for row in lanes_of_all if pool in (None, row.group.pool or "")), key=_rank)
     chosen = sorted(everything[:MOST_LANES], key=_lane_key)
     names = list(dict.fromkeys(_lane_key(row)[0] for row in chosen))
     periods = _slices(reports)

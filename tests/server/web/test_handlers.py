@@ -125,7 +125,7 @@ def test_a_gap_is_drawn_where_it_was_and_listed(sample):
         [gap] = page.part(part).all("tbody")[0].all("rect", **{"class": "gap"})
         assert float(gap["x"][:-1]) == pytest.approx(100 * 13 / 48, abs=0.6)
         assert float(gap["width"][:-1]) == pytest.approx(100 * 4 / 48, abs=1.1)
-    assert "2026-02-28 01:00:00 Gap Nothing was observed for 4 h" in page.part("events").text
+    assert "2026-02-28 01:00:00 to 05:00:00 Gap Nothing was observed for 4 h" in page.part("events").text
 
 
 def test_nodes_that_were_tainted_together_share_a_lane(sample):

@@ -1,5 +1,7 @@
 """Many transitions as a few events: one change to many nodes is one, and so is flapping.
 
+Changes are merged only if their spans all overlap, so a list of events never tells of a removal before its addition.
+
 Events never reach across an episode, which is an unbroken run of transitions of one attribute in one pool. An episode
 that has lasted a whole period is cut at each further period's start. So the events of a stretch of time follow from a
 bounded stretch around it, and come out the same whichever page asks.
@@ -7,6 +9,7 @@ bounded stretch around it, and come out the same whichever page asks.
 
 import math
 import re
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -17,7 +20,8 @@ from whypod.kube.transitions import AttributeChange, Subject, Transition
 PERIOD = 3 * HOUR
 _EPISODE_PAUSE = 15 * MINUTE
 _EVENT_PAUSE = 10 * MINUTE
-_LEAST_RETURNS = 2
+_LEAST_REPEATS = 3
+"""How often a node must get to the same state for that to be flapping. Using a taint twice is not."""
 # Autoscalers put the time into a taint's value, so it differs from node to node.
 _UNIX_TIME = re.compile("[0-9]{10}")
 
@@ -63,6 +67,11 @@ class NodeEvent:
         return _only_value(each.manager for each in self.transitions if each.change.after is not None)
 
     @property
+    def known_managers(self) -> list[str]:
+        """The clients that are known to have written a value, in the order of their first writes."""
+        return list(dict.fromkeys(each.manager for each in self.transitions if each.manager))
+
+    @property
     def value(self) -> str | None:
         """The value that was set, or else the one that was removed, if it is the same on every node."""
         changes = (each.change for each in self.transitions)
@@ -85,9 +94,9 @@ def _events(transitions: Iterable[Transition], since: float, until: float) -> It
             if run[-1].at < since or run[0].at > until:
                 continue
             for episode in grouped(run, _period_key(run[0].at)).values():
-                flapping = _flapping(episode)
-                if flapping:
-                    yield NodeEvent([each for each in episode if each.serial in flapping], is_flapping=True)
+                flaps = _flaps(episode)
+                yield from flaps
+                flapping = {each.serial for event in flaps for each in event.transitions}
                 yield from _bursts(each for each in episode if each.serial not in flapping)
 
 
@@ -95,33 +104,65 @@ def _period_key(began: Millis) -> Callable[[Transition], int]:
     return lambda each: max(each.at // PERIOD, began // PERIOD + 1)
 
 
-def _flapping(episode: list[Transition]) -> set[int]:
-    """The serials of the runs in which a node kept returning to what it had had."""
-    if episode[0].change.attribute.subject is Subject.NODE:
-        return set()
-    return {
-        each.serial
+def _flaps(episode: list[Transition]) -> list[NodeEvent]:
+    """Finds the runs in which a node kept returning to one state. Nodes that did so at the same time share an event."""
+    if len(episode) < 2 * _LEAST_REPEATS - 1 or episode[0].change.attribute.subject is Subject.NODE:
+        return []
+    runs = [
+        run
         for of_node in grouped(episode, lambda each: each.holder).values()
+        if len(of_node) >= _LEAST_REPEATS
         for run in _runs(of_node)
-        if len(run) - len({_without_timestamps(each.change).after for each in run}) >= _LEAST_RETURNS
-        for each in run
-    }
+        if max(Counter(_without_timestamps(each.change).after for each in run).values()) >= _LEAST_REPEATS
+    ]
+    together: list[_Overlapping] = []
+    for run in sorted(runs, key=lambda run: run[0].at):
+        if not (together and together[-1].join(run, run[0].at, run[-1].at)):
+            together.append(_Overlapping(run, run[0].at, run[-1].at))
+    return [
+        NodeEvent(sorted(group.transitions, key=lambda each: (each.at, each.serial)), is_flapping=True)
+        for group in together
+    ]
 
 
 def _bursts(transitions: Iterable[Transition]) -> list[NodeEvent]:
-    bursts: list[list[Transition]] = []
-    newest_of_change: dict[AttributeChange, int] = {}
+    """Merges the same change by the same client on several nodes, if their spans all overlap."""
+    bursts: list[_Overlapping] = []
+    newest_of_change: dict[tuple[AttributeChange, str | None], int] = {}
     newest_of_node: dict[Hashable, int] = {}
     for each in transitions:
-        key = _without_timestamps(each.change)
+        key = _without_timestamps(each.change), each.manager
         index = newest_of_change.get(key, -1)
-        # Joining an event from before the node's previous one would tell its changes in the wrong order.
-        if index <= newest_of_node.get(each.holder, -1) or each.at - bursts[index][-1].at > _EVENT_PAUSE:
+        start, end = each.span_start, math.inf if each.span_end is None else each.span_end
+        if not (
+            # Joining an event from before the node's previous one would tell its changes in the wrong order.
+            index > newest_of_node.get(each.holder, -1)
+            and each.at - bursts[index].transitions[-1].at <= _EVENT_PAUSE
+            and bursts[index].join([each], start, end)
+        ):
             index = newest_of_change[key] = len(bursts)
-            bursts.append([])
-        bursts[index].append(each)
+            bursts.append(_Overlapping([each], start, end))
         newest_of_node[each.holder] = index
-    return list(map(NodeEvent, bursts))
+    return [NodeEvent(burst.transitions) for burst in bursts]
+
+
+@dataclass(slots=True)
+class _Overlapping:
+    """The transitions of an event that is being put together, and the time that all its parts have in common."""
+
+    transitions: list[Transition]
+    start: float
+    end: float
+
+    def join(self, transitions: list[Transition], start: float, end: float) -> bool:
+        """Adds a part that lasted from `start` to `end`, and returns True, if it overlaps all the others."""
+        common = max(start, self.start), min(end, self.end)
+        # A span has no length if both its changes were seen within one millisecond.
+        if common[0] >= common[1] and (start, end) != (self.start, self.end):
+            return False
+        self.transitions += transitions
+        self.start, self.end = common
+        return True
 
 
 def _without_timestamps(change: AttributeChange) -> AttributeChange:

@@ -5,6 +5,7 @@ from enum import Enum, auto
 
 from whypod.advice.node_history.events import NodeEvent
 from whypod.advice.text.phrases import agree, counted, duration, listed, quoted
+from whypod.core.time import MINUTE
 from whypod.kube.devices import DeviceId
 from whypod.kube.transitions import AttributeChange, NodeAttribute, Subject
 
@@ -92,11 +93,15 @@ def describe_event(event: NodeEvent) -> str:
         end = _end_of_flapping(
             attribute.subject, sum(each.change.after is not None for each in outcomes), len(outcomes)
         )
-        return capitalized(f"{what} flapped on {name_holders(names, first.pool, devices)}: {count}, ending {end}")
+        line = capitalized(f"{what} flapped on {name_holders(names, first.pool, devices)}: {count}, ending {end}")
+        writers = [f"DeviceTaintRule {event.rule_name}"] if event.rule_name else event.known_managers
+        return f"{line}, set with {listed(writers)}" if writers else line
     change = first.change
     if event.value is None:
         change = change._replace(before="*") if change.after is None else change._replace(after="*")
     line = describe_change(change, names, first.pool, devices)
+    if event.last_at - first.at >= MINUTE:
+        line = f"{line} over {duration(event.last_at - first.at)}"
     if event.rule_name:
         return f"{line}, with DeviceTaintRule {event.rule_name}"
     return f"{line} with {event.manager}" if event.manager else line

@@ -42,6 +42,15 @@ def clock_time(moment: Millis, seen_from: Millis) -> str:
     return f"at {time:%H:%M} UTC" if same_day else f"on {time:%Y-%m-%d} at {time:%H:%M} UTC"
 
 
+def clock_range(first: Millis, last: Millis, seen_from: Millis) -> str:
+    """The times of day from one moment to another, or one time if both fall into the same minute."""
+    start, end = clock_time(first, seen_from), clock_time(last, seen_from)
+    if start == end:
+        return start
+    start = start.partition(" ")[2].removesuffix(" UTC")
+    return f"from {start} to {clock_time(last, first).partition(' ')[2]}"
+
+
 def sentence(text: str) -> str:
     """Capitalize a text and end it with a full stop. A first word such as worker-1 keeps its spelling."""
     first_word = text.partition(" ")[0]

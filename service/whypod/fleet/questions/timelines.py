@@ -63,19 +63,36 @@ class TimelineEntry:
 
     position: _EntryPosition
     what: NodeEvent | ClusterGap
-    overlaps_gap: bool
+    gaps: Sequence[ClusterGap]
+    """The gaps that overlap it, whether they hide one of its changes or only lie between two."""
+
+    @property
+    def overlaps_gap(self) -> bool:
+        return bool(self.gaps)
+
+    @property
+    def last_at(self) -> Millis | None:
+        """When the last change was seen, or the gap ended."""
+        return self.what.last_at if isinstance(self.what, NodeEvent) else self.what.end
 
     @property
     def description(self) -> str:
         """What happened, in one line and without the time."""
         if isinstance(self.what, NodeEvent):
-            return describe_event(self.what) + (", during a gap" if self.overlaps_gap else "")
+            return describe_event(self.what) + _remark_on_gaps(self.what, self.gaps)
         gap = self.what
         if gap.reason == NO_DEVICES_YET:
             ending = "so far" if gap.end is None else f"until {format_time(gap.end)}"
             return f"The taints of devices are unknown {ending}: no ResourceSlices had been collected or imported"
         length = "since then" if gap.end is None else f"for {duration(max(gap.end - gap.start, SECOND))}"
         return f"Nothing was observed {length}: {gap.reason.removesuffix('.')}"
+
+
+def _remark_on_gaps(event: NodeEvent, gaps: Sequence[ClusterGap]) -> str:
+    if not gaps:
+        return ""
+    unseen = [any(gap.overlaps(each.not_before, each.at) for gap in gaps) for each in event.transitions]
+    return ", during a gap" if all(unseen) else ", partly during a gap" if any(unseen) else ", with a gap in between"
 
 
 @dataclass(frozen=True, slots=True)
@@ -153,7 +170,7 @@ class _ClusterReader:
             min([low, *(event.not_before for event in events)]), max([high, *(event.last_at for event in events)])
         )
         for event in events:
-            overlaps = any(gap.overlaps(event.not_before, event.last_at) for gap in gaps)
+            overlaps = [gap for gap in gaps if gap.overlaps(event.not_before, event.last_at)]
             yield TimelineEntry(_EntryPosition(event.first.at, self._cluster, event.first.serial), event, overlaps)
         for gap in gaps:
             # One that began before the window is listed at the window's start.
@@ -161,7 +178,7 @@ class _ClusterReader:
             if low <= at <= high and gap.overlaps(self._since, self._timeline.wanted.spans.until):
                 # The time before devices were known may begin together with a gap in collecting.
                 serial = _DEVICE_GAP_SERIAL if gap.reason == NO_DEVICES_YET else _GAP_SERIAL
-                yield TimelineEntry(_EntryPosition(at, self._cluster, serial), gap, True)
+                yield TimelineEntry(_EntryPosition(at, self._cluster, serial), gap, [gap])
 
     def _around(self, low: Millis, high: Millis) -> list[Transition]:
         """Returns the transitions in a range, with those nearby that may belong to the same events."""

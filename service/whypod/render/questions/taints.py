@@ -1,7 +1,7 @@
 """The text of the questions about taints: those of one node or pool, a timeline, and a list of spans."""
 
 from whypod.advice.text.lines import Line, Style
-from whypod.advice.text.phrases import clock_time, counted, duration, excerpt
+from whypod.advice.text.phrases import clock_range, clock_time, counted, duration, excerpt
 from whypod.core.time import SECOND, Millis, parse_time
 from whypod.questions.taints import NodeTaints, TaintSpanConnection, Timeline
 from whypod.render.questions.footers import footer_lines, stale_lines
@@ -31,7 +31,8 @@ def _event_lines(page: Timeline, now: Millis, *, name_clusters: bool = False) ->
     """Lists a timeline's events and gaps, newest first, without a headline."""
     lines = []
     for event in page.items:
-        when = _time(event.first_seen_at, now) + (f" in {event.cluster_name}" if name_clusters else "")
+        first, last = parse_time(event.first_seen_at), parse_time(event.last_seen_at or event.first_seen_at)
+        when = _bare(clock_range(first, last, now)) + (f" in {event.cluster_name}" if name_clusters else "")
         lines.append(Line(f"{when}: {excerpt(event.description, 400)}", Style.DETAIL))
     more = [Line("There are older ones.", Style.PARAGRAPH)] if page.page_info.has_next_page else []
     return [*lines, *more, *stale_lines(page.stale_clusters)]
@@ -56,4 +57,9 @@ def span_lines(page: TaintSpanConnection, now: Millis) -> list[Line]:
 
 
 def _time(moment: str, now: Millis) -> str:
-    return clock_time(parse_time(moment), now).replace("on ", "").replace("at ", "")
+    return _bare(clock_time(parse_time(moment), now))
+
+
+def _bare(time: str) -> str:
+    """A time without the prepositions that it has in a sentence."""
+    return time.removeprefix("from ").replace("on ", "").replace("at ", "")

@@ -56,16 +56,22 @@ def trait_conditions(wanted: SpanFilter, table: sa.Table) -> Iterator[Condition]
         "key": wanted.key,
         "value": wanted.value,
         "effect": wanted.effect,
-        "pool": wanted.pool,
         "added_by_manager": wanted.manager,
     }
     yield from (c[name] == value for name, value in equal.items() if value is not None)
+    if wanted.pool is not None:
+        yield in_pool(c.pool, wanted.pool)
     if wanted.label_in is not None:
         yield (c.key == wanted.label_in.key) & c.value.in_(wanted.label_in.values)
     if wanted.changed_only:
         yield c.last_seen_absent_at.is_not(None)
     if wanted.among is not None:
         yield _is_among(table, wanted.among)
+
+
+def in_pool(column: sa.ColumnElement[str], pool: str) -> Condition:
+    """The condition that a column names a pool. The empty name stands for no pool, which spans store as NULL."""
+    return column == pool if pool else sa.func.coalesce(column, "") == ""
 
 
 def _is_among(table: sa.Table, taints: TaintSet) -> Condition:

@@ -81,7 +81,7 @@ class SpanSearch:
         """Read a page that `totals.can_count`. It counts first, which spares the search for rows that do not exist."""
         wanted, ordering = self._wanted, self._ordering
         # Unlike the index by key, the one by pool has both.
-        index = tables.taint_spans_by_pool if wanted.pool is not None and len(self.heads) > 1 else self._best_index()
+        index = tables.taint_spans_by_pool if wanted.pool and len(self.heads) > 1 else self._best_index()
         count = totals.count(self._connection, wanted, self.heads, index)
         found = self._rows(ordering, min(first + 1, count), after) if count else ordering.none(first + 1, after)
         return ordering.page_of(found, first, after, count)
@@ -163,7 +163,7 @@ class SpanSearch:
             (wanted.open_only and len(self.heads) == 1, spans.by_end),
             (wanted.key is not None, spans.by_key),
             (of_taints and wanted.manager is not None, tables.taint_spans_by_manager),
-            (of_taints and wanted.pool is not None, tables.taint_spans_by_pool),
+            (of_taints and wanted.pool, tables.taint_spans_by_pool),
             # With one cluster, SQLite would read and sort all the rows of those keys.
             (wanted.among is not None and len(self.heads) != 1, spans.by_key),
             (wanted.clusters or (self.heads and scope_filter_of(self._connection)), spans.by_cluster),

@@ -99,6 +99,7 @@ def can_count(wanted: SpanFilter, heads: Mapping[int, Row]) -> bool:
     )
     return (
         given == covered
+        and wanted.pool != ""
         and not (among and (among.only or among.without))
         and (since is None or until is None or since <= until)
         and all(not head.staging and (_has_totals(head) or _is_new(head)) for head in heads.values())

@@ -14,7 +14,7 @@ from whypod.kube.transitions import MIRROR_TAINTS, AttributeChange, NodeAttribut
 from whypod.store.db.database import Condition, Query, Row, using
 from whypod.store.db.tables import SpanTable, device_taint_spans, label_spans, node_spans, taint_spans
 from whypod.store.snapshots.clusters import published
-from whypod.store.spans.filters import span_conditions
+from whypod.store.spans.filters import in_pool, span_conditions
 
 _STATES = {
     Subject.NODE: NodeState.PRESENT.value,
@@ -66,7 +66,7 @@ def _beginnings(spans: SpanTable, wanted: SpanFilter) -> Query:
     )
     if wanted.pool is not None:
         moved_out = (c.key == NodeState.PRESENT.value) & (previous == wanted.pool)
-        query = query.where((c.pool == wanted.pool) | (moved_out if spans is node_spans else sa.false()))
+        query = query.where(in_pool(c.pool, wanted.pool) | (moved_out if spans is node_spans else sa.false()))
     return using(_node_index(spans, wanted) or spans.by_cluster, query)
 
 
@@ -97,7 +97,7 @@ def _ends(spans: SpanTable, wanted: SpanFilter) -> Query:
         c.end_at.between(wanted.since, wanted.until), is_transition
     )
     if wanted.pool is not None:
-        query = query.where(pool == wanted.pool)
+        query = query.where(in_pool(pool, wanted.pool))
     return using(_node_index(spans, wanted) or spans.by_end, query)
 
 
@@ -158,6 +158,8 @@ def _transition(spans: SpanTable, row: Row, *, began: bool) -> Transition:
         else AttributeChange(attribute, row.value, None),
         not_before=row.last_seen_absent_at if began else row.last_seen_at,
         at=at,
+        span_start=row.start_at,
+        span_end=row.end_at,
         serial=2 * row.id + (not began),
         manager=row.added_by_manager if began else None,
         device=DeviceId(row.driver, row.device_pool, row.device) if spans is device_taint_spans else None,

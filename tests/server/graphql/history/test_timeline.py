@@ -42,7 +42,7 @@ def test_one_change_to_forty_nodes_is_one_event(store):
 
     many, *rest = events(client_at(store, 202))
 
-    assert many["description"] == f"Taint {GPU} was added to 40 nodes of pool gpu with kubectl-taint"
+    assert many["description"] == f"Taint {GPU} was added to 40 nodes of pool gpu over 9 min with kubectl-taint"
     assert (many["kind"], many["nodeCount"], many["manager"]) == ("TAINT_ADDED", 40, "kubectl-taint")
     assert [each["name"] for each in many["nodes"]] == names
     assert [many["notBefore"], many["firstSeenAt"], many["lastSeenAt"]] == [moment(170), moment(175), moment(184.75)]
@@ -51,6 +51,97 @@ def test_one_change_to_forty_nodes_is_one_event(store):
         f"Taint {GPU} was removed from node n00 of pool gpu",
         f"Taint {GPU} was removed from node n01 of pool gpu",
     ]
+
+
+def test_uses_of_a_taint_on_one_node_after_another_are_not_merged(store):
+    history = NodeHistory(store, *(node(name, pool="p") for name in ("p1", "p2")))
+    for minute, name in ((10, "p1"), (14, "p2")):
+        history.taint(minute, name, GPU, by="kubectl-taint")
+        history.taint(minute + 1, name)
+    history.snapshot(20)
+    client = client_at(store, 20)
+
+    assert [(event["firstSeenAt"], event["description"]) for event in events(client)] == [
+        (moment(10), f"Taint {GPU} was added to node p1 of pool p with kubectl-taint"),
+        (moment(11), f"Taint {GPU} was removed from node p1 of pool p"),
+        (moment(14), f"Taint {GPU} was added to node p2 of pool p with kubectl-taint"),
+        (moment(15), f"Taint {GPU} was removed from node p2 of pool p"),
+    ]
+    # This filter reads no removals.
+    assert [event["nodeCount"] for event in events(client, manager="kubectl-taint")] == [1, 1]
+
+
+def test_the_spans_of_an_event_all_overlap(store):
+    dice, names, spans = random.Random(2), "abcdefghijklmnopqrstuvwxyz", {}
+    history = NodeHistory(store, *map(node, names))
+    for name, start in zip(names, dice.sample(range(1, 40), len(names)), strict=True):
+        spans[name] = start, start + dice.randint(1, 6)
+    for minute, is_added, name in sorted((spans[name][end], not end, name) for name in names for end in (0, 1)):
+        history.taint(minute, name, *[GPU] * is_added)
+    history.snapshot(50)
+
+    found = events(client_at(store, 50))
+
+    assert sum(event["nodeCount"] for event in found) == 2 * len(names) > len(found)
+    for event in found:
+        starts, ends = zip(*(spans[each["name"]] for each in event["nodes"]), strict=True)
+        assert max(starts) < min(ends)
+
+
+def test_two_uses_around_a_restart_are_four_events_with_their_authors(store):
+    history = NodeHistory(store, node("n"))
+    history.taint(1, "n", GPU, by="ops-script")
+    history.taint(2, "n")
+    history.snapshot(3)
+    history.relist(8)
+    history.taint(9, "n", GPU, by="kubectl-taint")
+    history.taint(10, "n")
+    history.snapshot(11)
+    subjects = ["TAINT"]
+
+    assert [line for line in lines(client_at(store, 11), subjects=subjects) if "Taint" in line] == [
+        f"Taint {GPU} was added to node n with ops-script",
+        f"Taint {GPU} was removed from node n",
+        f"Taint {GPU} was added to node n with kubectl-taint",
+        f"Taint {GPU} was removed from node n",
+    ]
+
+    history.taint(12, "n", GPU, by="ops-script")
+    history.snapshot(13)
+    client = client_at(store, 13)
+    assert lines(client, subjects=subjects)[0] == (
+        f"Taint {GPU} flapped on node n: 5 changes in 11 min, ending in place,"
+        " set with ops-script and kubectl-taint, with a gap in between"
+    )
+    assert "00:01 to 00:12 UTC in prod: Taint" in client.request("GET", "/api/v1/timeline?format=text").text
+
+
+def test_nodes_that_flap_one_after_another_and_other_authors_have_events_of_their_own(store):
+    history = NodeHistory(store, *map(node, "abcd"))
+    for minute in range(1, 13):
+        history.taint(minute, "a" if minute <= 6 else "b", *[GPU] * (minute % 2))
+    history.taint(14, "c", GPU, by="one")
+    history.taint(15, "d", GPU, by="other")
+    history.snapshot(16)
+
+    assert [(event["kind"], event["nodeCount"], event["manager"]) for event in events(client_at(store, 16))] == [
+        *[("FLAPPING", 1, None)] * 2,
+        ("TAINT_ADDED", 1, "one"),
+        ("TAINT_ADDED", 1, "other"),
+    ]
+
+
+def test_the_empty_pool_chooses_the_nodes_in_none(store):
+    history = NodeHistory(store, node("loose"), node("pooled", pool="p"))
+    for name in ("loose", "pooled"):
+        history.taint(1, name, GPU)
+    history.taint(2, "loose")
+    history.snapshot(3)
+    client = client_at(store, 3)
+
+    assert lines(client, pool="") == [f"Taint {GPU} was {what} node loose" for what in ("added to", "removed from")]
+    spans = client.query('{ taintHistory(filter: {pool: ""}) { totalCount items { nodeName } } }')["taintHistory"]
+    assert spans == {"totalCount": 1, "items": [{"nodeName": "loose"}]}
 
 
 def test_a_life_is_told_without_what_only_came_or_went_with_it(store):
@@ -129,7 +220,10 @@ def test_flapping_is_counted_and_fewer_changes_keep_their_order(store):
     assert readiness["description"] == "Readiness flapped on node b: 20 changes in 19 min, ending ready"
     kinds = ["TAINT_ADDED", "TAINT_REMOVED", "TAINT_ADDED", "LABEL_ADDED", *["LABEL_CHANGED"] * 3]
     assert [event["kind"] for event in rest] == kinds
-    assert drain["description"] == "Taint ToBeDeletedByClusterAutoscaler=*:NoSchedule was added to nodes a and b"
+    assert (
+        drain["description"]
+        == "Taint ToBeDeletedByClusterAutoscaler=*:NoSchedule was added to nodes a and b over 1 min"
+    )
     assert drain["value"] is None
 
 
@@ -163,6 +257,7 @@ def test_later_pages_are_not_regrouped_by_newer_changes(store):
     cursor = client_at(store, 3).query(TIMELINE, first=1)["timeline"]["pageInfo"]["endCursor"]
     history.taint(3, "a", GPU)
     history.taint(4, "a")
+    history.taint(4.5, "a", GPU)
     history.snapshot(5)
     client = client_at(store, 5)
 

@@ -98,7 +98,8 @@ def _changes(session: "Session", wanted: dict[str, Any], since: Millis) -> tuple
     for name in session.clusters:
         if (begins := session.known[name].history_since) and parse_time(begins) > since:
             note(f"The history of {name} begins only at {short_time(begins)}.")
-    return events, [_change_row(session, event) for event in events]
+    with_ends = any(map(_lasts, events))
+    return events, [_change_row(session, event, with_ends) for event in events]
 
 
 def _where(session: "Session", item: "TaintSpan | TimelineEvent") -> dict[str, Text]:
@@ -129,8 +130,16 @@ def _writer(span: "TaintSpan") -> str:
     return span.device.driver if span.device else span.added_by_manager or ""
 
 
-def _change_row(session: "Session", event: "TimelineEvent") -> dict[str, Text]:
-    row: dict[str, Text] = {"TIME": short_time(event.first_seen_at), **_where(session, event)}
+def _lasts(event: "TimelineEvent") -> bool:
+    """Whether an event ends in a later second than it begins."""
+    return event.last_seen_at is not None and short_time(event.last_seen_at) != short_time(event.first_seen_at)
+
+
+def _change_row(session: "Session", event: "TimelineEvent", with_ends: bool) -> dict[str, Text]:
+    row: dict[str, Text] = {"TIME": short_time(event.first_seen_at)}
+    if with_ends:
+        row["UNTIL"] = short_time(event.last_seen_at) if event.last_seen_at and _lasts(event) else "-"
+    row |= _where(session, event)
     if session.screen.is_wide:
         row["NOT-BEFORE"] = short_time(event.not_before)
         row["ON"] = _names([node.name for node in event.nodes], event.node_count)

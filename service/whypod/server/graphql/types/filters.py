@@ -80,7 +80,7 @@ class GapFilter(FleetFilter):
 class NodeHistoryFilter(GapFilter):
     """The fields that the filters of spans and of timeline events share."""
 
-    pool: str | None = optional("The pool that the node must have been in.")
+    pool: str | None = optional("The pool that the node must have been in. An empty name means no pool.")
     node_name: str | None = optional("The node name to include. Several nodes may have had it over time.")
     node_uid: str | None = optional("The UID of the one node to include.")
     node_selector: str | None = optional("A label selector for the node's labels when the span began.")

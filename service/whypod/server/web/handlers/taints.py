@@ -5,6 +5,7 @@ from dataclasses import replace
 from whypod.core.errors import InvalidInputError, NotFoundError, OutOfRangeError
 from whypod.core.grouping import grouped
 from whypod.core.time import MINUTE, Millis
+from whypod.fleet import links
 from whypod.fleet.questions.pools import has_pool, usage_of
 from whypod.fleet.questions.reports import Reports, ReportWindow
 from whypod.fleet.questions.spans import label_history, taint_history
@@ -25,8 +26,9 @@ _SPANS, _EVENTS, _PODS = 200, 20, 25
 
 
 def taints(request_context: RequestContext, page_request: PageRequest) -> WebPage:
-    pool = page_request.get("pool")
-    clusters = [page_request.require("cluster")] if pool else page_request.one_or_all("cluster")
+    asked = page_request.get("pool")
+    pool = "" if asked == links.NO_POOL else asked
+    clusters = [page_request.require("cluster")] if asked else page_request.one_or_all("cluster")
     reports = _window(request_context, page_request, clusters)
     spans = SpanFilter(clusters, pool=pool, since=reports.since, until=reports.until)
     timeline = taint_chart(reports, pool)
@@ -40,7 +42,7 @@ def taints(request_context: RequestContext, page_request: PageRequest) -> WebPag
     values = {
         "is_unknown": is_unknown,
         "cluster": clusters and clusters[0],
-        "pool": pool,
+        "pool": asked,
         "cluster_names": [each.name for each in request_context.clusters()],
         "timeline": timeline,
         **_history(
@@ -50,7 +52,7 @@ def taints(request_context: RequestContext, page_request: PageRequest) -> WebPag
             TimelineFilter(spans, subjects=[Subject.TAINT, Subject.DEVICE_TAINT]),
         ),
         **_device_lanes(request_context, page_request, reports, spans),
-        **(_lanes(request_context, page_request, reports, spans) if pool else {}),
+        **(_lanes(request_context, page_request, reports, spans) if asked else {}),
     }
     return WebPage("taints.html", values, status=404 if is_unknown else 200)
 
