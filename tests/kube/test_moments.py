@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from whypod.core.errors import InvalidInputError
 from whypod.core.time import format_time, parse_time
-from whypod.kube.moments import parse_duration, parse_moment
+from whypod.kube.moments import parse_duration, parse_moment, parse_zone
 
 NOW = parse_time("2026-03-01T12:00:00Z")
 
@@ -66,3 +66,11 @@ def test_a_text_is_refused_or_gives_a_moment_that_can_be_written(text):
     except InvalidInputError:
         return
     assert parse_time(format_time(moment)) == moment
+
+
+def test_a_time_zone_is_read_in_any_letter_case():
+    assert parse_zone(" europe/BERLIN ") == ZoneInfo("Europe/Berlin")
+    assert parse_zone("america/new york") == ZoneInfo("America/New_York")
+    for wrong in ("", "Europe", "Mars/Olympus"):
+        with pytest.raises(InvalidInputError, match="is not an IANA time zone"):
+            parse_zone(wrong)

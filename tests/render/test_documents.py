@@ -35,7 +35,9 @@ class Page(HTMLParser):
 
 
 def reports(client, clusters=None, **window):
-    return Reports(client.fleet.request_context(EVERYTHING), ReportWindow.read(**window), clusters)
+    request = client.fleet.request_context(EVERYTHING)
+    asked = ReportWindow.read_relative(request, *map(window.get, ("since", "until", "month", "time_zone")))
+    return Reports(request, asked, clusters)
 
 
 def as_html(markdown):

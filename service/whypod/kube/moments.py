@@ -1,7 +1,9 @@
-"""Parses the times and durations that people type, such as "2h ago", "09:30" or "7d"."""
+"""Parses the times, durations and time zones that people type, such as "2h ago", "7d" or "europe/berlin"."""
 
 import re
 from datetime import UTC, datetime, timedelta, tzinfo
+from functools import cache
+from zoneinfo import ZoneInfo, available_timezones
 
 import durationpy
 
@@ -49,8 +51,22 @@ def parse_moment(text: str, now: Millis, zone: tzinfo = UTC) -> Millis:
         pass
     raise InvalidInputError(
         f"{text[:100]!r} is not a time. Write how long ago, such as 90m, 2h or 7d, "
-        "a date, such as 2026-03-01, or a time, such as 2026-03-01T09:30:00Z."
+        "yesterday, a date, such as 2026-03-01, or a time, such as 2026-03-01T09:30:00Z."
     )
+
+
+def parse_zone(text: str | None) -> tzinfo:
+    """Parse the name of an IANA time zone, in any letter case. None stands for UTC."""
+    if text is None:
+        return UTC
+    if name := _zone_names().get(_normalized(text).replace(" ", "_")):
+        return ZoneInfo(name)
+    raise InvalidInputError(f"{text[:100]!r} is not an IANA time zone, such as Europe/Berlin.")
+
+
+@cache
+def _zone_names() -> dict[str, str]:
+    return {name.lower(): name for name in available_timezones()}
 
 
 def is_dated(text: str) -> bool:

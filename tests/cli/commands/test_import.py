@@ -45,7 +45,7 @@ def test_it_counts_what_changed():
     [
         ("2020-03-01T00:00:00Z", "Give a later time"),
         ("2999-01-01T00:00:00Z", "in the future"),
-        ("2020-03-05T00:00:00", "not a time with a zone"),
+        ("lately", "'lately' is not a time"),
     ],
 )
 def test_bad_time_is_refused(at, complaint):
@@ -55,6 +55,12 @@ def test_bad_time_is_refused(at, complaint):
     assert result.exit_code == 1
     assert complaint in result.stderr
     assert stored() == [("lab", 1)]
+
+
+def test_a_time_is_read_as_in_every_other_command(monkeypatch):
+    monkeypatch.setattr("whypod.core.clock.now", lambda: 1_600_000_000_000)  # 2020-09-13T12:26:40Z
+    for typed, meant in [("7d", "2020-09-06T12:26:40"), ("yesterday", "2020-09-12T00:00:00")]:
+        assert f"as of {meant}.000Z" in whypod_import(CASE, f"--at={typed}").stdout
 
 
 def test_one_bad_file_stores_nothing(tmp_path):

@@ -134,3 +134,13 @@ def test_what_could_not_be_checked_is_listed(store):
     page = read(Client(store), links.pod("c", "default", "a"))
     assert "volcano" in page.part("unchecked").text
     assert "Not fully checked" in page.text
+
+
+def test_each_bad_parameter_gets_its_own_message_and_the_good_ones_apply(sample):
+    page = read(sample, "/?selector=a+b+c&namespace=data&stage=LOST&at=soon", 400)
+    assert {each["name"] for each in page.all(**{"aria-invalid": "true"})} == {"selector", "stage", "at"}
+    assert "'a b c'" in page.part("problem-selector").text
+    assert "'LOST'" in page.part("problem-stage").text
+    assert page.all("input", name="at")[0]["value"] == "soon"
+    assert [row[0] for row in page.part("stuck").rows] == ["data/queue StatefulSet"]
+    assert "This page is shown without selector." in page.text

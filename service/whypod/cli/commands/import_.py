@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from whypod.cli.commands.options import database_options, settings_from
-from whypod.core.time import format_time, parse_time
+from whypod.core import clock
+from whypod.core.time import format_time
 
 if TYPE_CHECKING:
     from whypod.ingest.imports import ImportOptions, ImportResult
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 @click.command("import")
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
 @click.option("--cluster", required=True, metavar="NAME", help="The cluster that the files describe.")
-@click.option("--at", metavar="TIME", help="When they were true, such as 2026-03-01T09:30:00Z. Default: now.")
+@click.option("--at", metavar="TIME", help="When they were true, such as 2h or 2026-03-01T09:30:00Z. Default: now.")
 @click.option("--whole-cluster", is_flag=True, help="They hold every namespace, even if only one has pods.")
 @click.option(
     "--namespace", "-n", "namespaces", metavar="NS", multiple=True, help="They hold only this one. Can be repeated."
@@ -41,12 +42,13 @@ def import_(
     these gzipped, or - for standard input. A kind that the files do not hold stays as it was.
     """
     from whypod.ingest.imports import ImportOptions
+    from whypod.kube.moments import parse_moment
 
     if whole_cluster and namespaces:
         raise click.UsageError("--whole-cluster and --namespace do not go together.")
     if "" in namespaces:
         raise click.UsageError("--namespace is empty.")
-    options = ImportOptions(None if at is None else parse_time(at), whole_cluster, namespaces, replace)
+    options = ImportOptions(None if at is None else parse_moment(at, clock.now()), whole_cluster, namespaces, replace)
     run_import(settings_from(flags), files, cluster, options)
 
 

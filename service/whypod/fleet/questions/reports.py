@@ -4,23 +4,22 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, timedelta, tzinfo
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from whypod.advice.text.phrases import agree, listed
 from whypod.core.errors import InvalidInputError, OutOfRangeError
 from whypod.core.lazy import lazy
-from whypod.core.time import HOUR, MINUTE, Millis, format_time, parse_time, to_datetime
+from whypod.core.time import HOUR, MINUTE, Millis, format_time, to_datetime
 from whypod.fleet.paging import checked_size
 from whypod.fleet.questions.report_rows import Row, to_row
 from whypod.fleet.request_context import RequestContext
 from whypod.history.pages import Page
 from whypod.history.reports import Dimension, Extent, Figures, Periods, Report, ReportQuery
-from whypod.kube.moments import is_dated, parse_moment
+from whypod.kube.moments import is_dated, parse_moment, parse_zone
 
 DEFAULT_DAYS = 30
 _SAME_START: Millis = HOUR  # The clusters of a fleet get their first snapshots one after another.
 _USUAL_LAG: Millis = 10 * MINUTE  # While nothing changes, the recorder writes only now and then.
-_DATE, _MONTH = re.compile(r"\d{4}-\d\d-\d\d"), re.compile(r"\d{4}-\d\d")
+_MONTH = re.compile(r"\d{4}-\d\d")
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,15 +36,15 @@ class ReportWindow:
     @classmethod
     def read(
         cls,
-        since: str | Millis | None = None,
-        until: str | Millis | None = None,
+        since: Millis | None = None,
+        until: Millis | None = None,
         month: str | None = None,
         time_zone: str | None = None,
     ) -> "ReportWindow":
-        """Parses a window. A text is a time in RFC 3339, or a date, which means its start in the time zone."""
-        zone = _zone(time_zone)
+        """Makes a window from two moments, or from a month such as `2026-03` in the time zone."""
+        zone = parse_zone(time_zone)
         if month is None:
-            return cls(_moment(since, zone), _moment(until, zone), zone)
+            return cls(since, until, zone)
         if since is not None or until is not None:
             raise InvalidInputError("Give either a month, or since and until.")
         try:
@@ -59,29 +58,13 @@ class ReportWindow:
     def read_relative(
         cls, request: RequestContext, since: str | None, until: str | None, month: str | None, time_zone: str | None
     ) -> "ReportWindow":
-        """Parses a window whose ends may also say how long ago they are, such as `7d`."""
-        zone = _zone(time_zone)
+        """Parses a window as a person types it. An end is such as `7d`, `yesterday` or a date in the time zone."""
+        zone = parse_zone(time_zone)
         start, end = (
             None if text is None else parse_moment(text, 0 if is_dated(text) else request.present, zone)
             for text in (since, until)
         )
         return cls.read(start, end, month, time_zone)
-
-
-def _zone(name: str | None) -> tzinfo:
-    try:
-        return UTC if name is None else ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise InvalidInputError(f"{name!r} is not an IANA time zone, such as Europe/Berlin.") from None
-
-
-def _moment(given: str | Millis | None, zone: tzinfo) -> Millis | None:
-    if not isinstance(given, str):
-        return given
-    try:
-        return Periods.start_of(date.fromisoformat(given), zone) if _DATE.fullmatch(given) else parse_time(given)
-    except ValueError:
-        raise InvalidInputError(f"{given!r} is no date or time, such as 2026-03-01 or 2026-03-01T09:30:00Z.") from None
 
 
 class Reports:

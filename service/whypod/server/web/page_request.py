@@ -1,7 +1,7 @@
 """The parameters of a request for a web page, and the links from that page to others at the same moment."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from starlette.requests import Request
@@ -29,6 +29,10 @@ class PageRequest:
     """The query's and the form's values. Empty ones are dropped, since a form sends its untouched fields so."""
     at: Millis | None = None
     now: Millis | None = None
+    problems: Mapping[str, str] = field(default_factory=dict)
+    """The message for each parameter that cannot be used. Its field keeps the text, and `get` treats it as absent."""
+    optional_names: list[str] = field(default_factory=list)
+    """The given parameters that the handler has read and could do without, in the order of reading."""
 
     @classmethod
     def of(cls, request: Request, form: Mapping[str, str] | None = None) -> "PageRequest":
@@ -39,25 +43,35 @@ class PageRequest:
 
     def with_clock(self, now: Millis) -> "PageRequest":
         """Returns a copy that knows the current time, and has parsed the `at` parameter against it."""
-        text = self.get("at")
-        return replace(self, now=now, at=None if text is None else parse_moment(text, now))
+        try:
+            text = self.get("at")
+            return replace(self, now=now, at=None if text is None else parse_moment(text, now), optional_names=[])
+        except InvalidInputError as error:
+            return replace(self, now=now).with_problem("at", str(error))
 
     def with_moment(self, at: Millis | None) -> "PageRequest":
         return replace(self, at=at)
+
+    def with_problem(self, name: str, message: str) -> "PageRequest":
+        return replace(self, problems={**self.problems, name: message}, optional_names=[])
 
     def moment_of(self, cluster: ClusterView) -> Millis | None:
         """Returns the moment at which a link will always show what this page shows of the cluster."""
         return cluster.as_of if self.at is None else self.at
 
     def get(self, name: str) -> str | None:
-        value = self.parameters.get(name)
-        if value is not None and "\0" in value:
+        if name not in self.parameters or name in self.problems:
+            return None
+        if name not in self.optional_names:
+            self.optional_names.append(name)
+        if "\0" in self.parameters[name]:
             raise InvalidInputError(f"`{name}` holds a NUL character.")
-        return value and value.strip()
+        return self.parameters[name].strip()
 
     def require(self, name: str) -> str:
         if (value := self.get(name)) is None:
             raise InvalidInputError(f"The address lacks `{name}`. It may have been cut short when it was copied.")
+        self.optional_names.remove(name)
         return value
 
     def one_or_all(self, name: str) -> list[str] | None:

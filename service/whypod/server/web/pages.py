@@ -3,6 +3,7 @@
 import re
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from http import HTTPStatus
 
 import jinja2
@@ -10,6 +11,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
 
 from whypod.advice.text import phrases
+from whypod.core.errors import InvalidInputError, NotFoundError, OutOfRangeError
 from whypod.core.time import Millis, format_time, to_datetime
 from whypod.fleet.request_context import RequestContext
 from whypod.kube.quantity import describe_amount
@@ -29,6 +31,7 @@ HEADERS = {
 }
 # Escaping leaves these alone, and they could make a name or a command read as another.
 _REORDERING = re.compile("[\u202a-\u202e\u2066-\u2069]")
+_INPUT_ERRORS = (InvalidInputError, NotFoundError, OutOfRangeError)
 
 TEMPLATES = jinja2.Environment(
     loader=jinja2.ChoiceLoader([jinja2.PackageLoader("whypod.server.web"), jinja2.PackageLoader("whypod.render")]),
@@ -83,14 +86,45 @@ async def show(request: Request, handler: Handler, form: Mapping[str, str] | Non
         nonlocal page_request
         page_request = page_request.with_clock(request_context.present)
         request_context.check_not_future(page_request.at)
-        page = handler(request_context, page_request)
-        moment = page.moment or page_request.at or request_context.present
-        return render(request, page.template, page.status, page_request, moment=moment, **page.values)
+        return _without_bad_parameters(partial(respond, request_context), page_request)
+
+    def respond(request_context: RequestContext, asked: PageRequest) -> Response:
+        page = handler(request_context, asked)
+        moment = page.moment or asked.at or request_context.present
+        status = HTTPStatus.BAD_REQUEST if asked.problems else page.status
+        return render(request, page.template, status, asked, moment=moment, **page.values)
 
     try:
         return await run_as_caller(request, work)
     except Exception as error:
         return failure_page(request, Failure.of(error, path=page_request.path), page_request)
+
+
+def _without_bad_parameters(respond: Callable[[PageRequest], Response], page_request: PageRequest) -> Response:
+    """Responds with the page, leaving out the parameters that it fails on, so that their form stays on the screen.
+
+    A value is often refused deep within a question, which knows no field. The parameter at fault is therefore found
+    by trial: it is the last one read without which the error goes away. If there is none, the error is raised.
+    """
+    try:
+        return respond(page_request)
+    except _INPUT_ERRORS as error:
+        first_error = error
+    failure = Failure.of(first_error)
+    suspects = list(page_request.optional_names)
+    message = failure.message
+    while suspects:
+        trial = page_request.with_problem(suspects.pop(), message)
+        try:
+            response = respond(trial)
+        except _INPUT_ERRORS as error:
+            # Another error means that this parameter was at fault, and that a further one is too.
+            if (next_message := Failure.of(error).message) != message:
+                page_request, suspects, message = trial, list(trial.optional_names), next_message
+        else:
+            response.status_code = failure.status
+            return response
+    raise first_error
 
 
 def endpoint(handler: Handler) -> Callable[[Request], Awaitable[Response]]:

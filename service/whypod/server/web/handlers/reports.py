@@ -10,7 +10,9 @@ from whypod.server.web.pages import WebPage
 
 
 def reports(request_context: RequestContext, page_request: PageRequest) -> WebPage:
-    asked = ReportWindow.read(*map(page_request.get, ("since", "until", "month", "time_zone")))
+    asked = ReportWindow.read_relative(
+        request_context, *map(page_request.get, ("since", "until", "month", "time_zone"))
+    )
     if page_request.at is not None and (asked.until is None or asked.until > page_request.at):
         asked = ReportWindow(asked.since, page_request.at, asked.zone)
     chosen = request_context.select_clusters(page_request.one_or_all("cluster"), page_request.get("cluster_selector"))
