@@ -53,6 +53,14 @@ class StrandedWorkload(Result, frozen=True):
     pod_count: int
 
 
+class Outage(Result, frozen=True):
+    """A service that would be left without any running replica."""
+
+    workload: WorkloadName
+    pod_count: int
+    comes_back: Annotated[bool, Meta(description="Whether a replacement would get one of the present nodes.")]
+
+
 class PlacedPod(Result, frozen=True):
     """A waiting pod that would get a node."""
 
@@ -72,3 +80,4 @@ class Impact(Result, frozen=True):
     placed_pods: FirstItems[PlacedPod]
     findings: list[Finding]
     stale_clusters: StaleClusters
+    outages: FirstItems[Outage]

@@ -141,6 +141,11 @@ class BatchScheduler:
         """The nodes whose taints, cordon and labels allow the pod."""
         return self._constraints_of(pod).allowed
 
+    def nodes_with_room(self, pod: Pod) -> Mask | None:
+        """The nodes that would take one more such pod now. None if more than `allowed` and free room decide that."""
+        needs = self._needs_of(pod)
+        return self._with_room(pod, needs) if needs.only_room else None
+
     def surely_fits_again(self, pod: Pod) -> bool:
         """Whether a placed pod would surely find a node after the whole queue. False leaves that open."""
         self._advance(len(self._queue))

@@ -10,6 +10,7 @@ from whypod.advice.what_if.budgets import BudgetConflict, budget_conflicts
 from whypod.advice.what_if.changes import NodeChange
 from whypod.advice.what_if.daemons import DaemonSetChange, DaemonSetController
 from whypod.advice.what_if.evictions import PredictedEviction, caused_by
+from whypod.advice.what_if.outages import Outage, outages
 from whypod.advice.what_if.rescheduling import ReschedulingResult
 from whypod.advice.what_if.scenario import Scenario
 from whypod.advice.what_if.stranded import StrandedWorkload, stranded_workloads
@@ -50,6 +51,11 @@ class Impact:
     def budgets(self) -> list[BudgetConflict]:
         conflicts = budget_conflicts(self.scenario.before, self.rescheduling)
         return [each for each in conflicts if self._includes(each.budget.namespace)]
+
+    @lazy
+    def outages(self) -> list[Outage]:
+        found = outages(self.scenario.before, self.rescheduling, self.budgets)
+        return [each for each in found if self._includes(each.key.namespace)]
 
     @lazy
     def stranded(self) -> list[StrandedWorkload]:

@@ -61,9 +61,7 @@ class ReschedulingResult:
         queue = list(self._queue.values())
         leaving = [pod.key for pod in (*self._unbound, *(each.pod for each in self.evictions))]
         existing = {pod.uid for pod in self._unbound}
-        claims = [
-            claim for pod in in_steps(queue) if pod.uid not in existing for claim in _new_claims(self._state, pod)
-        ]
+        claims = [claim for pod in in_steps(queue) if pod.uid not in existing for claim in new_claims(self._state, pod)]
         # The waiting pods only leave to join the queue, so they keep the claims that were generated for them.
         own = (each for pod in self._unbound for each in pod_device_claims(self._state, pod) if each.template_name)
         kept = [each.claim for each in own if each.claim]
@@ -94,8 +92,8 @@ class ReschedulingResult:
 
     def explanation_if_replaced(self, pod: Pod) -> Explanation:
         """Explain the replacement that a pod which stays would get if it were lost afterwards."""
-        replacement = _replacement_pod(self._state, pod)
-        state = self.settled.changed(_new_claims(self._state, replacement), [pod.key])
+        replacement = replacement_pod(self._state, pod)
+        state = self.settled.changed(new_claims(self._state, replacement), [pod.key])
         return self._explain_replacement(state, pod, replacement)
 
     def _explain_replacement(self, state: ClusterState, pod: Pod, replacement: Pod) -> Explanation:
@@ -111,7 +109,7 @@ class ReschedulingResult:
         """The pods to place, in order, each under the uid of the pod that it is or replaces."""
         entries = [(0, pod.uid, pod) for pod in self.waiting]
         entries += (
-            (each.after_seconds, each.pod.uid, _replacement_pod(self._state, each.pod))
+            (each.after_seconds, each.pod.uid, replacement_pod(self._state, each.pod))
             for each in in_steps(self.evictions)
             if _has_replacement(self._state, self._daemons, each.pod)
         )
@@ -133,7 +131,7 @@ def _has_replacement(state: ClusterState, daemons: DaemonSetController, pod: Pod
     return owner is None or not (owner.finished or owner.replicas == 0 or (owner.kind == "Job" and owner.suspended))
 
 
-def _replacement_pod(state: ClusterState, pod: Pod) -> Pod:
+def replacement_pod(state: ClusterState, pod: Pod) -> Pod:
     """Build the replacement as a copy of the pod, since a real pod shows what the cluster's webhooks add."""
     owner, spec = state.controller_of(pod), pod.spec
     if owner and owner.template and owner.template.node_name:
@@ -154,7 +152,7 @@ def _replacement_pod(state: ClusterState, pod: Pod) -> Pod:
     )
 
 
-def _new_claims(state: ClusterState, pod: Pod) -> list[PersistentVolumeClaim]:
+def new_claims(state: ClusterState, pod: Pod) -> list[PersistentVolumeClaim]:
     """The claims of a new pod's ephemeral volumes. If admission refuses them, their absence blocks the pod."""
     try:
         return [admit_claim(claim, state.catalog) for claim in ephemeral_claims(pod)]

@@ -22,7 +22,7 @@ def summarize(impact: Impact, text_format: TextFormat = TextFormat.PLAIN) -> str
 def impact_lines(impact: Impact) -> list[Line]:
     shown = (each for each in impact.findings if each.severity is not Severity.INFO or each.code == "KIND_NOT_IMPORTED")
     warnings = (Line(each.message) for each in shown)
-    return [*_evictions(impact), *_replacements(impact), *_others(impact), *warnings]
+    return [*_evictions(impact), *_outages(impact), *_replacements(impact), *_others(impact), *warnings]
 
 
 def _evictions(impact: Impact) -> Iterator[Line]:
@@ -45,6 +45,15 @@ def _evictions(impact: Impact) -> Iterator[Line]:
     yield from _details(lines)
     if reason := impact.stale_reason:
         yield Line(context.stale_notice(reason))
+
+
+def _outages(impact: Impact) -> Iterator[Line]:
+    for comes_back, outlook in (
+        (False, ", and no replacement finds a free node"),
+        (True, " until a replacement is up"),
+    ):
+        if names := [name_workload(each.key) for each in impact.outages if each.comes_back == comes_back]:
+            yield Line(f"{listed(names)} {agree(len(names), 'drops', 'drop')} to zero replicas{outlook}.")
 
 
 def _replacements(impact: Impact) -> Iterator[Line]:

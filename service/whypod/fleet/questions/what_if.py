@@ -82,6 +82,9 @@ def answer_what_if(request: RequestContext, query: WhatIfQuery) -> results.Impac
         stranded_workloads=_first(
             impact.stranded, lambda one: results.StrandedWorkload(results.WorkloadName(*one.key), len(one.pods))
         ),
+        outages=_first(
+            impact.outages, lambda one: results.Outage(results.WorkloadName(*one.key), one.pod_count, one.comes_back)
+        ),
         placed_pods=_first(
             chosen.views[0].state.visible.seen(impact.newly_placed),
             lambda pod: results.PlacedPod(results.PodName(pod.namespace, pod.name), node_for(pod)),

@@ -122,6 +122,22 @@ class StrandedWorkloadConnection(Connection):
 
 
 @object_type
+class Outage:
+    """A service that a simulated change leaves without any running replica."""
+
+    workload: WorkloadLink = attribute("The workload, as it is before the change.")
+    pod_count: int = attribute("How many running pods the workload loses.")
+    comes_back: bool = attribute("Whether a replacement gets one of the present nodes, which ends the outage.")
+
+
+@object_type
+class OutageConnection(Connection):
+    """A page of services that drop to zero replicas."""
+
+    items: list[Outage] = attribute("The outages on this page, sorted by kind, namespace and name.")
+
+
+@object_type
 class DaemonSetChange:
     """A DaemonSet that gains or loses nodes through a simulated change."""
 
@@ -206,6 +222,17 @@ class Impact:
         """The PodDisruptionBudgets that slow or block a drain, sorted by namespace and name."""
         page = page_of(self.source.budgets, lambda c: f"{c.budget.namespace} {c.budget.name}", size(first), after)
         return BudgetConflictConnection(page=page, items=[BudgetConflict.of(each) for each in page.items])
+
+    @resolver
+    def outages(self, first: First = PAGE_SIZE, after: After = None) -> OutageConnection:
+        """The services, such as Deployments and StatefulSets, that drop to zero running replicas."""
+        page = page_of(self.source.outages, lambda each: " ".join(each.key), size(first), after)
+        views = workload_views([(self.cluster, each.key) for each in page.items])
+        items = [
+            Outage(workload=to_workload(view), pod_count=each.pod_count, comes_back=each.comes_back)
+            for each, view in zip(page.items, views, strict=True)
+        ]
+        return OutageConnection(page=page, items=items)
 
     @resolver
     def stranded_workloads(self, first: First = PAGE_SIZE, after: After = None) -> StrandedWorkloadConnection:

@@ -1,0 +1,45 @@
+"""A what-if names the services that drop to zero running replicas."""
+
+import pytest
+
+from tests.advice.what_if.helpers import briefly, on, what_if
+from tests.support.objects import budget, deployment, node, pod_of, workload
+from whypod.advice.what_if.summary import summarize
+
+NODES = [node("a", labels={"pool": "x"}), node("b", labels={"pool": "x"}), node("c")]
+
+
+def running(owner, *node_names):
+    name = owner["metadata"]["name"]
+    return [owner, *(pod_of(owner, f"{name}-{n}", on=each) for n, each in enumerate(node_names))]
+
+
+def outages(impact):
+    return {each.key.name: (each.pod_count, each.comes_back) for each in impact.outages}
+
+
+def test_only_services_that_lose_every_replica_drop_to_zero():
+    objects = [
+        *running(deployment("pinned", replicas=2, nodeSelector={"pool": "x"}), "a", "b"),
+        *running(deployment("movable"), "a"),
+        *running(deployment("spread", replicas=2), "a", "c"),
+        *running(workload("Job", "batch"), "a"),
+    ]
+    impact = what_if([*NODES, *objects], on("a", "b", remove=True))
+    assert outages(impact) == {"pinned": (2, False), "movable": (1, True)}
+    assert summarize(impact).splitlines()[2:4] == [
+        "Deployment default/pinned drops to zero replicas, and no replacement finds a free node.",
+        "Deployment default/movable drops to zero replicas until a replacement is up.",
+    ]
+
+
+@pytest.mark.parametrize(("allowed", "expected"), [(1, {}), (2, {"web": (2, True)})])
+def test_a_budget_that_holds_the_drain_back_prevents_the_outage(allowed, expected):
+    objects = [*running(deployment("web", replicas=2), "a", "a"), budget("web", {"app": "web"}, allowed=allowed)]
+    assert outages(what_if([*NODES, *objects], on("a", drain=True))) == expected
+
+
+def test_a_replica_that_is_replaced_before_the_last_one_leaves_prevents_the_outage():
+    objects = running(deployment("web", replicas=2, tolerations=[briefly("late", 600)]), "a", "b")
+    changes = on("a", remove=True), on("b", taints=("late:NoExecute",))
+    assert outages(what_if([*NODES, *objects], *changes)) == {}
