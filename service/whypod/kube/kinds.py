@@ -133,6 +133,14 @@ KINDS = {
         Kind("LimitRange", "v1", "limitranges", policies.LimitRangeObject, namespaced=True),
         Kind("ResourceQuota", "v1", "resourcequotas", policies.QuotaObject, namespaced=True),
         Kind("PodDisruptionBudget", "policy/v1", "poddisruptionbudgets", policies.BudgetObject, namespaced=True),
+        Kind(
+            "HorizontalPodAutoscaler",
+            "autoscaling/v2",
+            "horizontalpodautoscalers",
+            policies.PodAutoscalerObject,
+            namespaced=True,
+            older_versions=("v1",),
+        ),
         Kind("Service", "v1", "services", policies.ServiceObject, namespaced=True),
         Kind("MutatingWebhookConfiguration", _ADMISSION, "mutatingwebhookconfigurations", webhooks.MutatingObject),
         Kind(

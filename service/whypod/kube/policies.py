@@ -58,6 +58,15 @@ class PodDisruptionBudget(Fact, frozen=True, kw_only=True):
     disrupted_pods: tuple[Public, ...] = ()
 
 
+class HorizontalPodAutoscaler(Fact, frozen=True, kw_only=True):
+    """The bounds of a HorizontalPodAutoscaler. Its metrics and status are left out, since they change all the time."""
+
+    target_kind: Public = ""
+    target_name: Public = ""
+    min_replicas: int = 1
+    max_replicas: int = 0
+
+
 class Service(Fact, frozen=True, kw_only=True):
     """A Service's selector, which matters because the scheduler spreads a Service's pods by default."""
 

@@ -221,6 +221,10 @@ CASES = {
         },
         {"selector": LabelSelector(), "disruptions_allowed": 2, "disrupted_pods": ("api-0",)},
     ),
+    "HorizontalPodAutoscaler": (
+        {"spec": {"scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "api"}, "maxReplicas": 9}},
+        {"target_kind": "Deployment", "target_name": "api", "min_replicas": 1, "max_replicas": 9},
+    ),
     "Service": ({"spec": {"selector": LABELS, "ports": [{"port": 80}]}}, {"selector": LABELS}),
     **dict.fromkeys(
         ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"),

@@ -138,6 +138,30 @@ class BudgetObject(ApiObject, frozen=True):
         )
 
 
+class _ScaleTarget(Part, frozen=True):
+    kind: str = ""
+    name: str = ""
+
+
+class _PodAutoscalerSpec(Part, frozen=True):
+    scale_target_ref: _ScaleTarget = _ScaleTarget()
+    min_replicas: int = 1
+    max_replicas: int = 0
+
+
+class PodAutoscalerObject(ApiObject, frozen=True):
+    spec: _PodAutoscalerSpec = _PodAutoscalerSpec()
+
+    def to_fact(self, intern: Interner) -> policies.HorizontalPodAutoscaler:
+        return policies.HorizontalPodAutoscaler(
+            **self.metadata.identity,
+            target_kind=self.spec.scale_target_ref.kind,
+            target_name=self.spec.scale_target_ref.name,
+            min_replicas=self.spec.min_replicas,
+            max_replicas=self.spec.max_replicas,
+        )
+
+
 class _ServiceSpec(Part, frozen=True):
     selector: Labels = {}
 
