@@ -1,7 +1,10 @@
 """What the HTTP parser must get right. The server is a real process."""
 
+import http.client
 import os
 import socket
+import time
+from contextlib import closing
 from urllib.parse import urlsplit
 
 import pytest
@@ -26,6 +29,16 @@ def test_headers_without_end_are_refused(service):
             connection.sendall(b"a" * 50_000_000)
 
     assert service.request("GET", "/healthz").status_code == 200
+
+
+@pytest.mark.slow
+def test_a_connection_outlasts_a_pause_between_requests(service):
+    with closing(http.client.HTTPConnection(urlsplit(service.url).netloc, timeout=60)) as connection:
+        for pause in (0, 5.5):
+            time.sleep(pause)
+            connection.request("GET", "/healthz")
+            with connection.getresponse() as response:
+                assert (response.status, bool(response.read())) == (200, True)
 
 
 @pytest.mark.slow

@@ -12,6 +12,9 @@ from whypod.core.errors import UnavailableError
 from whypod.server.http_protocol import HttpProtocol
 
 _SHUTDOWN_GRACE_SECONDS = 5
+# Longer than proxies and clients commonly keep an idle connection, since a request that crosses the server's close is
+# reset. With uvicorn's 5 s, so is every request that arrives during a stall of that length.
+_KEEP_ALIVE_SECONDS = 120
 
 
 @contextmanager
@@ -67,6 +70,7 @@ def server_config(app: ASGIApp, largest_message: int = 2**16) -> uvicorn.Config:
         http=HttpProtocol,
         log_config=None,
         access_log=False,
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=_SHUTDOWN_GRACE_SECONDS,
         ws_max_size=largest_message,
     )
