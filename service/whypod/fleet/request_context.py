@@ -11,7 +11,7 @@ from typing import TypeVar
 from whypod.advice.configuration import taint_catalogue
 from whypod.advice.imported_data import NODES_AND_PODS
 from whypod.advice.text.phrases import listed
-from whypod.core.errors import InvalidInputError, NotFoundError, OutOfRangeError
+from whypod.core.errors import DatabaseUnavailableError, InvalidInputError, NotFoundError, OutOfRangeError
 from whypod.core.lazy import lazy
 from whypod.core.time import Millis, format_time, parse_time
 from whypod.fleet.cache.answers import AnswerCache, Dependencies
@@ -123,7 +123,10 @@ class RequestContext:
         The key must hold all that the caller chose. The clusters that `compute` asks this context for are noted, and
         the answer is dropped when one of them changes. `about` names a cluster whose view it has got already.
         """
-        heads, key = self._heads, (self.reader.scope, key)
+        try:
+            heads, key = self._heads, (self.reader.scope, key)
+        except DatabaseUnavailableError:
+            return compute()  # It reports the outage in its own format, if it needs the database at all.
         if (answer := self._answers.find(key, heads)) is None:
             with self._answers.computing(key):
                 if (answer := self._answers.find(key, heads)) is None:

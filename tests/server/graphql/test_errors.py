@@ -3,6 +3,7 @@ import sqlalchemy as sa
 
 from tests.support.objects import deployment, node, pod_of
 from tests.support.service import NOW, put
+from whypod.core.errors import DatabaseUnavailableError
 from whypod.store.reader import HistoryReader
 from whypod.store.store import Store
 
@@ -117,6 +118,19 @@ def test_only_the_fields_that_need_the_unreadable_state_are_null(damaged, monkey
     assert answer["data"]["daemonSetGaps"] == answer["data"]["drift"] == {"staleClusters": ["bad"]}
     assert blamed(answer) == {("UNAVAILABLE", "bad")}
     assert loads == ["good"]
+
+
+def test_an_outage_of_the_database_is_an_error_of_the_fields_that_need_it(client, monkeypatch):
+    def fail(_):
+        raise DatabaseUnavailableError("Cannot use the database.")
+
+    monkeypatch.setattr(HistoryReader, "heads", fail)
+    response = client.request("POST", "/graphql", json={"query": "{ clusters { name } }"})
+
+    [error] = response.json()["errors"]
+    assert (response.status_code, error["path"], error["extensions"]["code"]) == (200, ["clusters"], "UNAVAILABLE")
+    assert client.query("{ __typename }") == {"__typename": "Query"}
+    assert client.request("GET", "/api/v1/clusters").status_code == 503
 
 
 def test_a_defect_that_hits_every_cluster_is_blamed_on_none(damaged, client, monkeypatch):
