@@ -3,6 +3,8 @@
 import base64
 import hmac
 import json
+import os
+import signal
 
 import httpx
 from httpx_sse import connect_sse
@@ -10,6 +12,7 @@ from httpx_sse import connect_sse
 from tests.support.control_plane import write_kubeconfig
 from tests.support.objects import deployment, node, pod_of
 from tests.support.polling import eventually
+from tests.support.processes import children_of
 from tests.support.receiver import Receiver
 from tests.support.service import Service
 
@@ -30,6 +33,7 @@ def test_a_taint_a_stuck_workload_and_its_recovery(control_plane, tmp_path):
     control_plane.start_scheduler()
     kubeconfig = write_kubeconfig(tmp_path / "kubeconfig", control_plane)
     flags = "--kubeconfig", kubeconfig, "--interval=0.2", f"--database-url=sqlite:///{tmp_path}/whypod.db"
+    flags += ("--processes=2",)
 
     with Receiver() as receiver:
         hook = {"type": "webhook", "url": receiver.url, "secret": base64.b64encode(KEY).decode()}
@@ -67,6 +71,26 @@ def test_a_taint_a_stuck_workload_and_its_recovery(control_plane, tmp_path):
     assert waits[0]["wait"]["cause"]["detail"] == "maintenance=yes:NoSchedule"
     assert "hunter2" not in service.output
     assert "Traceback" not in service.output
+
+
+def test_the_process_that_collects_and_notifies_is_replaced_and_goes_on(control_plane, tmp_path):
+    api, config = control_plane.api, tmp_path / "config.yaml"
+    kubeconfig = write_kubeconfig(tmp_path / "kubeconfig", control_plane)
+    flags = "--kubeconfig", kubeconfig, "--interval=0.2", f"--database-url=sqlite:///{tmp_path}/whypod.db"
+
+    with Receiver() as receiver:
+        hook = {"type": "webhook", "url": receiver.url, "secret": base64.b64encode(KEY).decode()}
+        config.write_text(json.dumps({"notifications": {"destinations": {"hook": hook}, "rules": {"all": RULE}}}))
+        with Service(tmp_path / "whypod.log", *flags, "--processes=2", "--config", config) as service:
+            eventually(lambda: not service.query("{ waits { staleClusters } }")["waits"]["staleClusters"], PATIENCE)
+            api.create(pod_of(api.create(deployment("checkout")), "checkout-1"))
+            eventually(lambda: "notified" in service.output, PATIENCE)
+            [collecting] = filter(children_of, children_of(service.process.pid))
+            os.kill(collecting, signal.SIGKILL)
+            control_plane.kubectl("delete", "pod", "checkout-1")
+            eventually(lambda: len(receiver.received) == 2, PATIENCE)
+
+    assert [each.json["type"] for each in receiver.received] == ["workload.stuck", "workload.recovered"]
 
 
 def test_neither_a_404_nor_a_restart_with_another_namespace_loses_a_message(control_plane, tmp_path):
