@@ -29,9 +29,15 @@ def checked_size(first: int) -> int:
     return first
 
 
+def key_in(cursor: str) -> str:
+    """Returns the key of the last item before a cursor that `page_of` has made."""
+    key: str = cursors.decode(cursor, _LIST_NAME, str)[0]
+    return key
+
+
 def page_of(items: Sequence[T], key: Callable[[T], str], first: int, after: str | None) -> Page[T]:
     """Returns the page of `items` after a cursor. The items must be sorted by their keys, which must differ."""
-    start = 0 if after is None else bisect_right(items, cursors.decode(after, _LIST_NAME, str)[0], key=key)
+    start = 0 if after is None else bisect_right(items, key_in(after), key=key)
     chosen = list(items[start : start + checked_size(first)])
     cursor = cursors.encode(_LIST_NAME, key(chosen[-1])) if chosen else None
     return Page(chosen, len(items), start + len(chosen) < len(items), cursor)

@@ -6,6 +6,7 @@ from tests.support.service import NOW, Client, put
 from whypod.core.time import MINUTE, format_time
 from whypod.fleet.cache.states import StateCache
 from whypod.ingest.recorder.recorder import Recorder
+from whypod.placement import evaluation
 from whypod.store.reader import HistoryReader
 from whypod.store.store import Store
 
@@ -63,6 +64,40 @@ def statements(client, **variables):
     rows = data["workloads"]["items"]
     assert {(row["explanation"]["verdict"], row["waits"]["totalCount"]) for row in rows} == {("UNSCHEDULABLE", 3)}
     return len(seen), len(rows)
+
+
+def test_a_healthy_workload_takes_one_evaluation_and_no_history(sqlite_url, monkeypatch):
+    apps = [deployment(f"app-{n}", replicas=1) for n in range(3)]
+    pods = [pod_of(each, f"app-{n}-0", on="a") for n, each in enumerate(apps)]
+    query = "{ workloads { items { waitingSince explanation { verdict summary fixes { description } } } } }"
+    runs, run_checks = [], evaluation.run_checks
+    with Store.open(sqlite_url) as store:
+        put(store, "prod", NOW, node("a"), *apps, *pods)
+        client = Client(store)
+        client.query("{ workloads { items { labels { key } explanation { __typename } } } }")
+        _, for_names = noting_statements(client, "{ workloads { items { name } } }")
+        monkeypatch.setattr(evaluation, "run_checks", lambda *given: runs.append(1) or run_checks(*given))
+        data, seen = noting_statements(client, query)
+
+    assert all("1 of 1 running" in row["explanation"]["summary"] for row in data["workloads"]["items"])
+    assert (len(runs), seen) == (3, for_names)
+
+
+def test_a_page_of_workloads_loads_only_its_own_clusters(sqlite_url, monkeypatch):
+    query = "query ($after: String) { workloads(first: 2, after: $after) { items { id } pageInfo { endCursor } } }"
+    loads, load, after, found = [], Store.load, None, []
+    monkeypatch.setattr(Store, "load", lambda *given: loads.append(given[1]) or load(*given))
+    with Store.open(sqlite_url) as store:
+        for name in ("a", "a-b", "b"):
+            put(store, name, NOW, node("a"), *(deployment(f"app-{n}") for n in range(3)))
+        client = Client(store)
+        for expected in (["a"], ["a", "a-b"], ["a", "a-b", "b"], ["a", "a-b", "b"], ["a", "a-b", "b"]):
+            page = client.query(query, after=after)["workloads"]
+            found, after = found + [each["id"] for each in page["items"]], page["pageInfo"]["endCursor"]
+            assert loads == expected
+
+        assert found == [f"{name}/default/deployment/app-{n}" for name in ("a", "a-b", "b") for n in range(3)]
+        assert client.query("{ workloads(first: 1) { totalCount } }") == {"workloads": {"totalCount": 9}}
 
 
 @pytest.mark.slow
