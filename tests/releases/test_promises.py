@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from graphql import build_schema, find_breaking_changes
+from graphql import build_schema, find_breaking_changes, is_non_null_type
 
 from tests.releases.surface import surface
 from tests.support.service import Client, put
@@ -27,6 +27,14 @@ def test_no_change_to_the_schema_breaks_a_query(release):
     released = build_schema((release / "schema.graphql").read_text())
 
     assert [change.description for change in find_breaking_changes(released, build_schema(schema.as_str()))] == []
+
+
+def test_root_fields_that_the_first_release_lacks_are_nullable():
+    """An error in a non-null root field makes all of `data` null. The first release's fields must keep their types."""
+    released = build_schema((RELEASES[0] / "schema.graphql").read_text()).query_type.fields
+    fields = build_schema(schema.as_str()).query_type.fields
+
+    assert [name for name in fields.keys() - released.keys() if is_non_null_type(fields[name].type)] == []
 
 
 def test_no_command_flag_setting_route_or_code_is_gone(release):

@@ -40,6 +40,8 @@ class Walk:
     def _selection(self, kind, below_hub):
         if is_leaf_type(kind):
             return ""
+        if kind is SCHEMA.query_type:  # Its fields are asked for at the root.
+            return "{ __typename }"
         name = f"{kind.name}_{below_hub}"
         if name not in self._fragments:
             self._fragments[name] = f"fragment {name} on {kind.name} {{ {' '.join(self._parts(kind, below_hub))} }}"

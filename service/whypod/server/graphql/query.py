@@ -80,9 +80,14 @@ class Query:
     """The entry points for reading. Lists are paged, enums may gain values, and errors have an `extensions.code`."""
 
     @resolver
-    def now(self, info: Info) -> DateTime:
+    def now(self, info: Info) -> DateTime | None:
         """The current time by the clusters' clocks, which their histories keep. Count `at` and `since` back from it."""
         return info.context.present
+
+    @resolver
+    def isolated(self) -> "Query | None":
+        """The same entry points again. If one of them fails in here, only this field is null, and not all of `data`."""
+        return Query()
 
     @resolver
     def clusters(self, info: Info, selector: ClusterSelector = None) -> list[Cluster]:
@@ -176,7 +181,7 @@ class Query:
     @resolver
     def stage_periods(
         self, info: Info, filter: Filter[StageFilter] = None, first: First = PAGE_SIZE, after: After = None
-    ) -> StagePeriodConnection:
+    ) -> StagePeriodConnection | None:
         """The recorded periods in which workloads were held, with their stages and causes, newest first."""
         wanted = (filter or StageFilter()).read_stages(info.context)
         found, unrecorded = find_stages(info.context, wanted, size(first), after)
@@ -212,7 +217,7 @@ class Query:
         return _present_cursor(info, WaitEventFilter())
 
     @resolver
-    def stage_event_cursor(self, info: Info) -> str:
+    def stage_event_cursor(self, info: Info) -> str | None:
         """A cursor for the present, to pass as `after` to `stageEvents`. Get it before the state it will update."""
         return _present_cursor(info, StageEventFilter())
 
