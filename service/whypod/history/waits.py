@@ -5,13 +5,16 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Annotated, Any
 
-from whypod.core.time import Millis
+from whypod.core.time import SECOND, Millis
 from whypod.history.gaps import Window
 from whypod.history.spans import TaintSpan
 from whypod.kube.devices import DeviceId, DeviceTaint
 from whypod.kube.taints import Taint
 from whypod.kube.text_types import Holds, NodeName, Public, SchedulerMessage
 from whypod.kube.workloads import WorkloadKey
+
+WAIT_THRESHOLD = 30 * SECOND
+"""A pod that the scheduler has not refused counts as waiting once it has had no node for this long."""
 
 ClusterWorkload = tuple[str, WorkloadKey]
 """A workload, with the name of its cluster."""

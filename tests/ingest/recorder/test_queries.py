@@ -81,6 +81,19 @@ def test_explanation_outlives_pod_and_node(cluster):
     assert "outside the wait" in client.error(EXPLAINED, name="api", at=time(106))[1]
 
 
+def test_the_start_of_a_wait_is_explained_though_the_pod_was_seen_later(cluster):
+    cluster.begin(web("web-1", MAINTENANCE))
+    cluster.put(20.4, replica("p", 20, refused="no"))
+    cluster.put(100, web(cpu="100m"))
+    cluster.delete(500, replica("p"))
+    cluster.record(600)
+
+    (wait,) = Client(cluster.store, at(600)).query(EXPLAINED, name="api", at=time(20))["waits"]["items"]
+
+    assert wait["periods"][0]["startedAt"] == time(20)
+    assert MAINTENANCE in wait["explanation"]["summary"]
+
+
 def test_from_a_span_and_from_a_workload(cluster):
     found = a_bad_hour(cluster).query("""{
       taintHistory { items { nodeName blockedWaits { items { podName } } evictions { items { podName } } } }

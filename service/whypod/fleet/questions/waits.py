@@ -16,7 +16,7 @@ from whypod.fleet.scope.page_reader import PageReader, PastItem
 from whypod.fleet.views import ClusterView, WorkloadView
 from whypod.history.gaps import Gap
 from whypod.history.pages import Page
-from whypod.history.waits import Eviction, EvictionFilter, Period, Wait, WaitFilter
+from whypod.history.waits import WAIT_THRESHOLD, Eviction, EvictionFilter, Period, Wait, WaitFilter
 
 ViewAt = Callable[[str, Millis | None], ClusterView]
 
@@ -49,8 +49,20 @@ class WaitView:
         gaps = self.gaps_of(wait.cluster)
         return any(gap.end > wait.start and (wait.end is None or gap.start < wait.end) for gap in gaps)
 
+    def moment_in(self, period: Period) -> Millis | None:
+        """An early moment of a period at which its causes are known to have held. None if it is no longer kept."""
+        record = self.view_at(self.wait.cluster, None).record
+        end = next((each.start for each in self.periods if each.start > period.start), self.wait.end)
+        last = record.as_of or period.start if end is None else max(end - 1, period.start)
+        moment = period.start
+        if period.start == self.wait.start:
+            # It is dated back to the pod's creation. The pod was seen, and its causes were found, a little later.
+            moment = min(period.start + WAIT_THRESHOLD, last)
+        moment = max(moment, record.history_since or moment)
+        return moment if moment <= last else None
+
     def explanation(self, at: Millis | None) -> Explanation | None:
-        """Explains the pod at a moment of the wait. Returns None if the pod had not been seen by then.
+        """Explains the pod at a moment of the wait. Returns None if that is before its first period.
 
         Without a moment, it takes the present if the pod still waits, and else a moment when the main cause held.
         """
@@ -61,7 +73,11 @@ class WaitView:
                 raise InvalidInputError(
                     f"{format_time(at)} is outside the wait, which ran from {format_time(wait.start)} to {end}."
                 )
-            return self._explained(at)
+            found = self._explained(at)
+            if found is None and self.periods and at >= self.periods[0].start:
+                first = self.moment_in(self.periods[0])
+                return self._explained(first) if first is not None and at < first else None
+            return found
         # The recorder is a little behind the snapshots, so a wait that is open may have just ended.
         present = self._explained(None) if wait.end is None else None
         if present and not present.review.pod.node_name:

@@ -8,8 +8,8 @@ from whypod.advice.events import events_about
 from whypod.advice.workload_status import Hold, WorkloadStatus
 from whypod.core.time import SECOND, Millis
 from whypod.history.stages import PodProgress, Stage, StagePeriod
+from whypod.history.waits import WAIT_THRESHOLD
 from whypod.ingest.recorder.replayed_state import ReplayedState
-from whypod.ingest.recorder.waits import WAIT_THRESHOLD
 from whypod.kube.base import Fact
 from whypod.kube.events import FIELD_SELECTORS, Event
 from whypod.kube.nodes import Node

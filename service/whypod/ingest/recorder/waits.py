@@ -7,7 +7,7 @@ from itertools import takewhile
 
 from whypod.advice.wait_causes import Diagnosis, diagnose
 from whypod.core.time import SECOND, Millis
-from whypod.history.waits import Period, PodIdentity, Wait
+from whypod.history.waits import WAIT_THRESHOLD, Period, PodIdentity, Wait
 from whypod.ingest.recorder.open_wait import OpenWait
 from whypod.ingest.recorder.replayed_state import ReplayedState
 from whypod.kube.pods import Pod
@@ -16,8 +16,6 @@ from whypod.placement.equivalence import diagnosis_key
 from whypod.placement.state.cluster_state import ClusterState
 from whypod.store.waits.recording import RecordedRows
 
-WAIT_THRESHOLD = 30 * SECOND
-"""A pod that the scheduler has not refused counts as waiting once it has had no node for this long."""
 _DIAGNOSIS_LIFETIME = SECOND
 
 

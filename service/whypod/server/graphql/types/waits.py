@@ -204,7 +204,7 @@ class Wait(PodRecord, WithGaps):
         """The explanation for the pod as it was during the wait.
 
         Without `at`, it is for the last time at which the main cause is known to have held, or for now while the wait
-        lasts. Null for a time at which the pod had not been seen yet.
+        lasts. The start of any of its periods has an explanation. Null for a time before the first period.
         """
         explanation = self.view.explanation(at)
         return Explanation(source=explanation) if explanation else None
