@@ -4,7 +4,9 @@ import pytest
 from msgspec.structs import replace
 
 from tests.placement.evaluations import blockers, evaluate_new_pod, feasible
+from tests.support import devices as d
 from tests.support import objects as o
+from tests.support.schedulers import configured, profile, scheduler_config
 from whypod.kube.cluster import Release
 from whypod.kube.replicas import next_replica
 from whypod.placement.evaluation import evaluate
@@ -160,6 +162,86 @@ def test_from_1_36_image_volumes_are_scored():
 
     assert scores("ImageLocality", *objects, version="v1.35.0") == [0, 0]
     assert scores("ImageLocality", *objects, version="v1.36.0") == [100, 0]
+    # Half of 2,000 MiB is the most that counts for one image. From 1.37 the volume makes it two.
+    cached["status"]["images"][0]["sizeBytes"] = 2000 * 2**20
+    assert [scores("ImageLocality", *objects, version=each)[0] for each in ("v1.36.0", "v1.37.0")] == [100, 49]
+
+
+def alternatives(name, *products):
+    options = [d.exactly(f'{d.attribute("product")} == "{each}"', name=each) for each in products]
+    return {"name": name, "firstAvailable": options}
+
+
+def gpu_nodes(**products):
+    published = (d.resource_slice(name, d.gpus(2, product=each)) for name, each in products.items())
+    return [*map(o.node, products), d.device_class(extendedResourceName="example.com/gpu"), *published]
+
+
+def test_from_1_35_an_earlier_alternative_scores_higher():
+    claim = d.resource_claim("c", alternatives("gpu", "h100", "a100", "t4"))
+    objects = [*gpu_nodes(a="t4", b="h100", c="a100", d="other"), claim, o.pod("new", resourceClaims=d.claiming("c"))]
+
+    ranking = rank(evaluate_new_pod(*objects, version="v1.35.0"))
+
+    assert scores("DynamicResources", *objects, version="v1.34.3") is None
+    # 6, 8 and 7 points, of which the highest is 100.
+    assert scores("DynamicResources", *objects, version="v1.35.0") == [75, 100, 87, 0]
+    assert (ranking.rows.tolist(), ranking.totals[1] - ranking.totals[0]) == ([1, 2, 0], 2 * 25)
+
+
+def test_the_points_of_all_claims_add_up_and_a_profile_weighs_them():
+    shared = d.allocated_claim("shared", "elsewhere", "gpu-0", result={"request": "gpu/t4"})
+    shared["spec"]["devices"]["requests"] = [alternatives("gpu", "h100", "t4")]
+    del shared["status"]["allocation"]["nodeSelector"]
+    own = d.resource_claim("own", alternatives("one", "h100", "t4"), alternatives("two", "h100", "a100", "t4"))
+    pod = o.pod("new", resourceClaims=d.claiming("shared", "own"))
+    weighted = profile(plugins={"score": {"enabled": [{"name": "DynamicResources", "weight": 9}]}})
+    state = o.state(*gpu_nodes(a="t4", b="h100"), shared, own, pod, version="v1.36.3")
+    state = state.changed([configured(scheduler_config(weighted))])
+
+    plugins = rank(evaluate(state, state.pods.find("default", "new"))).plugins
+
+    # 7 + 7 + 6 points against 7 + 8 + 8.
+    assert [(each.weight, each.scores.tolist()) for each in plugins if each.plugin == "DynamicResources"] == [
+        (9, [86, 100])
+    ]
+
+
+def test_a_scored_extended_resource_counts_the_devices_of_its_class():
+    strategy = {"type": "MostAllocated", "resources": [{"name": "example.com/gpu"}]}
+    packing = configured(scheduler_config(profile(NodeResourcesFit={"scoringStrategy": strategy})))
+    container = o.container(resources={"requests": {"example.com/gpu": 1}, "limits": {"example.com/gpu": 1}})
+    objects = [
+        *gpu_nodes(a="t4", b="t4"),
+        d.allocated_claim("held", "b", "gpu-0"),
+        o.pod("new", containers=[container]),
+    ]
+
+    def fit_scores(version):
+        state = o.state(*objects, version=version).changed([packing])
+        plugins = rank(evaluate(state, state.pods.find("default", "new"))).plugins
+        return next(each.scores.tolist() for each in plugins if each.plugin == "NodeResourcesFit")
+
+    assert [fit_scores("v1.34.3"), fit_scores("v1.36.3")] == [[0, 0], [50, 100]]
+
+
+def test_from_1_35_an_invalid_pool_is_the_reason_on_its_nodes():
+    published = [d.resource_slice("a", d.gpus(1) * 2), d.resource_slice("b", d.gpus(1) * 2, slices=2)]
+    objects = [*map(o.node, "abc"), d.device_class(), *published, d.resource_claim("c")]
+
+    evaluation = evaluate_new_pod(*objects, o.pod("new", resourceClaims=d.claiming("c")), version="v1.35.0")
+
+    assert predicted_message(evaluation) == (
+        "0/3 nodes are available: 1 invalid resource pools were encountered, 2 cannot allocate all claims."
+    )
+
+
+def test_1_35_names_the_missing_feature():
+    evaluation = evaluate_new_pod(declaring("a", "Other"), o.pod("new", containers=[RESTARTING]), version="v1.35.2")
+
+    assert predicted_message(evaluation) == (
+        f"0/1 nodes are available: 1 node declared features check failed - unsatisfied requirements: {RESTART_ALL}."
+    )
 
 
 def test_a_node_that_was_stored_without_its_features_is_not_said_to_lack_one():

@@ -33,7 +33,8 @@ def test_filters_and_messages(control_plane):
 
 def test_scores(control_plane):
     counts = _compared(control_plane, compare_scores, [generator.scoring_cluster(seed) for seed in (1, 2)])
-    for plugin in PLUGINS.keys() - {"VolumeBinding"}:  # test_storage_scores.py has that one.
+    # test_storage_scores.py has the first, and no release that can be run has the second.
+    for plugin in PLUGINS.keys() - {"VolumeBinding", "DynamicResources"}:
         assert counts[plugin, "scores nodes apart"] >= 15, plugin
 
 

@@ -43,4 +43,6 @@ def test_order_and_weights(control_plane):
         for point, names in ours.items():
             assert in_release(names, point) == in_release(running(real, point), point), profile
         weights = {name: weight for name, weight in running(real, "Score").items() if name in PLUGINS}
-        assert {name: weight for name, (weight, _) in scorers_of(profile).items()} == weights, profile
+        # DynamicResources scores from 1.35.
+        scorers = {name: weight for name, (weight, _) in scorers_of(profile).items() if name != "DynamicResources"}
+        assert scorers == weights, profile

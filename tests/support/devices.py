@@ -42,6 +42,16 @@ def gpus(count, **arguments):
     return [device(f"gpu-{index}", **arguments) for index in range(count)]
 
 
+NEEDS_ATTACHING = {"bindingConditions": ["Attached"], "bindingFailureConditions": ["AttachFailed"]}
+"""The fields of a device, and of its allocation, for which the scheduler waits before it binds a pod."""
+
+
+def device_status(pool, name, *conditions):
+    """A claim's `status.devices`, with what the driver reports about one device."""
+    defaults = {"status": "True", "reason": "Reported", "message": "", "lastTransitionTime": "2026-01-01T00:00:00Z"}
+    return [{"driver": DRIVER, "pool": pool, "device": name, "conditions": [defaults | each for each in conditions]}]
+
+
 def resource_slice(node, devices, *, name=None, driver=DRIVER, pool=None, generation=1, slices=1, **spec):
     """A slice of the node's pool. With None for the node, `spec` says where the devices can be used."""
     pool = {"name": pool or node, "generation": generation, "resourceSliceCount": slices}

@@ -116,7 +116,8 @@ class Explanation:
         if review.evaluation.feasible_count:
             if self.gang and self.gang.cannot_start:
                 return Verdict.AWAITING_CAPACITY if self.outlook and self.outlook.coming else Verdict.UNSCHEDULABLE
-            return Verdict.UNKNOWN if self.unchecked or answer else Verdict.SCHEDULABLE
+            is_doubted = answer is not None and answer.kind is not AnswerKind.BINDING
+            return Verdict.UNKNOWN if self.unchecked or is_doubted else Verdict.SCHEDULABLE
         if self.preemption and self.preemption.makes_room:
             return Verdict.PREEMPTING
         return Verdict.AWAITING_CAPACITY if self.outlook and self.outlook.coming else Verdict.UNSCHEDULABLE

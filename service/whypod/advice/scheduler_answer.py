@@ -9,6 +9,7 @@ from whypod.advice.text.lookalikes import lookalike
 from whypod.advice.text.phrases import excerpt, quoted
 from whypod.core.time import MINUTE, SECOND
 from whypod.kube.pods import WaitStatus
+from whypod.placement.devices.claims import unready_devices
 from whypod.placement.message import predicted_message
 from whypod.placement.profiles import (
     REFUSAL_REASONS,
@@ -33,6 +34,8 @@ class AnswerKind(Enum):
     """The scheduler has refused it, although it fits by the rules that whypod knows."""
     FAILED = auto()
     """The scheduler's attempt ended in an error."""
+    BINDING = auto()
+    """The scheduler has allocated its devices, and does not bind it until they are ready."""
     REPORTED = auto()
     """A scheduler with unknown rules has refused it in its own words, and it does not fit by the default rules."""
     SILENT = auto()
@@ -51,6 +54,11 @@ def scheduler_answer(review: PodUnderReview) -> SchedulerAnswer | None:
     pod, name = review.pod, review.pod.spec.scheduler_name
     if review.hypothetical or pod.node_name or pod.spec.node_name or pod.spec.scheduling_gates:
         return None
+    # The condition stays that of the last attempt that failed, so it is older than this.
+    if review.evaluation.feasible_count and (unready := unready_devices(review.state, pod)):
+        fails = any(device.failure for _, device in unready)
+        state = "their driver could not make them ready" if fails else "they are not ready yet"
+        return SchedulerAnswer(AnswerKind.BINDING, f"The scheduler has allocated its devices, but {state}.")
     if pod.status and pod.status.reason in REFUSAL_REASONS:
         return _of_refusal(review, pod.status)
     if pod.handwritten or not has_unknown_scheduler(review.state, pod.spec):

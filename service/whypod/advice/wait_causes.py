@@ -12,6 +12,7 @@ from whypod.kube.taints import CORDON
 from whypod.placement.absent_nodes import AbsentNodeBlocker
 from whypod.placement.devices.blockers import DeviceBlocker
 from whypod.placement.devices.candidates import DeviceStep
+from whypod.placement.devices.claims import unready_devices
 from whypod.placement.evaluation import Evaluation, evaluate
 from whypod.placement.filters import Rejection, Rule
 from whypod.placement.profiles import is_unanswered
@@ -40,6 +41,8 @@ def diagnose(state: ClusterState, pod: Pod, pool_labels: tuple[str, ...]) -> Dia
         causes = [WaitCause(CauseCode.GATED, gate.name) for gate in gates]
     elif not pod.handwritten and is_unanswered(state, pod):
         causes = [WaitCause(CauseCode.NO_SCHEDULER, pod.spec.scheduler_name)]
+    elif evaluation.feasible_count and (unready := unready_devices(state, pod)):
+        causes = [WaitCause(CauseCode.DEVICES, f"driver {device.driver}: device not ready") for _, device in unready]
     elif evaluation.feasible_count and (gang := _stuck_gang(state, pod)):
         causes = [WaitCause(CauseCode.GANG, gang.name)]
     elif evaluation.feasible_count or state.info.not_imported("Node"):

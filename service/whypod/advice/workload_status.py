@@ -19,6 +19,7 @@ from whypod.history.stages import PodProgress, Stage, StageCause
 from whypod.kube.pods import Pod
 from whypod.kube.queued_resources import QueuedResource
 from whypod.kube.workloads import Workload, WorkloadKey
+from whypod.placement.devices.claims import unready_devices
 from whypod.placement.queues.holds import queue_hold
 from whypod.placement.replica_fit import wanted_count
 from whypod.placement.state.cluster_state import ClusterState
@@ -203,6 +204,8 @@ class WorkloadStatus:
         cause, detail = scheduling_cause(review)
         if cause in (StageCause.NOT_BLOCKED, StageCause.VOLUME) and (driver := awaited_driver(review)):
             stage, cause, detail = Stage.AWAITING_CAPACITY, StageCause.VOLUME, driver
+        elif review.evaluation.feasible_count and (unready := unready_devices(self._cluster, pod)):
+            stage, cause, detail = Stage.AWAITING_CAPACITY, StageCause.DEVICES, unready[0][1].driver
         return Hold(stage, cause, detail, len(pods), pod.created_at)
 
     @lazy

@@ -9,7 +9,7 @@ from whypod.core.time import Millis
 from whypod.kube.base import Fact, Part
 from whypod.kube.quantity import Quantity, Resources
 from whypod.kube.selectors import NodeSelector
-from whypod.kube.text_types import Holds, NodeName, Public, TaintValue
+from whypod.kube.text_types import ClusterText, Holds, NodeName, Public, TaintValue
 
 MOST_DEVICES_PER_CLAIM = 32
 
@@ -164,7 +164,7 @@ class DeviceTaintSelector(Part, frozen=True):
 class DeviceTaintRule(Fact, frozen=True, kw_only=True):
     taint: DeviceTaint = DeviceTaint(key="", effect="None")
     selector: DeviceTaintSelector | None = None
-    """The API says that None selects no device, but the scheduler takes it for all."""
+    """The API says that None selects no device, but before 1.37.1 the scheduler takes it for all."""
 
 
 class CapacityRequests(Part, frozen=True):
@@ -213,6 +213,16 @@ class DeviceClaim(Part, frozen=True):
     constraints: tuple[DeviceConstraint, ...] = ()
 
 
+class DeviceCondition(Part, frozen=True):
+    """What a driver reports about an allocated device, in the claim's `status.devices`."""
+
+    type: Public
+    is_true: bool = False
+    reason: Public = ""
+    message: ClusterText = ""
+    since: Millis | None = None
+
+
 class AllocatedDevice(Part, frozen=True):
     driver: Public
     pool: PoolName
@@ -223,6 +233,22 @@ class AllocatedDevice(Part, frozen=True):
     share_id: Public = msgspec.field(default="", name="shareID")
     """Set if the device is shared, and only `consumed_capacity` of it is taken."""
     consumed_capacity: Resources = {}
+    binding_conditions: tuple[Public, ...] = ()
+    """The conditions that must all be true before the scheduler binds a pod that uses the device."""
+    binding_failure_conditions: tuple[Public, ...] = ()
+    """If one of these is true, the scheduler gives the device up."""
+    conditions: tuple[DeviceCondition, ...] = ()
+    """Those of both kinds that the driver has reported."""
+
+    @property
+    def awaited_conditions(self) -> list[str]:
+        met = {each.type for each in self.conditions if each.is_true}
+        return [each for each in self.binding_conditions if each not in met]
+
+    @property
+    def failure(self) -> DeviceCondition | None:
+        failures = (each for each in self.conditions if each.is_true and each.type in self.binding_failure_conditions)
+        return next(failures, None)
 
     @property
     def id(self) -> DeviceId:
@@ -233,6 +259,14 @@ class Allocation(Part, frozen=True):
     devices: tuple[AllocatedDevice, ...] = ()
     node_selector: NodeSelector | None = None
     """The nodes from which the devices can be used. None for all."""
+    allocated_at: Millis | None = None
+    """Kept only if a device has binding conditions, whose timeout counts from then."""
+
+    @property
+    def failed_device(self) -> AllocatedDevice | None:
+        """The device whose failure the scheduler sees. It looks no further than the first one that is not ready."""
+        first = next((each for each in self.devices if each.failure or each.awaited_conditions), None)
+        return first if first and first.failure else None
 
 
 class Consumer(Part, frozen=True):

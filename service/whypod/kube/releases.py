@@ -118,6 +118,14 @@ CLASSES_HAVE_IMPLICIT_RESOURCES = _since(35)
 EXTENDED_RESOURCES_FROM_CLASSES = _since(36)
 DEVICES_TRIED_IN_ORDER = _since(36)
 """The allocator no longer tries permutations, so one request cannot get two shares of the same device."""
+BINDING_SLICES_TRIED_LAST = _since(36).earlier
+"""Within a pool, the slices with binding conditions come last. In every release, so do the pools that have any."""
+ALL_DEVICES_NEED_CAPACITY = _since(37)
+"""`All` fails for a shared device with too little capacity left. Before, by a bug, it passed over that device."""
+DISTINCT_VALUES_FORGOTTEN = _since(37).earlier
+"""A bug: `distinctAttribute` remembers only the last device of each request."""
+TAINT_RULES_NEED_SELECTOR = _since(37, 1)
+"""A DeviceTaintRule without a selector taints no device. Before, by a bug, it kept all from being allocated."""
 DEVICE_COUNTERS_LEAKED = _since(36, 3).earlier
 """A bug: the allocator does not give back the counters of a partition that it tries and refuses."""
 ALL_DEVICES_MISREAD_IN_SUBREQUESTS = _since(36).earlier
@@ -131,9 +139,15 @@ SIDECARS_SCORED = _since(32)
 BEST_EFFORT_BALANCE_SKIPPED = _since(33)
 SMALL_NODES_NOT_PREEMPTED = _since(34)
 """Preemption is not tried on a node that is smaller than the request."""
+DEVICE_ALTERNATIVES_SCORED = _since(35)
+"""DynamicResources prefers the nodes on which a claim gets an earlier alternative of its `firstAvailable`."""
+CLASS_DEVICES_SCORED = _since(35)
+"""The scores for resources count a node's devices for an extended resource that a DeviceClass provides."""
 BALANCE_CHANGE_SCORED = _since(36)
 """NodeResourcesBalancedAllocation scores how the pod changes a node's balance, instead of the balance with it."""
 IMAGE_VOLUMES_SCORED = _since(36)
+IMAGE_VOLUMES_COUNTED = _since(37)
+"""An image volume also raises the total size that earns the full score, as a container does."""
 STORAGE_CAPACITY_SCORED = _since(37)
 """VolumeBinding prefers the nodes on which the pod's new volumes leave the most room."""
 
@@ -160,3 +174,7 @@ RESOURCE_CLAIMS_REPORTED = _since(34)
 TAINTS_HIDDEN = _since(34, 3)
 FEATURES_AND_DRIVERS_REPORTED = _since(35)
 """The reasons for a missing node feature and a missing CSI driver exist, at first behind feature gates."""
+FEATURES_HIDDEN = _since(36)
+"""The reason for a missing node feature no longer names it."""
+DEVICE_TIMEOUT_ENDS_ATTEMPT = _since(36)
+PREEMPTION_SUCCESS_REPORTED = _since(37)

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from whypod.core.time import MINUTE, Millis
 from whypod.kube.base import Fact, Part
 from whypod.kube.podspec import DEFAULT_SCHEDULER, NodeAffinity, SpreadConstraint
 from whypod.kube.quantity import is_extended
@@ -74,6 +75,8 @@ class SchedulerProfile(Part, frozen=True, cache_hash=True):
     """0 lets the scheduler choose by the size of the cluster."""
     min_candidate_nodes_percentage: int = 10
     min_candidate_nodes_absolute: int = 100
+    device_binding_timeout: Millis = 10 * MINUTE
+    """How long a pod may wait for the binding conditions of its devices."""
 
     def plugins_at(self, point: str, defaults: Mapping[str, int]) -> dict[str, int]:
         """Return the plugins that run at an extension point, in their order, with their weights.

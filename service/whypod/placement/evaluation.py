@@ -14,7 +14,7 @@ from whypod.kube.devices import ResourceClaim
 from whypod.kube.pods import Pod
 from whypod.placement import reasons
 from whypod.placement.absent_nodes import absent_node_rejections
-from whypod.placement.devices.claims import is_idle, pod_device_claims
+from whypod.placement.devices.claims import extended_resource_claims_of, is_idle, pod_device_claims
 from whypod.placement.equivalence import evaluation_key
 from whypod.placement.filters import Blocker, Check, FilterInput, FilterResult, Narrowing, Rejection, Rule, Unchecked
 from whypod.placement.plugins import checks_of, unchecked_of_profile
@@ -121,6 +121,9 @@ def evaluate(state: ClusterState, pod: Pod) -> Evaluation:
     Pods that differ in nothing that a rule reads share one evaluation.
     """
     if not pod.node_name:
+        # Each attempt makes such a claim anew, so the devices of the last one are not in the pod's own way.
+        if own := extended_resource_claims_of(state, pod):
+            return _evaluate(state.changed(removals=[each.key for each in own]), pod)
         return _evaluate_unbound(state, pod)
     without_pod = state.changed(removals=[pod.key])
     if pod.spec.node_name and pod.spec.resource_claims:
@@ -154,7 +157,8 @@ def _idle_claims_released(evaluation: Evaluation) -> list[ResourceClaim]:
     return [
         msgspec.structs.replace(claim, allocation=None, reserved_for=())
         for claim in claims
-        if claim.allocation and has_any(passing & ~state.nodes.matching(claim.allocation.node_selector))
+        if (allocation := claim.allocation)
+        if has_any(passing if allocation.failed_device else passing & ~state.nodes.matching(allocation.node_selector))
     ]
 
 

@@ -9,10 +9,11 @@ import numpy as np
 from whypod.kube import releases
 from whypod.kube.cluster import Release
 from whypod.placement import absent_nodes, reasons
+from whypod.placement.devices.table import devices_on_nodes
 from whypod.placement.evaluation import Evaluation
 from whypod.placement.filters import Rejection, Rule
 from whypod.placement.plugins import prefilter_order
-from whypod.placement.state.columns import Mask
+from whypod.placement.state.columns import Mask, rows
 
 # Before they were reordered, these rules ran first.
 _OLD_ORDER = (
@@ -123,8 +124,16 @@ def _phrases(rejection: Rejection, release: Release) -> list[str]:
 
 
 def _worded(evaluation: Evaluation, rejection: Rejection, mask: Mask) -> Counter[str]:
-    """Count the masked nodes under each reason. Older releases name a node's first untolerated taint."""
+    """Count the masked nodes under each reason. Some releases tell nodes apart that share a rejection."""
     filter_input = evaluation.filter_input
+    if rejection.reason == reasons.NO_DEVICES and filter_input.release in releases.DEVICE_POOLS_CHECKED_WHOLE:
+        invalid = int((mask & devices_on_nodes(filter_input.state).with_invalid_pool).sum())
+        return Counter({reasons.INVALID_POOLS: invalid, reasons.NO_DEVICES: int(mask.sum()) - invalid})
+    if rejection.reason == reasons.FEATURES and filter_input.release not in releases.FEATURES_HIDDEN:
+        lacks = [each for each in evaluation.rejections if each.reason == reasons.FEATURES]
+        # The scheduler lists several in a random order.
+        names = (", ".join(each.cause for each in lacks if each.mask[row]) for row in rows(mask))
+        return Counter(reasons.FEATURES_NAMED.format(features=each) for each in names)
     if rejection.rule is not Rule.TAINT_TOLERATION or filter_input.release in releases.TAINTS_HIDDEN:
         return Counter(dict.fromkeys(_phrases(rejection, filter_input.release), int(np.count_nonzero(mask))))
     wording = reasons.TAINT_NAMED if filter_input.release in releases.TAINTS_REWORDED else reasons.TAINT_NAMED_OLD

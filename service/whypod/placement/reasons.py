@@ -19,6 +19,7 @@ NARROWED_TO_NONE = "node(s) didn't satisfy plugin {plugin}"
 ABSENT_NODE = 'nodeinfo not found for node name "{node}"'
 
 FEATURES = "node(s) didn't match Pod's required features"
+FEATURES_NAMED = "node declared features check failed - unsatisfied requirements: {features}"
 
 PORTS = "node(s) didn't have free ports for the requested pod ports"
 TOO_MANY_PODS = "Too many pods"
@@ -46,6 +47,7 @@ VOLUME_LIMIT = "node(s) exceed max volume count"
 DRIVER_MISSING = "{driver} CSI driver is not installed on the node"
 
 NO_DEVICES = "cannot allocate all claims"
+INVALID_POOLS = "invalid resource pools were encountered"
 DEVICE_SEARCH_TIMED_OUT = "timed out trying to allocate devices"
 DEVICES_ELSEWHERE = "resourceclaim not available on the node"
 DEVICE_CLAIM_FULL = "resourceclaim in use"

@@ -26,7 +26,7 @@ def shown_status(verdict: str, stage: str | None) -> str:
     if stage == Stage.CREATING:
         return stage
     if stage == Stage.AWAITING_CAPACITY and verdict == "SCHEDULABLE":
-        return "PROVISIONING"  # A node fits, so what it awaits is a volume.
+        return "PROVISIONING"  # A node fits, so what it awaits is a volume or a device.
     would_fit = stage == Stage.STARTING and verdict in ("SCHEDULABLE", "UNKNOWN")
     return Stage.STARTING if stage and (verdict == "PLACED" or would_fit) else verdict
 

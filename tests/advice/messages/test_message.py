@@ -34,6 +34,19 @@ def read(text):
     return read_paste(text).message
 
 
+@pytest.mark.parametrize(
+    ("reason", "meaning"),
+    [
+        ("invalid resource pools were encountered", causes.INVALID_POOLS),
+        ("node declared features check failed - unsatisfied requirements: One, Other", causes.FEATURES),
+    ],
+)
+def test_reasons_of_1_35(reason, meaning):
+    message = read(f"0/3 nodes are available: 1 {reason}, 2 Insufficient cpu.")
+
+    assert [(each.count, each.cause) for each in message.reasons] == [(1, meaning), (2, causes.RESOURCE)]
+
+
 def listed(text):
     return [(reason.count, reason.phrase) for reason in read(text).reasons]
 

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.advice.helpers import CONTEXT
 from tests.support.objects import node, pod, state
 from whypod.advice.messages.explanation import ClusterData, MessageExplanation
@@ -18,6 +20,29 @@ Events:
 def summary(*pods):
     cluster = ClusterData(state(node("a", taints=["team=x:NoSchedule"]), *pods), CONTEXT)
     return summarize_message(MessageExplanation(read_paste(DESCRIPTION), CONTEXT.taints, cluster))
+
+
+@pytest.mark.parametrize(
+    ("message", "expected"),
+    [
+        (
+            "0/1 nodes are available: 1 Insufficient cpu. no new claims to deallocate, "
+            "preemption: found a potential placement for pod on node n-1, preempting 2 victims",
+            "The scheduler makes room for it on node n-1",
+        ),
+        (
+            'running "DynamicResources" filter plugin: node a: timed out trying to allocate devices',
+            "gave up its search",
+        ),
+        ('running PreBind plugin "DynamicResources": device binding failed: claim=c, reason=X', "a device of claim c"),
+        ('running PreBind plugin "DynamicResources": device binding timeout: claim=c', "did not become ready in time"),
+    ],
+)
+def test_messages_of_1_36_and_1_37(message, expected):
+    text = summarize_message(MessageExplanation(read_paste(message), CONTEXT.taints, None))
+
+    assert expected in text
+    assert "does not know" not in text
 
 
 def test_the_advice_for_the_pod_that_was_found_comes_before_the_reading_of_the_message():

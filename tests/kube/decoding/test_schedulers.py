@@ -42,6 +42,8 @@ BAD_FILES = [
     (scoring(type="MostAllocated", resources=[{"name": "cpu", "weight": 101}]), "resources[0].weight"),
     (scoring(type="RequestedToCapacityRatio"), "requestedToCapacityRatio.shape"),
     (scheduler_config(profile(NodeResourcesFit={"ignoredResourceGroups": ["a/b"]})), "ignoredResourceGroups[0]"),
+    (scheduler_config(profile(DynamicResources={"bindingTimeout": "soon"})), f"{ARGS}.bindingTimeout"),
+    (scheduler_config(profile(DynamicResources={"bindingTimeout": "500ms"})), f"{ARGS}.bindingTimeout"),
     (scheduler_config(extenders=[{"managedResource": []}]), "extenders[0].managedResource"),
 ]
 

@@ -187,6 +187,32 @@ def test_what_changed_between_1_34_and_1_36(published, claim, before, after):
     assert found == [before, after]
 
 
+def test_from_1_37_all_needs_a_share_of_every_device():
+    published = d.resource_slice("a", d.gpus(2, memory="8", fields={"allowMultipleAllocations": True}))
+    full = d.allocated_claim("full", "a", "gpu-0", result={"shareID": "1", "consumedCapacity": {"memory": "8"}})
+    claim = d.resource_claim("c", d.request(allocationMode="All", capacity={"requests": {"memory": 1}}))
+
+    found = [outcome(evaluated(*BASE, published, full, claim, version=each)) for each in ("1.36.3", "1.37.0")]
+
+    assert found == [[], ["TAKEN"]]
+
+
+def test_from_1_37_distinct_values_are_all_remembered():
+    published = d.resource_slice("a", [d.device(f"gpu-{index}", numa=index % 2) for index in range(3)])
+    claim = d.resource_claim("c", d.request(count=3), constraints=[{"distinctAttribute": NUMA}])
+
+    found = [outcome(evaluated(*BASE, published, claim, version=each)) for each in ("1.36.3", "1.37.0")]
+
+    assert found == [[], ["CONSTRAINT"]]
+
+
+def test_from_1_37_1_a_rule_without_a_selector_taints_nothing():
+    rule = o.api_object("DeviceTaintRule", "r", spec={"taint": o.taint("broken:NoSchedule")})
+    objects = [*BASE, SAME_NUMA, rule, d.resource_claim("c")]
+
+    assert [outcome(evaluated(*objects, version=each)) for each in ("1.37.0", "1.37.1")] == [["TAINT"], []]
+
+
 def test_a_refused_partition_keeps_its_counters_until_1_36_3():
     uses = {"consumesCounters": [{"counterSet": "card", "counters": {"cores": {"value": "4"}}}]}
     partitions = [

@@ -34,6 +34,16 @@ def spans(store, **wanted):
     )
 
 
+@pytest.mark.parametrize(("version", "count"), [("v1.37.0", 1), ("v1.37.1", 0)])
+def test_a_rule_without_a_selector_taints_devices_only_in_older_releases(store, version, count):
+    rule = taint_rule("all", XID)
+    del rule["spec"]["deviceSelector"]
+
+    put(store, "prod", at(0), web("a"), gpu_slice("a", None), rule, version=version)
+
+    assert len(spans(store)) == count
+
+
 def test_a_drivers_taint_is_added_replaced_and_removed(cluster, store):
     cluster.begin(web("a"), gpu_slice("a", None, "old:NoSchedule"))
     cluster.commit(5)

@@ -2,6 +2,7 @@
 
 from whypod.advice.findings import (
     admission,
+    device_binding,
     gaps,
     gates_and_rollouts,
     immediate_binding,
@@ -20,6 +21,7 @@ from whypod.advice.pod_under_review import PodUnderReview
 __all__ = ["Finding", "Severity", "inspect"]
 
 _MODULES = (
+    device_binding,
     provisioning,
     immediate_binding,
     scheduler,

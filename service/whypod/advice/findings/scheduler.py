@@ -25,6 +25,8 @@ def inspect(review: PodUnderReview) -> Iterator[Finding]:
         yield from _unparsable_preferences(review)
     yield from _claims_not_generated(review)
     answer = scheduler_answer(review)
+    if answer and answer.kind is AnswerKind.BINDING:
+        return
     if answer and answer.kind is AnswerKind.NO_SCHEDULER:
         evidence = "No pod that whypod sees has been placed or refused under that name, and no known profile has it."
         yield Finding("NO_SCHEDULER", Severity.ERROR, f"{answer.sentence} {evidence}", _NAME_PATH, is_cause=True)

@@ -47,6 +47,11 @@ DEVICES = _cause(
     "No free devices there satisfy the pod's ResourceClaims.",
     "Compare the claims with what the drivers offer: kubectl get resourceclaims,resourceslices",
 )
+INVALID_POOLS = _cause(
+    None,
+    "No free devices there satisfy the pod's ResourceClaims, and a driver's pool there was passed over as invalid.",
+    "Look for a device name that a pool has twice, or a counter set that it lacks: kubectl get resourceslices -o yaml",
+)
 DEVICE_CLAIM_AWAITED = _cause(
     None,
     "The ResourceClaim {claim} has not been created from its template yet.",
@@ -62,7 +67,7 @@ DEVICE_CLAIM_UNMADE = _cause(
 )
 DEVICES_ELSEWHERE = _cause(
     None,
-    "A ResourceClaim has its devices already, and they cannot be reached from there.",
+    "A ResourceClaim has its devices already, and they cannot be reached from there or did not become ready.",
     "Make room on the node that has them, or delete the claim if no pod uses it: kubectl describe resourceclaims",
 )
 DEVICE_CLAIM_FULL = _cause(
@@ -249,4 +254,5 @@ ANY_POD_AFFINITY = _cause(
 NO_VICTIMS = _cause(None, "No pod there has a lower priority, so none can be evicted for this one.")
 NOT_HELPFUL = _cause(None, "Evicting pods there would not remove what keeps this one off.")
 NEVER_PREEMPTS = _cause(None, "The pod's priority class does not let it evict others.")
+VICTIMS_CHOSEN = _cause(None, "The scheduler makes room for it on node {node}, by evicting pods of lower priority.")
 VICTIMS_LEAVING = _cause(None, "Pods have been evicted for it, and it waits for them to end.")

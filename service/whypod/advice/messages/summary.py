@@ -85,8 +85,9 @@ def _reasons(explanation: MessageExplanation) -> Iterator[Line]:
         yield from (Line(step, Style.DETAIL) for step in reason.steps[: 2 if parsed.cause is causes.TAINT else 1])
     if rest := ordered[_MOST_REASONS:]:
         yield Line(f"And {counted(len(rest), 'more reason')}.")
-    if any(reason.parsed.cause is causes.VICTIMS_LEAVING for reason in explanation.preemption):
-        yield Line(causes.VICTIMS_LEAVING.meaning)
+    evicting = (causes.VICTIMS_CHOSEN, causes.VICTIMS_LEAVING)
+    if eviction := next((reason for reason in explanation.preemption if reason.parsed.cause in evicting), None):
+        yield Line(_meaning(eviction))
     elif explanation.preemption:
         yield Line("The part about preemption only adds that no pods will be evicted to make room.")
     unknown = [reason.parsed.phrase for reason in explanation.preemption if reason.parsed.cause is causes.UNKNOWN]

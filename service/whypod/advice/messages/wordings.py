@@ -29,6 +29,7 @@ _COMMON_RESOURCE = wrapped_pattern("cpu", "memory", "pods", "ephemeral-storage")
 _SLOTS = {
     "value": rf"(?:{_NAME})?",
     "plugins": r"[\w\s]{1,200}",
+    "features": rf"{_LAST_NAME}(?:,\s?(?-i:[A-Z])\w{{0,80}}){{0,20}}",
     "times": NUMBER,
     # Nothing closes these, so they reach over a line break only when the list then goes on or ends.
     "resource": rf"{_COMMON_RESOURCE}(?![\w/-]|\.\w)|{_NAME}?(?=\n?(?:,|{FULL_STOP}))|[\w./-]{{0,320}}\w",
@@ -120,6 +121,7 @@ _PHRASES = (
     Phrase("node(s) didn't match service affinity", causes.POLICY),
     Phrase("node(s) didn't match scheduler-enforced node affinity", causes.POLICY),
     Phrase(reasons.NO_DEVICES, causes.DEVICES),
+    Phrase(reasons.INVALID_POOLS, causes.INVALID_POOLS, releases.DEVICE_POOLS_CHECKED_WHOLE),
     Phrase(reasons.DEVICE_CLASS_MISSING, causes.DEVICE_CLASS),
     Phrase(
         'waiting for dynamic resource controller to create the resourceclaim "{claim}"', causes.DEVICE_CLAIM_AWAITED
@@ -131,7 +133,12 @@ _PHRASES = (
     Phrase(reasons.DEVICES_ELSEWHERE, causes.DEVICES_ELSEWHERE),
     Phrase(reasons.DEVICE_CLAIM_FULL, causes.DEVICE_CLAIM_FULL),
     Phrase(reasons.DEVICE_ERROR, causes.DEVICE_ERROR),
-    Phrase("timed out trying to allocate devices", causes.DEVICES_TIMED_OUT),
+    Phrase(reasons.DEVICE_SEARCH_TIMED_OUT, causes.DEVICES_TIMED_OUT),
+    Phrase(
+        reasons.DEVICE_ERROR.format(error=f"node {{node}}: {reasons.DEVICE_SEARCH_TIMED_OUT}"),
+        causes.DEVICES_TIMED_OUT,
+        releases.DEVICE_TIMEOUT_ENDS_ATTEMPT,
+    ),
     Phrase('resourceclaim "{claim}" not found', causes.DEVICE_CLAIM_MISSING),
     Phrase('resourceclaim.resource.k8s.io "{claim}" not found', causes.DEVICE_CLAIM_MISSING),
     Phrase("waiting for resource driver", causes.DEVICE_DRIVER_AWAITED),
@@ -171,7 +178,12 @@ _PHRASES = (
     Phrase(reasons.CLAIM_IN_USE, causes.CLAIM_IN_USE, releases.CLAIM_IN_USE_REWORDED),
     Phrase(reasons.VOLUME_LIMIT, causes.VOLUME_LIMIT),
     Phrase(reasons.DRIVER_MISSING, causes.DRIVER_MISSING, releases.FEATURES_AND_DRIVERS_REPORTED),
-    Phrase(reasons.FEATURES, causes.FEATURES, releases.FEATURES_AND_DRIVERS_REPORTED),
+    Phrase(
+        reasons.FEATURES_NAMED,
+        causes.FEATURES,
+        releases.FEATURES_AND_DRIVERS_REPORTED & releases.FEATURES_HIDDEN.earlier,
+    ),
+    Phrase(reasons.FEATURES, causes.FEATURES, releases.FEATURES_HIDDEN),
     Phrase(reasons.CLAIM_MISSING, causes.CLAIM_MISSING),
     Phrase(reasons.CLAIM_DELETING, causes.CLAIM_DELETING),
     Phrase(reasons.CLAIM_AWAITED, causes.CLAIM_AWAITED),
@@ -206,6 +218,11 @@ _PHRASES = (
     Phrase("Preemption is not helpful for scheduling", causes.NOT_HELPFUL),
     Phrase("not eligible due to preemptionPolicy=Never", causes.NEVER_PREEMPTS),
     Phrase("not eligible due to a terminating pod on the nominated node", causes.VICTIMS_LEAVING),
+    Phrase(
+        "found a potential placement for pod on node {node}, preempting {total} victims",
+        causes.VICTIMS_CHOSEN,
+        releases.PREEMPTION_SUCCESS_REPORTED,
+    ),
 )
 
 # Some begin with another, so the one with more fixed words is tried first.

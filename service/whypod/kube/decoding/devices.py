@@ -8,11 +8,12 @@ from msgspec.structs import asdict, replace
 from whypod.core.errors import InvalidInputError
 from whypod.kube import devices
 from whypod.kube.base import Part
-from whypod.kube.decoding.common import ApiObject, Interner, Timestamp, checked, millis
+from whypod.kube.decoding.common import ApiObject, Condition, Interner, Timestamp, checked, millis
 from whypod.kube.quantity import Quantity, Resources
 from whypod.kube.selectors import NodeSelector
 
 _EXTENDED_RESOURCE_CLAIM = "resource.kubernetes.io/extended-resource-claim"
+_LONGEST_MESSAGE = 1000
 
 
 class _ClassSpec(Part, frozen=True):
@@ -200,11 +201,46 @@ class _Results(Part, frozen=True):
 class _Allocation(Part, frozen=True):
     devices: _Results = _Results()
     node_selector: NodeSelector | None = None
+    allocation_timestamp: Timestamp | None = None
+
+
+class _DeviceStatus(Part, frozen=True):
+    driver: str = ""
+    pool: str = ""
+    device: str = ""
+    conditions: tuple[Condition, ...] | None = None
 
 
 class _ClaimStatus(Part, frozen=True):
     allocation: _Allocation | None = None
     reserved_for: tuple[devices.Consumer, ...] = ()
+    statuses: tuple[_DeviceStatus, ...] = msgspec.field(default=(), name="devices")
+
+    def to_allocation(self) -> devices.Allocation | None:
+        if self.allocation is None:
+            return None
+        results = tuple(map(self._with_conditions, self.allocation.devices.results))
+        has_timeout = any(each.binding_conditions for each in results)
+        allocated_at = millis(self.allocation.allocation_timestamp) if has_timeout else None
+        return devices.Allocation(results, self.allocation.node_selector, allocated_at)
+
+    def _with_conditions(self, result: devices.AllocatedDevice) -> devices.AllocatedDevice:
+        """Add the conditions that decide the binding. A driver's others may change often, and bear on no wait."""
+        checked(result.consumed_capacity, "status.allocation.devices.results.consumedCapacity")
+        deciding = result.binding_conditions and result.binding_conditions + result.binding_failure_conditions
+        reported = (each.conditions for each in self.statuses if (each.driver, each.pool, each.device) == result.id)
+        conditions = (
+            devices.DeviceCondition(
+                each.type,
+                each.status == "True",
+                each.reason,
+                each.message[:_LONGEST_MESSAGE],
+                millis(each.last_transition_time),
+            )
+            for each in next(reported, None) or ()
+            if each.type in deciding
+        )
+        return replace(result, conditions=tuple(conditions))
 
 
 class ResourceClaimObject(ApiObject, frozen=True):
@@ -212,13 +248,11 @@ class ResourceClaimObject(ApiObject, frozen=True):
     status: _ClaimStatus = _ClaimStatus()
 
     def to_fact(self, intern: Interner) -> devices.ResourceClaim:
-        allocation, controller = self.status.allocation, self.metadata.controller
-        for result in allocation.devices.results if allocation else ():
-            checked(result.consumed_capacity, "status.allocation.devices.results.consumedCapacity")
+        controller = self.metadata.controller
         return devices.ResourceClaim(
             **self.metadata.identity,
             spec=intern(_device_claim(self.spec)),
-            allocation=devices.Allocation(allocation.devices.results, allocation.node_selector) if allocation else None,
+            allocation=self.status.to_allocation(),
             reserved_for=self.status.reserved_for,
             owner_uid=controller.uid if controller else "",
             for_extended_resources=self.metadata.annotations.get(_EXTENDED_RESOURCE_CLAIM) == "true",

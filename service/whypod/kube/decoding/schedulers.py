@@ -5,13 +5,16 @@ Like kube-scheduler, it refuses a field that it does not know, since a misspelt 
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
+from datetime import timedelta
 from itertools import pairwise
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
+import durationpy
 import msgspec
 from msgspec import Meta
 
 from whypod.core.errors import InvalidInputError
+from whypod.core.time import SECOND, Millis
 from whypod.kube.base import Part
 from whypod.kube.decoding.common import ApiObject, Interner, reworded, without_nulls
 from whypod.kube.pods import NODE_NAME_FIELD
@@ -86,7 +89,7 @@ class _Configuration(Part, frozen=True):
 
 
 class _Args(Part, frozen=True):
-    _UNREAD = ("apiVersion", "kind")
+    _UNREAD: ClassVar[tuple[str, ...]] = ("apiVersion", "kind")
 
 
 class _NodeAffinityArgs(_Args, frozen=True):
@@ -171,6 +174,24 @@ class _PreemptionArgs(_Args, frozen=True):
             yield "minCandidateNodesAbsolute: it cannot be 0 when minCandidateNodesPercentage is"
 
 
+class _DynamicResourcesArgs(_Args, frozen=True):
+    _UNREAD = ("apiVersion", "kind", "filterTimeout")
+    binding_timeout: str = "10m"
+
+    @property
+    def timeout(self) -> Millis:
+        """The binding timeout, or 0 if it is no duration."""
+        try:
+            length: timedelta = durationpy.from_str(self.binding_timeout)
+        except (ValueError, OverflowError):
+            return 0
+        return length // timedelta(milliseconds=1)
+
+    def problems(self) -> Iterator[str]:
+        if self.timeout < SECOND:
+            yield "bindingTimeout: it must be a duration of at least 1s, such as 10m"
+
+
 def read_profiles(text: bytes) -> tuple[SchedulerProfile, ...]:
     """Read a KubeSchedulerConfiguration in YAML or JSON. An `InvalidInputError` names the field that is wrong."""
     documents = [each.value for each in read_yaml([text])]
@@ -214,6 +235,7 @@ def _profile(written: _Profile, config: _Configuration, path: str) -> SchedulerP
         percentage_of_nodes_to_score=config.percentage_of_nodes_to_score if percentage is None else percentage,
         min_candidate_nodes_percentage=preemption.min_candidate_nodes_percentage,
         min_candidate_nodes_absolute=preemption.min_candidate_nodes_absolute,
+        device_binding_timeout=args("DynamicResources", _DynamicResourcesArgs).timeout,
     )
 
 

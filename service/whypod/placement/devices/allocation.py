@@ -138,6 +138,12 @@ class Allocator:
             return None
         return [(self.options[o.column][0], self.candidates[o.column], int(device_rows[unit])) for o, unit in picks]
 
+    def served_requests(self, nodes: Mask) -> Iterator[tuple[list[int], set[tuple[int, str]]]]:
+        """Yield groups of these nodes, with the requests and alternatives that get devices there, by claim and name."""
+        for node_rows, _, outcome in self._outcomes(nodes):
+            columns = {pick.option.column for pick in outcome.picks or ()}
+            yield node_rows, {(self.options[each][0], self.candidates[each].name) for each in columns}
+
     @lazy
     def verdicts(self) -> Verdicts:
         results = Verdicts(list(self._errors_before_search()))
@@ -300,8 +306,22 @@ class Allocator:
 
     def _search_nodes(self, nodes: Mask, undecided: list[int]) -> dict[_Outcome, Mask]:
         """Search on these nodes, and group them by outcome, without the picks. Adds to the undecided ones."""
+        found: dict[_Outcome, Mask] = {}
+        for node_rows, device_rows, outcome in self._outcomes(nodes):
+            if outcome == _UNDECIDED:
+                undecided += node_rows
+                continue
+            error = outcome.error and outcome.error._replace(unit=int(device_rows[outcome.error.unit]))
+            # Errors of one option are reported together, by the first device.
+            same = next((each for each in found if error and each.error and each.error.option == error.option), None)
+            key = same or outcome._replace(picks=None, error=error)
+            found.setdefault(key, self.devices.nodes.nowhere())[node_rows] = True
+        return found
+
+    def _outcomes(self, nodes: Mask) -> Iterator[tuple[list[int], Indexes, _Outcome]]:
+        """Yield each group of these nodes that are alike, with the devices of the first and what the search finds."""
         if not has_any(nodes) or not self.candidates:
-            return {}
+            return
         devices = self.devices
         local = devices.by_node.compress(self._relevant.take(devices.by_node))
         starts = np.searchsorted(devices.node_rows[local], np.arange(len(nodes) + 1)).tolist()
@@ -311,7 +331,6 @@ class Allocator:
         for row in rows(nodes):
             own_devices = packed[starts[row] * width : starts[row + 1] * width]
             alike.setdefault((own_devices, *(reached[row] for reached, _ in shared)), []).append(row)
-        found: dict[_Outcome, Mask] = {}
         searched: dict[Hashable, _Outcome] = {}
         steps_left = _STEPS_FOR_ALL_NODES
         for node_rows in alike.values():
@@ -323,15 +342,7 @@ class Allocator:
                 searched[layout] = outcome
                 # One search that reaches its bound is most often the first of many.
                 steps_left -= spent if outcome != _UNDECIDED else _STEPS_FOR_ALL_NODES // 2
-            if outcome == _UNDECIDED:
-                undecided += node_rows
-                continue
-            error = outcome.error and outcome.error._replace(unit=int(device_rows[outcome.error.unit]))
-            # Errors of one option are reported together, by the first device.
-            same = next((each for each in found if error and each.error and each.error.option == error.option), None)
-            key = same or outcome._replace(picks=None, error=error)
-            found.setdefault(key, devices.nodes.nowhere())[node_rows] = True
-        return found
+            yield node_rows, device_rows, outcome
 
     def _layout(self, device_rows: Indexes) -> Hashable:
         """A key that is equal for two nodes if the search cannot tell their devices apart.
@@ -411,7 +422,7 @@ class Allocator:
     @lazy
     def _forgets_distinct_values(self) -> bool:
         """Whether the allocator's defect in `distinctAttribute` applies, which takes several devices of one request."""
-        return any(
+        return self._table.release in releases.DISTINCT_VALUES_FORGOTTEN and any(
             option.size != 1 and is_distinct for _, option in self.options for _, is_distinct in option.constraints
         )
 

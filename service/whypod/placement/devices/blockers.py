@@ -8,7 +8,7 @@ import numpy as np
 
 from whypod.core.lazy import lazy
 from whypod.kube.device_selectors import STRING_LITERAL, compile_selector, shortened
-from whypod.kube.devices import MOST_DEVICES_PER_CLAIM, DeviceId, DeviceTaint, ResourceClaim
+from whypod.kube.devices import MOST_DEVICES_PER_CLAIM, DeviceCondition, DeviceId, DeviceTaint, ResourceClaim
 from whypod.kube.pods import Pod
 from whypod.kube.quantity import describe_amount, thousandths
 from whypod.kube.visibility import HIDDEN_VALUE
@@ -21,7 +21,7 @@ from whypod.placement.state.columns import Mask, rows
 
 _MOST_NAMED = 3
 _ABOUT_THE_SORT = (DeviceStep.SELECTOR, DeviceStep.CAPACITY, DeviceStep.COUNT)
-_LONGEST_SELECTOR = 160
+_LONGEST_SELECTOR, _LONGEST_CONDITION_MESSAGE = 160, 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +47,9 @@ class DeviceClaimBlocker:
                 f": ResourceQuota {charge.quota.name} allows {hard} {charge.entry}, {used} in use, and it needs {cost}"
             )
         claim = self.claim.claim
+        allocation = claim.allocation if claim and self.problem is DeviceClaimProblem.BINDING_FAILED else None
+        if allocation and (device := allocation.failed_device) and device.failure:
+            return f": {device.id} has the condition {describe_condition(device.failure)}"
         if self.problem is not DeviceClaimProblem.ELSEWHERE or claim is None or claim.allocation is None:
             return ""
         where = str(claim.allocation.node_selector).replace("metadata.name=", "")
@@ -54,6 +57,13 @@ class DeviceClaimBlocker:
         return f" on {where}" + (
             f", and shared with {'pods' if claim.reserved_for[1:] else 'pod'} {users}" if users else ""
         )
+
+
+def describe_condition(condition: DeviceCondition) -> str:
+    """A condition's type, with the reason and the start of the message that its driver gives."""
+    message = " ".join(condition.message.split())[:_LONGEST_CONDITION_MESSAGE]
+    why = ": ".join(filter(None, (condition.reason, message and f'"{message}"')))
+    return f"{condition.type} ({why})" if why else condition.type
 
 
 @dataclass(frozen=True, slots=True)

@@ -154,8 +154,9 @@ class Candidates:
 
     @property
     def with_room(self) -> Mask:
-        """The devices that match and have capacity left, which is what `All` stands for."""
-        return self._capacity_checks[1]
+        """The devices that match and have capacity left. `All` stands for those, and from 1.37 for full ones too."""
+        large, with_room = self._capacity_checks
+        return large if self.wants_all and self.usage.table.release in releases.ALL_DEVICES_NEED_CAPACITY else with_room
 
     def untolerated(self, taints: tuple[DeviceTaint, ...]) -> list[DeviceTaint]:
         tolerations = self.exact.tolerations
@@ -177,7 +178,7 @@ class Candidates:
         """The devices that are left after each step."""
         class_size, usable, large = len(self.device_class.selectors), ~self._passed_over, self._capacity_checks[0]
         own = zip(self.exact.selectors, self._selected[class_size + 1 :], strict=True)
-        free = self.with_room & ~self.tainted & ~self.taken
+        free = self._capacity_checks[1] & ~self.tainted & ~self.taken
         return [
             DevicesLeft(DeviceStep.CLASS, self._selected[class_size]),
             DevicesLeft(DeviceStep.POOL, self._selected[class_size] & usable),

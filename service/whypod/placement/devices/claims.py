@@ -8,6 +8,7 @@ from enum import Enum
 from whypod.core.caches import cached
 from whypod.kube import releases
 from whypod.kube.devices import (
+    AllocatedDevice,
     DeviceClaim,
     DeviceClass,
     DeviceRequest,
@@ -39,6 +40,7 @@ class DeviceClaimProblem(Enum):
     CLASS_MISSING = "asks for a DeviceClass that does not exist"
     FULL = f"is reserved for {MOST_CONSUMERS} pods, which is the limit"
     ELSEWHERE = "is already allocated"
+    BINDING_FAILED = "has a device that its driver could not make ready"
     NOT_ALLOCATED = "is not allocated, and only the scheduler allocates claims, which a pod with a nodeName bypasses"
 
 
@@ -103,6 +105,26 @@ def supposed_name(pod: Pod, claim_name: str) -> str:
 def is_idle(claim: ResourceClaim, pod: Pod) -> bool:
     """Whether no other pod uses the claim, so that the scheduler may release its devices to place this pod."""
     return all(each.uid == pod.uid for each in claim.reserved_for)
+
+
+def extended_resource_claims_of(state: ClusterState, pod: Pod) -> list[ResourceClaim]:
+    """The claim that the scheduler has made for a pod's extended resources, which it does just before binding it."""
+    claims = state.catalog.all(ResourceClaim, pod.namespace) if extended_resources(state, pod.spec) else ()
+    return [each for each in claims if each.for_extended_resources and each.owner_uid == pod.uid]
+
+
+def unready_devices(state: ClusterState, pod: Pod) -> list[tuple[ResourceClaim, AllocatedDevice]]:
+    """The devices that are allocated for a pod, and whose binding conditions keep the scheduler from binding it."""
+    if not state.catalog.section("ResourceClaim") or pod.node_name or pod.spec.node_name:
+        return []
+    own = [each.claim for each in pod_device_claims(state, pod) if each.claim]
+    return [
+        (claim, device)
+        for claim in (*own, *extended_resource_claims_of(state, pod))
+        if claim.allocation and any(each.uid == pod.uid for each in claim.reserved_for)
+        for device in claim.allocation.devices
+        if device.awaited_conditions or device.failure
+    ]
 
 
 def exceeded_quota(state: ClusterState, namespace: str, new: Iterable[DeviceClaim]) -> QuotaCharge | None:

@@ -18,9 +18,10 @@ from whypod.kube.devices import (
     ResourceSlice,
 )
 from whypod.kube.pods import Pod, pin_to
+from whypod.kube.podspec import PodSpec
 from whypod.kube.selectors import NodeSelector, NodeSelectorTerm
 from whypod.placement.devices.allocation import Allocator
-from whypod.placement.devices.candidates import Candidates
+from whypod.placement.devices.candidates import Candidates, DeviceStep
 from whypod.placement.devices.claims import (
     PodDeviceClaim,
     extended_resource_claim,
@@ -32,7 +33,7 @@ from whypod.placement.devices.claims import (
 from whypod.placement.devices.table import DevicesOnNodes, DeviceTable, devices_on_nodes
 from whypod.placement.devices.usage import DeviceUsage, device_usage
 from whypod.placement.state.cluster_state import ClusterState
-from whypod.placement.state.columns import Mask, partition
+from whypod.placement.state.columns import Mask, Numbers, partition
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -71,6 +72,15 @@ def demands(state: ClusterState, pod: Pod, claims: Sequence[PodDeviceClaim]) -> 
 @cached(key=lambda devices, specs: (devices, msgspec.msgpack.encode(specs)), size=32)
 def _allocator(usage: DeviceUsage, devices: DevicesOnNodes, specs: list[DeviceClaim]) -> Allocator:
     return Allocator(devices, usage, specs)
+
+
+def class_devices(state: ClusterState, spec: PodSpec, resource: str) -> tuple[Numbers, Numbers]:
+    """For each node, how many devices it has of the class that provides a resource, and how many are in use."""
+    devices, claim = devices_on_nodes(state), extended_resource_claim(state, spec, [resource])
+    assert claim.spec
+    usage = device_usage(devices.table, state.catalog)
+    of_class = _allocator(usage, devices, [claim.spec]).candidates[0].left_after(DeviceStep.CLASS)
+    return devices.count(of_class), devices.count(of_class & usage.in_use)
 
 
 def claims_once_placed(state: ClusterState, pod: Pod, node_name: str) -> list[ResourceClaim]:

@@ -92,6 +92,7 @@ class Search:
         self._repeats_devices = release not in releases.DEVICES_TRIED_IN_ORDER
         self._confuses_subrequests = literally and release in releases.ALL_DEVICES_MISREAD_IN_SUBREQUESTS
         self._leaks_counters = literally and release in releases.DEVICE_COUNTERS_LEAKED
+        self._forgets_values = literally and release in releases.DISTINCT_VALUES_FORGOTTEN
         self._pays_once = release in releases.SHARED_DEVICES_USE_COUNTERS_ONCE
         self._counters_left = dict(counters_left)
         self._capacity_left = [unit.capacity_left for unit in units]
@@ -200,10 +201,10 @@ class Search:
         constraints = pick.option.constraints
         for position, (column, is_distinct) in enumerate(constraints):
             value, values = self._units[pick.unit].values[column], self._values.setdefault(column, [])
-            # For `distinctAttribute`, the allocator remembers only the last device of each request.
+            # For `distinctAttribute`, older allocators remember only the last device of each request.
             last_values = self._last_values.setdefault(column, {})
             if is_distinct:
-                breaks = bool(values) and value in (last_values.values() if self._literally else values)
+                breaks = bool(values) and value in (last_values.values() if self._forgets_values else values)
             else:
                 breaks = bool(values) and value != values[0]
             if breaks or value == MISSING:

@@ -1,7 +1,7 @@
 """The devices that a cluster's drivers publish, as columns. A device's row is its place in the allocator's order."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 from weakref import WeakValueDictionary
@@ -206,7 +206,7 @@ class DeviceTable(CacheOwner):
     def rows_tainted_by(self, rule: DeviceTaintRule) -> list[int]:
         wanted, selectors = rule.selector, list[DeviceSelector]()
         if wanted is None:
-            return list(range(len(self)))
+            return [] if self.release in releases.TAINT_RULES_NEED_SELECTOR else list(range(len(self)))
         if wanted.device_class_name:
             if wanted.device_class_name not in self.classes:
                 return []
@@ -250,17 +250,25 @@ def _amount(quantity: Quantity) -> int:
     return min(thousandths(quantity), _LARGEST_COUNTER)
 
 
-def _pools(catalog: Catalog, release: Release) -> Iterator[list[ResourceSlice]]:
-    """Yield the slices of each pool's newest generation. Older releases look only at those that reach the node."""
+def _pools(catalog: Catalog, release: Release) -> list[list[ResourceSlice]]:
+    """Return the slices of each pool's newest generation. Older releases look only at those that reach the node."""
     is_whole = release in releases.DEVICE_POOLS_CHECKED_WHOLE
 
     def pool_of(each: ResourceSlice) -> Hashable:
         return each.driver, each.pool, is_whole or each.access
 
     ordered = sorted(catalog.all(ResourceSlice), key=lambda each: (each.driver, each.pool, each.name))
+    pools = []
     for slices in grouped(ordered, pool_of).values():
         newest = max(each.generation for each in slices)
-        yield [each for each in slices if each.generation == newest]
+        pools.append([each for each in slices if each.generation == newest])
+        if release in releases.BINDING_SLICES_TRIED_LAST:
+            pools[-1].sort(key=_has_binding_conditions)
+    return sorted(pools, key=lambda pool: any(map(_has_binding_conditions, pool)))
+
+
+def _has_binding_conditions(resource_slice: ResourceSlice) -> bool:
+    return any(device.binding_conditions for device in resource_slice.devices)
 
 
 def _faults(pool: list[ResourceSlice], own_rows: range) -> list[PoolFault]:
@@ -330,6 +338,14 @@ class DevicesOnNodes:
     def faults(self) -> list[tuple[PoolFault, Mask]]:
         """The faulty pools, each with the nodes that it reaches."""
         return [(each, np.logical_or.reduce(list(map(self.reached, each.accesses)))) for each in self.table.faults]
+
+    @lazy
+    def with_invalid_pool(self) -> Mask:
+        """The nodes that a pool reaches which is invalid. An incomplete one is not looked at that closely."""
+        incomplete = {(each.driver, each.pool) for each in self.table.faults if not each.is_invalid}
+        invalid = (nodes for each, nodes in self.faults if (each.driver, each.pool) not in incomplete)
+        mask: Mask = np.logical_or.reduce([self.nodes.nowhere(), *invalid])
+        return mask
 
 
 _TABLES: WeakValueDictionary[Hashable, DeviceTable] = WeakValueDictionary()

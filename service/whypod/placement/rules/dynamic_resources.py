@@ -50,6 +50,8 @@ def check(filter_input: FilterInput) -> Iterator[Rejection | Unchecked]:
         if claim.claim and (allocation := claim.claim.allocation):
             elsewhere = ~state.nodes.matching(allocation.node_selector)
             yield _claim_rejection(DeviceClaimBlocker(claim, DeviceClaimProblem.ELSEWHERE), elsewhere)
+            if allocation.failed_device:
+                yield _claim_rejection(DeviceClaimBlocker(claim, DeviceClaimProblem.BINDING_FAILED), ~elsewhere)
 
 
 def _known_claims(filter_input: FilterInput) -> tuple[list[PodDeviceClaim], list[Unchecked]]:
@@ -113,6 +115,7 @@ def _claim_rejection(blocker: DeviceClaimBlocker, nodes: Mask) -> Rejection:
     claim, is_elsewhere = blocker.claim, blocker.problem is DeviceClaimProblem.ELSEWHERE
     reason = {
         DeviceClaimProblem.ELSEWHERE: reasons.DEVICES_ELSEWHERE,
+        DeviceClaimProblem.BINDING_FAILED: reasons.DEVICES_ELSEWHERE,
         DeviceClaimProblem.FULL: reasons.DEVICE_CLAIM_FULL,
     }.get(blocker.problem, reasons.NEVER_TRIED)
     if blocker.missing_class:
@@ -126,7 +129,7 @@ def _claim_rejection(blocker: DeviceClaimBlocker, nodes: Mask) -> Rejection:
         reason,
         lambda _: blocker,
         selects_nodes=is_elsewhere,
-        in_prefilter=not is_elsewhere,
+        in_prefilter=reason != reasons.DEVICES_ELSEWHERE,
     )
 
 

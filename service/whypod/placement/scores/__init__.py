@@ -9,7 +9,14 @@ import numpy as np
 from whypod.kube.schedulers import SchedulerProfile
 from whypod.placement.evaluation import Evaluation
 from whypod.placement.filters import FilterInput
-from whypod.placement.scores import inter_pod_affinity, node_preferences, resources, storage_capacity, topology_spread
+from whypod.placement.scores import (
+    device_alternatives,
+    inter_pod_affinity,
+    node_preferences,
+    resources,
+    storage_capacity,
+    topology_spread,
+)
 from whypod.placement.state.columns import Indexes, Mask, Numbers
 
 Scorer = Callable[[FilterInput, Mask], Numbers | None]
@@ -22,6 +29,7 @@ PLUGINS: dict[str, tuple[int, Scorer]] = {
     "VolumeBinding": (1, storage_capacity.score),
     "PodTopologySpread": (2, topology_spread.score),
     "InterPodAffinity": (2, inter_pod_affinity.score),
+    "DynamicResources": (2, device_alternatives.score),
     "NodeResourcesBalancedAllocation": (1, resources.balanced_allocation),
     "ImageLocality": (1, node_preferences.image_locality),
 }

@@ -15,7 +15,7 @@ def taint_toleration(filter_input: FilterInput, feasible: Mask) -> Numbers:
     """Score a node higher the fewer untolerated PreferNoSchedule taints it has."""
     lists, tolerated = filter_input.nodes.taint_lists, filter_input.nodes.tolerated(filter_input.spec.tolerations)
     counts = [sum(not t.is_hard and t not in tolerated for t in taints) for taints in lists.values]
-    return 100 - _share_of_highest(np.array(counts, np.int64)[lists.codes], feasible)
+    return 100 - share_of_highest(np.array(counts, np.int64)[lists.codes], feasible)
 
 
 def node_affinity(filter_input: FilterInput, feasible: Mask) -> Numbers | None:
@@ -25,10 +25,10 @@ def node_affinity(filter_input: FilterInput, feasible: Mask) -> Numbers | None:
     weights = np.zeros(len(filter_input.nodes), np.int64)
     for term in preferred:
         weights += term.weight * filter_input.nodes.matching_term(term.preference)
-    return _share_of_highest(weights, feasible)
+    return share_of_highest(weights, feasible)
 
 
-def _share_of_highest(values: Numbers, feasible: Mask) -> Numbers:
+def share_of_highest(values: Numbers, feasible: Mask) -> Numbers:
     return 100 * values // max(int(values[feasible].max()), 1)
 
 
@@ -46,7 +46,8 @@ def image_locality(filter_input: FilterInput, feasible: Mask) -> Numbers:
         wanted = image_id(_with_tag(image))
         start, end = np.searchsorted(ids, wanted, "left"), np.searchsorted(ids, wanted, "right")
         total[node_rows[start:end]] += (sizes[start:end] * ((end - start) / node_count)).astype(np.int64)
-    largest = _LARGEST_PER_CONTAINER * max(len(images), 1)
+    counted = images if filter_input.release in releases.IMAGE_VOLUMES_COUNTED else containers
+    largest = _LARGEST_PER_CONTAINER * max(len(counted), 1)
     above_smallest: Numbers = np.clip(total, _SMALLEST_THAT_COUNTS, largest) - _SMALLEST_THAT_COUNTS
     return 100 * above_smallest // (largest - _SMALLEST_THAT_COUNTS)
 

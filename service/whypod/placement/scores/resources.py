@@ -9,6 +9,8 @@ from msgspec.structs import replace
 from whypod.kube import releases
 from whypod.kube.podspec import ResourceRequirements
 from whypod.kube.schedulers import CPU_AND_MEMORY, ResourceWeight, ScoringStrategy, ShapePoint
+from whypod.placement.devices.claims import extended_resources
+from whypod.placement.devices.demands import class_devices
 from whypod.placement.filters import FilterInput
 from whypod.placement.requests import ASSUMED_REQUESTS, pod_requests
 from whypod.placement.state.columns import Mask, Numbers
@@ -25,8 +27,7 @@ def fit(filter_input: FilterInput, feasible: Mask) -> Numbers:
     has_shape = strategy.type == "RequestedToCapacityRatio"
     total, weights = np.zeros((2, len(filter_input.nodes)), np.int64)
     for resource, weight in _scored(strategy.resources, requests):
-        allocatable = filter_input.nodes.allocatable(resource)
-        used = filter_input.state.pods.used(resource, for_scoring=resource in ASSUMED_REQUESTS)
+        allocatable, used = _size_and_use(filter_input, resource, for_scoring=resource in ASSUMED_REQUESTS)
         scores = fullness_scores(strategy, used + requests.get(resource, 0), allocatable)
         counted = weight * ((allocatable > 0) & (scores > 0) if has_shape else allocatable > 0)
         total += scores * counted
@@ -74,8 +75,8 @@ def _balance(filter_input: FilterInput, resources: list[str], requests: dict[str
     shares = np.zeros((len(resources), len(filter_input.nodes)))
     offered = np.zeros(shares.shape, np.bool_)
     for row, resource in enumerate(resources):
-        allocatable = filter_input.nodes.allocatable(resource)
-        used = filter_input.state.pods.used(resource) + requests.get(resource, 0)
+        allocatable, used = _size_and_use(filter_input, resource)
+        used = used + requests.get(resource, 0)
         offered[row] = allocatable > 0
         shares[row] = np.minimum(used / np.maximum(allocatable, 1), 1) * offered[row]
     count = np.maximum(offered.sum(axis=0), 1)
@@ -84,6 +85,17 @@ def _balance(filter_input: FilterInput, resources: list[str], requests: dict[str
     of_more = np.sqrt(((shares - shares.sum(axis=0) / count) ** 2 * offered).sum(axis=0) / count)
     scores: Numbers = ((1 - np.where(count == 2, of_two, of_more)) * 100).astype(np.int64)
     return scores
+
+
+def _size_and_use(filter_input: FilterInput, resource: str, *, for_scoring: bool = False) -> tuple[Numbers, Numbers]:
+    """Return how much of a resource each node has, and how much is in use. For a DeviceClass, that is its devices."""
+    state, spec = filter_input.state, filter_input.spec
+    allocatable, used = state.nodes.allocatable(resource), state.pods.used(resource, for_scoring=for_scoring)
+    may_be_devices = resource not in _ALWAYS_SCORED and state.release in releases.CLASS_DEVICES_SCORED
+    if not may_be_devices or (from_class := extended_resources(state, spec).get(resource)) is None:
+        return allocatable, used
+    published, allocated = class_devices(state, spec, resource)
+    return np.where(from_class, published, allocatable), np.where(from_class, allocated, used)
 
 
 def _scored(resources: tuple[ResourceWeight, ...], requests: dict[str, int]) -> Iterator[tuple[str, int]]:

@@ -10,8 +10,9 @@ import sqlalchemy as sa
 
 from whypod.core.time import Millis
 from whypod.history.spans import EndReason, NodeState
+from whypod.kube import releases
 from whypod.kube.base import Fact
-from whypod.kube.cluster import SKIPPED, ClusterInfo
+from whypod.kube.cluster import SKIPPED, ClusterInfo, parse_release
 from whypod.kube.device_selectors import UnsupportedSelectorError, compile_selector
 from whypod.kube.devices import Device, DeviceClass, DeviceTaintRule, DeviceTaintSelector, ResourceSlice
 from whypod.store.codec.contents import Contents
@@ -68,10 +69,17 @@ class DeviceTaintWriter:
     """Brings the spans up to date with one snapshot's changes. `info` is what was stored before that snapshot."""
 
     def __init__(
-        self, batch: Batch, info: ClusterInfo, watched_until: Millis | None, nodes: Mapping[str, NodePlace]
+        self,
+        batch: Batch,
+        info: ClusterInfo,
+        version: str,
+        watched_until: Millis | None,
+        nodes: Mapping[str, NodePlace],
     ) -> None:
         self._batch = batch
         self._nodes = dict(nodes)
+        release = parse_release(version or info.version)
+        self._needs_selectors = release is not None and release in releases.TAINT_RULES_NEED_SELECTOR
         self._known_until = {kind: _known_until(info, kind, watched_until) for kind in (_SLICE, _RULE)}
         self._slices: defaultdict[_Pool, dict[str, ResourceSlice]] = defaultdict(dict)
         self._rules: dict[str, DeviceTaintRule] = {}
@@ -141,7 +149,7 @@ class DeviceTaintWriter:
     def _selects(self, rule: DeviceTaintRule, driver: str, device: Device) -> bool:
         """Whether a rule that selects a device's pool selects the device too."""
         wanted = rule.selector or _EVERY_DEVICE
-        if wanted.device not in ("", device.name):
+        if wanted.device not in ("", device.name) or (rule.selector is None and self._needs_selectors):
             return False
         selectors = wanted.selectors
         if wanted.device_class_name:

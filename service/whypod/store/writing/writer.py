@@ -100,7 +100,7 @@ class ClusterWriter:
 
         with Batch(self._lease, head) as batch:
             watched_until = _watched_until(batch, snapshot)
-            counts = _record_facts(batch, observed, self._pool_labels, watched_until)
+            counts = _record_facts(batch, observed, self._pool_labels, watched_until, snapshot.version)
             info_changed = _record_info(batch, snapshot, at if head.sequence else first_at, self._interval is None)
             changed = info_changed or any(each.has_changes for each in counts.values())
             was_unwatched = self._interval is not None and not snapshot.continuous
@@ -169,7 +169,11 @@ def _watched_until(batch: Batch, snapshot: Snapshot) -> Millis | None:
 
 
 def _record_facts(
-    batch: Batch, observed: dict[str, KindObservations], pool_labels: Sequence[str], watched_until: Millis | None
+    batch: Batch,
+    observed: dict[str, KindObservations],
+    pool_labels: Sequence[str],
+    watched_until: Millis | None,
+    version: str,
 ) -> dict[str, Counts]:
     owners = Owners(batch)
     counts = {}
@@ -190,7 +194,7 @@ def _record_facts(
         elif kind != _POD:
             counts[kind] = seen.record_in(FactWriter(batch, kind), batch)
     if device_changes:
-        DeviceTaintWriter(batch, _stored_info(batch)[1], watched_until, nodes).write(device_changes)
+        DeviceTaintWriter(batch, _stored_info(batch)[1], version, watched_until, nodes).write(device_changes)
     # Pods come last, when their owners are known.
     owners.reassign_stored_pods()
     if _POD in observed:

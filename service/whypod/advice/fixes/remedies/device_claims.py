@@ -137,6 +137,9 @@ def edits(blocked: BlockerOnNodes, blocker: DeviceClaimBlocker) -> Iterator[Edit
         )
     elif blocker.problem is DeviceClaimProblem.ELSEWHERE or blocker.problem is DeviceClaimProblem.FULL:
         return
+    elif blocker.problem is DeviceClaimProblem.BINDING_FAILED:
+        action = f"repair that device, or stop the other pods that use {claim}, so that it is allocated again"
+        yield served_by_hand(claim, action)
     elif claim.template_name:
         action = "create the pod again, so that it gets a new claim"
         yield Edit(action=action, risk=Risk.LOW, needs_new_pod=True, effect=with_claims_renewed)

@@ -38,9 +38,14 @@ SCHEDULER = Vocabulary(
             _GANG,
         ),
         *says(
-            ["device binding timeout", "claim {claim} binding timeout"],
+            ["device binding timeout: {rest}", "device binding timeout", "claim {claim} binding timeout"],
             "A device that was allocated did not become ready in time, so the pod is scheduled again.",
             "See the devices' conditions, and the driver's controller: kubectl describe resourceclaims",
+        ),
+        *says(
+            ["device binding failed: claim={claim}, {rest}", "claim {claim} binding failed: {rest}"],
+            "The driver could not make a device of claim {claim} ready ({rest}), so the pod is scheduled again.",
+            "Correct what that error names. The log of the driver's controller has more.",
         ),
         *says(
             "waiting for binding conditions for device on node {node}",

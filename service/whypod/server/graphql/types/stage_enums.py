@@ -13,7 +13,7 @@ described_enum(
     REFUSED="The API server refuses to create the pods.",
     GATED="The pods exist, and the scheduler does not look at them yet.",
     SCHEDULING="The scheduler has not found a node for the pods.",
-    AWAITING_CAPACITY="An autoscaler or preemption is making room for the pods, or a volume is being provisioned.",
+    AWAITING_CAPACITY="An autoscaler or preemption is making room for the pods, or a volume or device is not ready.",
     STARTING="The pods are on nodes and their containers have not started, or the kubelet keeps refusing them.",
 )
 

@@ -16,6 +16,7 @@ from whypod.history.stages import Stage, StageFilter
 from whypod.history.waits import CauseCode, WaitFilter
 from whypod.kube.moments import parse_duration
 from whypod.kube.workloads import WorkloadKey
+from whypod.placement.devices.claims import unready_devices
 from whypod.questions.pending import shown_status
 from whypod.server.web.matrix import Matrix
 from whypod.server.web.page_request import PageRequest
@@ -51,11 +52,11 @@ def explained(explanation: Explanation | None, page_request: PageRequest) -> dic
 
 
 def _stage(explanation: Explanation) -> Stage | None:
-    """The stage of a pod that is starting or awaits a volume, or of a workload whose pods do not exist."""
+    """The stage of a pod that is starting or awaits a volume or a device, or of a workload whose pods do not exist."""
     pod, status = explanation.review.pod, status_without_waiting_pod(explanation.review)
     if status and status.hold:
         return status.hold.stage
-    if awaited_driver(explanation.review):
+    if awaited_driver(explanation.review) or unready_devices(explanation.review.state, pod):
         return Stage.AWAITING_CAPACITY
     return Stage.STARTING if pod.node_name and not pod.running else None
 

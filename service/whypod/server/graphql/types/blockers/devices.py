@@ -21,6 +21,7 @@ described_enum(
     CLASS_MISSING="The claim asks for a DeviceClass that does not exist.",
     FULL="The claim is reserved for as many pods as one claim can be.",
     ELSEWHERE="The claim is allocated, and its devices cannot be used on the node.",
+    BINDING_FAILED="One of the claim's devices has a binding failure condition, and other pods keep it allocated.",
     NOT_ALLOCATED="The pod names its node, so no scheduler allocates the claim.",
 )
 described_enum(
