@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
+from whypod.advice.autoscaling.startup_taints import with_startup_taints
+from whypod.advice.context import AdviceContext
 from whypod.advice.taint_catalogue import (
     TRANSIENT_CATEGORIES,
     WELL_KNOWN,
@@ -14,6 +16,7 @@ from whypod.advice.taint_catalogue import (
 )
 from whypod.core.caches import cached
 from whypod.core.errors import InvalidInputError
+from whypod.core.time import Millis
 from whypod.kube.admission.opt_in import OPENSHIFT, OptIn
 from whypod.kube.base import Fact
 from whypod.kube.decoding.common import checked
@@ -65,6 +68,18 @@ def configured_facts(settings: Settings) -> dict[str, tuple[Fact, ...]]:
                 raise InvalidInputError(f"Bad setting {setting}: {cluster.scheduler_config}: {error}") from None
             facts[name] = (SchedulerConfiguration(uid="settings", name="settings", profiles=profiles),)
     return facts
+
+
+def settings_context(settings: Settings, cluster: str, state: ClusterState, moment: Millis) -> AdviceContext:
+    """The context for work outside a request, which has no scope and reads no history."""
+    return AdviceContext(
+        cluster_name=cluster,
+        moment=moment,
+        pool_labels=pool_labels(settings),
+        pool_templates=pool_templates(settings, cluster),
+        opt_in=opt_in(settings.cluster(cluster), state),
+        taints=with_startup_taints(taint_catalogue(settings), state),
+    )
 
 
 def opt_in(settings: ClusterSettings, state: ClusterState) -> OptIn:

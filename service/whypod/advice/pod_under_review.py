@@ -42,7 +42,7 @@ class PodUnderReview(CacheOwner):
     """Why `admit_pod` refuses a hypothetical pod, or empty. `advice.refusals` adds Pod Security and quotas."""
     caveats: tuple[Unchecked, ...] = ()
     excluded_pods: tuple[Pod, ...] = ()
-    """A DaemonSet's present pods, which were taken out of `state`."""
+    """The workload's present pods, if any were taken out of `state`, as a DaemonSet's are."""
     replaces: str = ""
     """The name of the pod whose place a hypothetical one would take."""
     from_manifest: Pod | Workload | None = None

@@ -191,7 +191,7 @@ class _DaemonSet(Controller):
         workload = applied.workload
         assert workload
         assert workload.template
-        self._surges = workload.strategy.max_surge not in (None, 0, "0%")
+        self._surges = surge_needed(workload, 1) > 0
         rows = np.flatnonzero(daemon_set_nodes(state.nodes, workload.template).wanted).tolist()
         served = {pod.node_name for pod in self.old.values()}
         self._nodes = sorted((state.nodes[row].name for row in rows), key=served.__contains__)
@@ -205,6 +205,12 @@ class _DaemonSet(Controller):
         return self._renamed(replace(self.applied.first.pod, pinned_node=self._nodes[len(self.new)]))
 
 
+_CONTROLLERS_BY_STRATEGY: dict[str, type[Controller]] = {
+    "BlueGreen": _BlueGreen,
+    **dict.fromkeys(("RollingUpdate", "Rolling", "Canary"), _RollingDeployment),
+}
+
+
 def _controller_type(applied: Applied) -> type[Controller]:
     workload = applied.workload
     if workload is None:
@@ -215,8 +221,17 @@ def _controller_type(applied: Applied) -> type[Controller]:
         return _Paused
     if workload.kind == "DaemonSet":
         return _DaemonSet
-    by_strategy = {"BlueGreen": _BlueGreen} | dict.fromkeys(("RollingUpdate", "Rolling", "Canary"), _RollingDeployment)
-    return by_strategy.get(workload.strategy.type, Controller) if applied.old_pods else Controller
+    return _CONTROLLERS_BY_STRATEGY.get(workload.strategy.type, Controller) if applied.old_pods else Controller
+
+
+def surge_needed(workload: Workload, replicas: int) -> int:
+    """How many new pods must run beside all the old ones before a rollout removes any. A DaemonSet's are per node."""
+    strategy = workload.strategy
+    if workload.kind == "DaemonSet":
+        return int(strategy.type != "OnDelete" and strategy.max_surge not in (None, 0, "0%"))
+    if workload.kind == "StatefulSet" or strategy.type not in _CONTROLLERS_BY_STRATEGY:
+        return 0
+    return replicas if strategy.type == "BlueGreen" else int(not rolling_bounds(strategy, replicas)[1])
 
 
 class Rollouts:

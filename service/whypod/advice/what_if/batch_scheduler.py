@@ -141,10 +141,13 @@ class BatchScheduler:
         """The nodes whose taints, cordon and labels allow the pod."""
         return self._constraints_of(pod).allowed
 
-    def nodes_with_room(self, pod: Pod) -> Mask | None:
-        """The nodes that would take one more such pod now. None if more than `allowed` and free room decide that."""
-        needs = self._needs_of(pod)
-        return self._with_room(pod, needs) if needs.only_room else None
+    def needs_only_room(self, pod: Pod) -> bool:
+        """Whether the pod fits on exactly the `nodes_with_room`, since no other rule applies to it."""
+        return self._needs_of(pod).only_room
+
+    def nodes_with_room(self, pod: Pod) -> Mask:
+        """The `allowed` nodes whose free resources hold one more such pod."""
+        return self._with_room(pod, self._needs_of(pod))
 
     def surely_fits_again(self, pod: Pod) -> bool:
         """Whether a placed pod would surely find a node after the whole queue. False leaves that open."""
@@ -220,7 +223,7 @@ class BatchScheduler:
         key = id(pod.spec), id(pod.labels), pod.namespace, pod.owner
         if key not in self._needs:
             requests = {name: asked for name, asked in pod_requests(pod.spec, self._base.release).items() if asked}
-            checked, only_room = checked_requests(FilterInput.of(self._base, pod)), self._needs_only_room(pod)
+            checked, only_room = checked_requests(FilterInput.of(self._base, pod)), self._is_free_of_other_rules(pod)
             self._needs[key] = _Needs(
                 self._constraints_of(pod),
                 {"pods": 1} | requests,
@@ -230,7 +233,7 @@ class BatchScheduler:
             )
         return self._needs[key]
 
-    def _needs_only_room(self, pod: Pod) -> bool:
+    def _is_free_of_other_rules(self, pod: Pod) -> bool:
         return not (
             applying_rules(self._base, pod) & _OTHER_RULES
             or any(

@@ -1,0 +1,130 @@
+"""What no control plane here can stage: autoscalers, and the cases that are left out as noise."""
+
+import pytest
+
+from tests.advice.risks.helpers import advice_by_risk, disk, rolling, running
+from tests.support.autoscalers import (
+    autoscaler_status,
+    karpenter_node,
+    machine_node,
+    machine_set,
+    node_group,
+    node_pool,
+)
+from tests.support.objects import api_object, deployment, node, pod, requirement, state, workload
+from whypod.advice.risks.assessor import missing_kinds
+from whypod.kube.cluster import ClusterInfo
+from whypod.kube.nodes import ZONE_LABEL
+
+WEB = {"role": "web"}
+ELSEWHERE = node("elsewhere", zone="b")
+
+
+def risks(*objects):
+    return {(name, kind.name) for name, kind in advice_by_risk(state(*objects))}
+
+
+def web(*node_names, **options):
+    return running(rolling(deployment("web", replicas=len(node_names), nodeSelector=WEB, **options)), *node_names)
+
+
+@pytest.mark.parametrize(
+    ("pool", "expected"),
+    [
+        ({}, set()),
+        # The lost node frees its part of the limit. A rollout loses none.
+        ({"limits": {"cpu": "4"}, "used": {"cpu": "4"}}, {"ROLLOUT_DEADLOCK"}),
+        ({"taints": ["other:NoSchedule"]}, {"ROLLOUT_DEADLOCK", "NODE_LOSS"}),
+    ],
+)
+def test_a_node_that_karpenter_would_bring_is_a_place(pool, expected):
+    cluster = [node_pool("web", labels=WEB, **pool), karpenter_node("a", "web", labels=WEB, zone="a"), ELSEWHERE]
+    assert {kind for _, kind in risks(*cluster, *web("a", cpu="3"))} == expected
+
+
+@pytest.mark.parametrize(("zones", "expected"), [(["a"], {("web", "ZONE_LOSS")}), (["a", "b"], set())])
+def test_karpenter_makes_up_for_a_zone_only_if_it_may_use_another(zones, expected):
+    pool = node_pool("web", requirement(ZONE_LABEL, "In", *zones), labels=WEB)
+    assert risks(pool, karpenter_node("a", "web", labels=WEB, zone="a"), ELSEWHERE, *web("a")) == expected
+
+
+def test_a_machine_set_replaces_its_node_but_stays_in_its_zone():
+    cluster = [machine_set("web", 1, labels=WEB), machine_node("a", "web", labels=WEB, zone="a"), ELSEWHERE]
+    assert risks(*cluster, *web("a")) == {("web", "ZONE_LOSS")}
+
+
+@pytest.mark.parametrize(("max_size", "expected"), [(2, {("web", "ROLLOUT_DEADLOCK")}), (3, set())])
+def test_a_node_group_at_its_maximum_gives_no_room_to_surge(max_size, expected):
+    nodes = [node(zone, labels=WEB | {"eks.amazonaws.com/nodegroup": "web"}, zone=zone) for zone in "ab"]
+    status = autoscaler_status(node_group("web", 2, max_size=max_size))
+    assert risks(status, *nodes, *web("a", "b", cpu="3")) == expected
+
+
+def test_a_taint_put_on_by_hand_strands_nothing_if_new_nodes_come_without_it():
+    tainted = karpenter_node("a", "web", labels=WEB, taints=["by-hand:NoSchedule"])
+    assert risks(tainted, *web("a")) == {("web", "STRANDED")}
+    assert risks(tainted, node_pool("web", labels=WEB), *web("a")) == set()
+
+
+def test_no_new_node_reaches_a_local_volume():
+    cluster = [node_pool("web", labels=WEB), karpenter_node("a", "web", labels=WEB), ELSEWHERE]
+    database = running(workload("StatefulSet", "db", claims=["data"]), "a")
+    assert risks(*cluster, *disk("data", "kubernetes.io/hostname", "a"), *database) == {("db", "NODE_LOSS")}
+
+
+def test_a_node_that_has_lost_the_label_of_a_volume_strands_its_pod():
+    database = running(workload("StatefulSet", "db", claims=["data"]), "a")
+    assert risks(node("a"), ELSEWHERE, *disk("data", "rack", "1"), *database) == {("db", "STRANDED")}
+
+
+def test_only_the_pods_without_a_place_count_as_stranded():
+    nodes = [node("a", labels=WEB, taints=["x:NoSchedule"]), node("b", labels=WEB)]
+    [advice] = advice_by_risk(state(*nodes, *web("a", "b", cpu="3"))).values()
+    assert advice.cause.startswith("1 of its 2 pods runs, but could not be scheduled again.")
+
+
+def test_jobs_daemons_and_bare_pods_are_left_out():
+    others = [*running(workload("Job", "once"), "a"), *running(workload("DaemonSet", "agent"), "a"), pod("p", on="a")]
+    assert risks(node("a", taints=["x:NoSchedule"]), *others) == set()
+
+
+def test_the_only_node_and_the_only_zone_of_a_cluster_are_no_news():
+    assert risks(node("a", labels=WEB, zone="a"), *web("a")) == set()
+    assert risks(node("a", labels=WEB, zone="a"), node("b", labels=WEB, zone="a"), *web("a")) == set()
+
+
+def test_the_room_of_a_terminating_pod_counts_as_free():
+    nodes = [node(name, labels=WEB) for name in "ab"]
+    leaving = pod("old", on="b", cpu="3", metadata={"deletionTimestamp": "2026-03-01T12:00:00Z"})
+    assert risks(*nodes, *web("a", cpu="3"), leaving) == set()
+    assert len(risks(*nodes, *web("a", cpu="3"), pod("old", on="b", cpu="3"))) == 2
+
+
+def test_a_template_that_names_its_node_depends_on_it():
+    pinned = running(rolling(deployment("web", nodeName="a")), "a")
+    [advice] = advice_by_risk(state(node("a"), node("b"), *pinned)).values()
+    assert advice.cause.endswith("Its template names that node.")
+
+
+def test_the_fix_for_a_single_replica_warns_of_its_downtime_and_respects_helm():
+    objects = web("a", cpu="3")
+    objects[0]["metadata"] |= {
+        "labels": {"app.kubernetes.io/managed-by": "Helm"},
+        "annotations": {"meta.helm.sh/release-name": "web"},
+    }
+    [advice] = advice_by_risk(state(node("a", labels=WEB), *objects)).values()
+    assert "since Helm would undo a patch. Its only pod is then down" in advice.fix.description
+    assert advice.fix.commands == ()
+
+
+def test_a_quota_that_was_lowered_below_the_running_pods_stops_any_strategy():
+    quota = api_object("ResourceQuota", "pods", spec={"hard": {"pods": "1"}})
+    objects = running(rolling(deployment("web", replicas=3), unavailable=1), "a", "a", "a")
+    [advice] = advice_by_risk(state(node("a"), quota, *objects)).values()
+    assert advice.fix.description == "Raise the quota, or lower its pods' requests."
+
+
+def test_an_assessment_says_what_it_lacked():
+    assert missing_kinds(ClusterInfo(known_kinds=("Deployment", "Node", "Pod"))) == ()
+    partial = ClusterInfo(known_kinds=("Node", "Pod"), unreadable={"ResourceQuota": "forbidden"})
+    assert missing_kinds(partial) == ("Deployment", "ResourceQuota")
