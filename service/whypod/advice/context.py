@@ -9,6 +9,7 @@ from whypod.advice.taint_catalogue import TaintCatalogue
 from whypod.advice.text.phrases import clock_time, sentence
 from whypod.core.time import Millis
 from whypod.kube.admission.opt_in import NO_OPT_IN, OptIn
+from whypod.kube.audit import Actor
 from whypod.kube.base import Fact
 from whypod.kube.cluster import ClusterInfo
 from whypod.kube.nodes import POOL_LABELS, Node
@@ -32,6 +33,7 @@ class TaintAddition:
     """The last moment at which the node is known to have been without it."""
     at: Millis
     manager: str | None
+    actor: Actor | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +54,7 @@ class LabelChange:
     at: Millis
     manager: str | None
     not_before: Millis
+    actor: Actor | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +65,7 @@ class NodeRemoval:
     pool: str | None
     at: Millis
     not_before: Millis
+    actor: Actor | None = None
 
 
 @dataclass(frozen=True, slots=True)

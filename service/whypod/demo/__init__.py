@@ -16,4 +16,5 @@ def load_sample_fleet(store: Store, now: Millis) -> None:
         with store.writer(cluster.name, interval=_INTERVAL) as writer:
             for snapshot in to_snapshots(cluster):
                 writer.commit(snapshot)
+        store.node_writes.add(cluster.name, cluster.audit_log)
         Recorder(store, cluster.name).catch_up()

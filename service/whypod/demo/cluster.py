@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from whypod.core.time import DAY, HOUR, Millis
 from whypod.demo.clouds import Cloud, PoolSpec
 from whypod.ingest.recorder.replayed_state import ReplayedState
+from whypod.kube.audit import ALL_FIELDS, NodeWrite
 from whypod.kube.base import Fact
 from whypod.kube.cluster import ClusterInfo
 from whypod.kube.nodes import ZONE_LABEL, Node
@@ -32,6 +33,7 @@ class SimulatedCluster:
         self.clock = now - 19 * DAY
         self.random = Random(name)
         self.log: list[Change] = []
+        self.audit_log: list[NodeWrite] = []
         self._facts: defaultdict[type[Fact], dict[str, Fact]] = defaultdict(dict)
         self._state = ReplayedState(ClusterState.of([ClusterInfo(version=cloud.version)]))
 
@@ -62,10 +64,15 @@ class SimulatedCluster:
         fact = replace(fact, uid=self.new_uid())
         return self.put(replace(fact, created_at=self.clock) if hasattr(fact, "created_at") else fact)
 
-    def put(self, fact: F, writers: FieldManagers | None = None) -> F:
+    def put(self, fact: F, writers: FieldManagers | None = None, user: str | None = None) -> F:
+        """Write a fact. With a `user`, it is a node, and the write is in the audit log too."""
+        version = str(len(self.log)) if user else None
+        if user and version:
+            at = self.clock * 1000
+            self.audit_log.append(NodeWrite(fact.uid, version, at, at, ALL_FIELDS, user, None, "kubectl/v1.34.1"))
         self._facts[type(fact)][fact.uid] = fact
         self._state.apply(fact)
-        self.log.append(Change(fact.kind, fact.uid, fact, self.clock, writers))
+        self.log.append(Change(fact.kind, fact.uid, fact, self.clock, writers, version))
         return fact
 
     def delete(self, fact: Fact) -> None:
@@ -82,10 +89,12 @@ class SimulatedCluster:
             return self.new_node(pool)
         return replace(node, created_at=self.clock)
 
-    def taint(self, node: Node, manager: str, *taints: Taint, **fields: bool) -> None:
+    def taint(self, node: Node, manager: str, *taints: Taint, user: str | None = None, **fields: bool) -> None:
         node = self.latest(node)
-        self.put(replace(node, taints=node.taints + taints, **fields), FieldManagers(manager))
+        self.put(replace(node, taints=node.taints + taints, **fields), FieldManagers(manager), user)
 
-    def untaint(self, node: Node, *taints: Taint, **fields: bool) -> None:
+    def untaint(self, node: Node, *taints: Taint, user: str | None = None, **fields: bool) -> None:
         node = self.latest(node)
-        self.put(replace(node, taints=tuple(taint for taint in node.taints if taint not in taints), **fields))
+        self.put(
+            replace(node, taints=tuple(taint for taint in node.taints if taint not in taints), **fields), user=user
+        )

@@ -18,6 +18,7 @@ from whypod.kube.taints import CORDON, Taint
 from whypod.kube.workloads import Workload
 
 _CONTROLLERS = "kube-controller-manager"
+_PLATFORM_USER, _ON_CALL_USER = "platform-admin@example.com", "on-call@example.com"
 _NOT_READY = Taint(key="node.kubernetes.io/not-ready", effect="NoSchedule")
 _NOT_READY_EVICTING = replace(_NOT_READY, effect="NoExecute")
 _UNNEEDED = Taint(key="DeletionCandidateOfClusterAutoscaler", effect="PreferNoSchedule")
@@ -63,17 +64,19 @@ def run_job(cluster: SimulatedCluster, cron_job: str) -> Incident:
 def taint_pool(cluster: SimulatedCluster, pool: str, taint: Taint, lifted_after: Millis | None = None) -> Incident:
     nodes = cluster.nodes(pool)
     for node in nodes:
-        cluster.taint(node, "kubectl-taint", taint)
+        cluster.taint(node, "kubectl-taint", taint, user=_PLATFORM_USER)
     if lifted_after:
         yield lifted_after
         for node in nodes:
-            cluster.untaint(node, taint)
+            cluster.untaint(node, taint, user=_ON_CALL_USER)
 
 
 def label_pool(cluster: SimulatedCluster, pool: str, labels: Labels) -> Incident:
     for node in cluster.nodes(pool):
         cluster.put(
-            replace(node, labels=node.labels | labels), FieldManagers(labels=dict.fromkeys(labels, "kubectl-label"))
+            replace(node, labels=node.labels | labels),
+            FieldManagers(labels=dict.fromkeys(labels, "kubectl-label")),
+            _PLATFORM_USER,
         )
     yield 0
 

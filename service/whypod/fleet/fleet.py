@@ -38,6 +38,7 @@ class Fleet:
         self.tokens: Tokens = store.tokens
         self.outbox: Outbox = store.outbox
         self.seen_requests = store.seen_requests
+        self.node_writes = store.node_writes
         self.now = now
         self.metrics = StoredMetrics(store, now)
         self._states = StateCache(store, settings.cache_megabytes * 2**20, configured_facts(settings))

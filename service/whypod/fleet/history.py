@@ -17,7 +17,7 @@ from whypod.advice.context import (
     PastVersion,
     TaintAddition,
 )
-from whypod.core.caches import Latest, cached
+from whypod.core.caches import CacheOwner, Latest, cached
 from whypod.core.time import HOUR, MINUTE, Millis
 from whypod.fleet.past_nodes import PastNodes
 from whypod.fleet.scope.scoped_reader import ScopedReader
@@ -49,6 +49,19 @@ def _nodes(history: "StoredHistory") -> NodeTable:
     return history.state.nodes
 
 
+def _nodes_and_actors(history: "StoredHistory") -> CacheOwner:
+    """Return the owner of cached results that say who made a change.
+
+    Scopes share a node table whether or not they may see users, and audit events arrive while it stays the same.
+    """
+    return _actors_owner(history.state.nodes, history.record.audit_revision if history.reader.shows_users else 0)
+
+
+@cached(size=3)
+def _actors_owner(nodes: NodeTable, audit_revision: int) -> CacheOwner:
+    return CacheOwner()
+
+
 @dataclass(frozen=True)
 class StoredHistory(ClusterPast):
     """One cluster's past, as one scope sees it from a moment.
@@ -76,22 +89,24 @@ class StoredHistory(ClusterPast):
     def _gaps(self, sequence: int) -> list[Gap]:
         return self.reader.gaps(self.record.name)
 
-    @cached(on=_nodes)
+    @cached(on=_nodes_and_actors)
     def taint_additions(self, taint: Taint) -> Sequence[TaintAddition]:
         return [
-            TaintAddition(span.node_name, span.last_seen_absent_at, span.first_seen_at, span.added_by_manager)
+            TaintAddition(
+                span.node_name, span.last_seen_absent_at, span.first_seen_at, span.added_by_manager, span.added_by
+            )
             for span in self.reader.open_taint_spans(self.record.name, taint, self.at, changed_only=True)
             if span.last_seen_absent_at is not None
         ]
 
     def cordons(self) -> Sequence[TaintAddition]:
         return [
-            TaintAddition(span.node_name, span.last_seen_absent_at, span.first_seen_at, None)
+            TaintAddition(span.node_name, span.last_seen_absent_at, span.first_seen_at, None, span.added_by)
             for span in self._open_spans(NodeState.CORDONED)
             if span.last_seen_absent_at is not None
         ]
 
-    @cached(on=_nodes)
+    @cached(on=_nodes_and_actors)
     def label_changes(self, key: str) -> list[LabelChange]:
         ended = {span.node_uid: span for span in reversed(self.reader.removed_labels(self.record.name, key, self.at))}
         open_spans = self._open_spans(key)
@@ -106,14 +121,21 @@ class StoredHistory(ClusterPast):
             at = new.first_seen_at if new else span.ended_at or span.last_seen_at
             not_before = (new.last_seen_absent_at or at) if new else span.last_seen_at
             manager = new.added_by_manager if new else None
-            changes.append(LabelChange(node.name, before, node.labels.get(key), at, manager, not_before))
+            actor = new.added_by if new else span.removed_by
+            changes.append(LabelChange(node.name, before, node.labels.get(key), at, manager, not_before, actor))
         return changes
 
-    @cached(on=_nodes)
+    @cached(on=_nodes_and_actors)
     def node_removals(self) -> Sequence[NodeRemoval]:
         spans = self.reader.removed_nodes(self.record.name, self.at)
         return [
-            NodeRemoval(span.node_name, span.value or None, span.ended_at or span.last_seen_at, span.last_seen_at)
+            NodeRemoval(
+                span.node_name,
+                span.value or None,
+                span.ended_at or span.last_seen_at,
+                span.last_seen_at,
+                span.removed_by,
+            )
             for span in spans
         ]
 
@@ -121,7 +143,7 @@ class StoredHistory(ClusterPast):
         spans = self._open_spans(NodeState.PRESENT)
         return [span.first_seen_at for span in spans if span.value == (pool or "")]
 
-    @cached(on=_nodes, key=lambda subject: (isinstance(subject, NodeState), subject))
+    @cached(on=_nodes_and_actors, key=lambda subject: (isinstance(subject, NodeState), subject))
     def _open_spans(self, subject: NodeState | str) -> list[LabelSpan]:
         """The spans that were open at the moment in question, and that began as a change to their node."""
         at, reader = self.at, self.reader

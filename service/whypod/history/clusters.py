@@ -69,6 +69,8 @@ class ClusterRecord:
     lease_epochs: tuple[LeaseEpoch, ...] = field(default=(), compare=False, repr=False)
     devices_since: Millis | None = None
     """When its ResourceSlices were first listed or imported."""
+    audit_revision: int = 0
+    """Rises whenever audit events are stored, which happens apart from snapshots."""
 
     @property
     def gap_before_devices(self) -> ClusterGap | None:

@@ -8,6 +8,7 @@ from typing import Annotated
 from whypod.core.errors import InvalidInputError
 from whypod.core.time import Millis
 from whypod.history.gaps import Window
+from whypod.kube.audit import Actor
 from whypod.kube.devices import DeviceId, DeviceTaint
 from whypod.kube.selectors import LabelSelector, Requirement
 from whypod.kube.taints import STAMPED_TAINTS, Taint
@@ -52,6 +53,9 @@ class Span:
     ended_at: Millis | None
     end_reason: EndReason | None
     added_by_manager: FieldManager | None
+    added_by: Actor | None = None
+    removed_by: Actor | None = None
+    """Who removed or replaced it, or deleted the node. Either is None if it is not known, or hidden from the scope."""
 
     @property
     def duration(self) -> Millis:
@@ -73,6 +77,19 @@ class TaintSpan(Span):
 class LabelSpan(Span):
     key: Public
     value: NodeLabelValue
+
+
+@dataclass(frozen=True, slots=True)
+class UserTaintChanges:
+    """How often one user put a taint, whatever its value, on the nodes of a cluster, and took it off."""
+
+    cluster: Public
+    actor: Actor
+    """The user, with the client and the time of the last of these changes."""
+    key: Public
+    effect: Public
+    additions: int
+    removals: int
 
 
 @dataclass(frozen=True, slots=True)

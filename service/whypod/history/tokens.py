@@ -5,6 +5,9 @@ from typing import Protocol
 
 from whypod.core.time import Millis
 
+AUDIT_SCOPE = "audit:"
+"""With a cluster's name after it, this is the only scope of a token that posts the cluster's audit events."""
+
 
 @dataclass(frozen=True, slots=True)
 class TokenRecord:
@@ -15,6 +18,11 @@ class TokenRecord:
     scopes: list[str]
     created_at: Millis
     expires_at: Millis | None
+
+    @property
+    def audited_cluster(self) -> str | None:
+        """The cluster whose audit events it posts. None for a token that reads."""
+        return next((each.removeprefix(AUDIT_SCOPE) for each in self.scopes if each.startswith(AUDIT_SCOPE)), None)
 
     def has_expired(self, now: Millis) -> bool:
         return self.expires_at is not None and self.expires_at <= now

@@ -43,6 +43,8 @@ class Change:
     at: Millis
     """When the event arrived."""
     writers: FieldManagers | None = None
+    resource_version: str | None = None
+    """The version that the write gave a node, by which an audit log tells who made it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -20,6 +20,8 @@ class Holds(Enum):
     MACHINE_NAME = auto()
     FIELD_MANAGER = auto()
     """A client's name in managedFields. Some end in `@` and the name of their host."""
+    USER_NAME = auto()
+    """A user's name in an audit log. Those of kubelets and other agents end in the name of their node."""
 
     TAINT_VALUE = auto()
     WITHHELD_TAINT_VALUE = auto()
@@ -58,6 +60,7 @@ Public = Annotated[str, Holds.PUBLIC]
 NodeName = Annotated[str, Holds.NODE_NAME]
 ObjectName = Annotated[str, Holds.OBJECT_NAME]
 FieldManager = Annotated[str, Holds.FIELD_MANAGER]
+UserName = Annotated[str, Holds.USER_NAME]
 TaintValue = Annotated[str, Holds.TAINT_VALUE]
 NodeLabels = Annotated[dict[str, str], Holds.NODE_LABELS]
 NodeLabelValue = Annotated[str, Holds.NODE_LABEL_VALUE]

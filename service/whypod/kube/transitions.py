@@ -5,6 +5,7 @@ from enum import Enum
 from typing import Annotated, NamedTuple
 
 from whypod.core.time import Millis
+from whypod.kube.audit import Actor
 from whypod.kube.devices import DeviceId
 from whypod.kube.taints import CORDON
 from whypod.kube.text_types import ClusterText, FieldManager, Holds, NodeName, Public
@@ -61,6 +62,8 @@ class Transition:
     serial: int
     """A number that is unique in the cluster. It orders one attribute's transitions that have the same time."""
     manager: FieldManager | None
+    actor: Actor | None = None
+    """Who made the change. None if it is not known, or hidden from the scope."""
     device: DeviceId | None = None
     """The device whose taint changed. If it belongs to no one node, the node's name and uid are empty."""
     rule_name: ClusterText | None = None

@@ -125,7 +125,7 @@ class Notifier:
                 cursor = None
                 version.gathered = {key: each for key, each in version.gathered.items() if key.on_devices != devices}
             setattr(version, "device_cursor" if devices else "cursor", cursor)
-        yield from draft_taint_notices(rule, request_context.taints, version.gathered, request_context.now)
+        yield from draft_taint_notices(request_context, rule, version.gathered)
         if {"stuck", "recovered"}.intersection(rule.events):
             yield from draft_workload_notices(
                 request_context, rule, clusters, state.episodes, state.began_at, targets, earlier

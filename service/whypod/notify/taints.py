@@ -9,18 +9,21 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from whypod.advice.taint_catalogue import TaintCatalogue
+from whypod.advice.text.actors import by_whom, distinct_actors
 from whypod.advice.text.lines import Line, Style
 from whypod.advice.text.phrases import agree, clock_range, counted, listed, sentence
 from whypod.core.time import MINUTE, SECOND, Millis, format_time
 from whypod.fleet import links
+from whypod.fleet.request_context import RequestContext
 from whypod.history.feed import FeedEvent
-from whypod.history.spans import TaintSpan
+from whypod.history.spans import SpanFilter, TaintSpan
+from whypod.kube.audit import Actor
 from whypod.kube.devices import DeviceTaint
 from whypod.kube.taints import Taint
 from whypod.notify.notices import Notice, NoticeDraft
 from whypod.settings.notifications import RuleSettings
 
-_MOST_NAMES = 100
+_MOST_NAMES, _MOST_SPANS = 100, 5000
 
 
 class PoolTaint(NamedTuple):
@@ -79,9 +82,10 @@ def gather_additions(
 
 
 def draft_taint_notices(
-    rule: RuleSettings, catalogue: TaintCatalogue, gathered: Gathered, now: Millis
+    request_context: RequestContext, rule: RuleSettings, gathered: Gathered
 ) -> Iterator[NoticeDraft]:
     """Yield one draft for each pool whose additions are due, and start their quiet time in `gathered`."""
+    now = request_context.now
     pools: defaultdict[tuple[str, str | None, bool], Gathered] = defaultdict(dict)
     for pool_taint, additions in list(gathered.items()):
         if now >= additions.quiet_until:
@@ -99,7 +103,7 @@ def draft_taint_notices(
             taints = listed(_shown_taint(*each) for each in of_pool.items())
             headline = f"{agree(len(of_pool), 'Taint', 'Taints')} {taints} {agree(len(of_pool), 'was', 'were')} added"
             headline = f"{headline} to {where}."
-            yield NoticeDraft(headline, partial(_notice, headline, of_pool, catalogue, now))
+            yield NoticeDraft(headline, partial(_notice, request_context, headline, of_pool))
 
 
 def _is_wanted(taint: Taint | DeviceTaint, rule: RuleSettings, catalogue: TaintCatalogue) -> bool:
@@ -118,7 +122,22 @@ def _shown_taint(pool_taint: PoolTaint, additions: Additions) -> DeviceTaint:
     return DeviceTaint(key=pool_taint.key, value=value, effect=pool_taint.effect)
 
 
-def _notice(headline: str, gathered: Gathered, catalogue: TaintCatalogue, now: Millis) -> Notice:
+def _who_added(request_context: RequestContext, taint: PoolTaint, additions: Additions) -> list[Actor | None]:
+    """Who made each of the additions. This is read last, since audit events come later than the changes."""
+    if taint.on_devices:
+        return []
+    first_at, last_at = additions.first_at, max(additions.first_at, additions.last_at)
+    wanted = SpanFilter(
+        [taint.cluster], key=taint.key, effect=taint.effect, pool=taint.pool, since=first_at, until=last_at
+    )
+    spans = request_context.reader.taint_spans(wanted, _MOST_SPANS).items
+    return [
+        span.added_by for span in spans[::-1] if span.first_seen_at >= first_at and span.node_name in additions.nodes
+    ]
+
+
+def _notice(request_context: RequestContext, headline: str, gathered: Gathered) -> Notice:
+    catalogue, now = request_context.taints, request_context.now
     lines, taints = [Line(headline, Style.HEADLINE)], []
     for pool_taint, additions in gathered.items():
         taint, names, removed = (
@@ -131,9 +150,9 @@ def _notice(headline: str, gathered: Gathered, catalogue: TaintCatalogue, now: M
         writers = listed(sorted(additions.managers)) if "" not in additions.managers else ""
         source = f"DeviceTaintRule {writers}" if pool_taint.on_devices else writers
         last_at = max(additions.first_at, additions.last_at)
-        seen = (
-            f"first seen {clock_range(additions.first_at, last_at, now)}{f', added with {source}' if writers else ''}"
-        )
+        actors = _who_added(request_context, pool_taint, additions)
+        how = by_whom(actors) + (f" with {source}" if writers else "")
+        seen = f"first seen {clock_range(additions.first_at, last_at, now)}{how and f', added{how}'}"
         remarks = [sentence(known.meaning) if known else "It is not in the catalogue of taints."]
         if pool_taint.effect == "NoExecute":
             remarks.append(
@@ -142,10 +161,15 @@ def _notice(headline: str, gathered: Gathered, catalogue: TaintCatalogue, now: M
         if removed:
             remarks.append(f"It has been removed again{'' if removed == len(names) else f' from {removed} of them'}.")
         lines.append(Line(f"{taint} on {listed(names)}, {seen}. {' '.join(remarks)}", Style.DETAIL))
+        where: dict[str, object]
         if pool_taint.on_devices:
             where = {"ruleName": manager or None, "deviceCount": len(names), "devices": names[:_MOST_NAMES]}
         else:
             where = {"addedByManager": manager or None, "nodeCount": len(names), "nodeNames": names[:_MOST_NAMES]}
+            where["addedBy"] = [
+                {"user": each.user, "realUser": each.real_user, "client": each.client, "at": format_time(each.at)}
+                for each in distinct_actors(actors)
+            ]
         taints.append(
             {
                 "key": pool_taint.key,

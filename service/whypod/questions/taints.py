@@ -94,6 +94,18 @@ class DeviceReference(Result, frozen=True):
         return f"{self.driver}/{self.pool}/{self.name}"
 
 
+class Actor(Result, frozen=True):
+    """The user who made a change to a node, according to the API server's audit log."""
+
+    user: Annotated[str, Meta(description="Under impersonation, the impersonated name.")]
+    real_user: Annotated[str | None, Meta(description="The impersonator or, on EKS, the IAM identity.")]
+    client: str | None
+    at: DateTime
+
+    def __str__(self) -> str:
+        return f"{self.real_user} as {self.user}" if self.real_user else self.user
+
+
 class TaintSpan(Result, frozen=True):
     """One unbroken stay of a taint. It began in (lastSeenAbsentAt, firstSeenAt] and ended in (lastSeenAt, endedAt]."""
 
@@ -112,6 +124,8 @@ class TaintSpan(Result, frozen=True):
     added_by_manager: str | None
     device: DeviceReference | None = None
     rule_name: Annotated[str | None, Meta(description="The DeviceTaintRule that set a device's taint.")] = None
+    added_by: Actor | None = None
+    removed_by: Actor | None = None
 
 
 class Gap(Result, frozen=True):
@@ -150,6 +164,7 @@ class TimelineEvent(Result, frozen=True):
     overlaps_gap: bool
     pool: str | None = None
     manager: str | None = None
+    actors: Annotated[list[Actor], Meta(description="The first few of the users who are known to have done it.")] = []
     node_count: int = 0
     nodes: Annotated[list[TimelineNode], Meta(description="The first few, by name.")] = []
     devices: Annotated[list[DeviceReference], Meta(description="The first few, if their taint changed.")] = []

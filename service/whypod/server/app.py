@@ -6,7 +6,7 @@ from starlette.middleware import Middleware
 from starlette.routing import Route
 
 from whypod.fleet.fleet import Fleet
-from whypod.server import probes
+from whypod.server import audit_webhook, probes
 from whypod.server.auth.authenticator import Authenticator
 from whypod.server.chat import routes as chat
 from whypod.server.graphql import endpoint as graphql
@@ -33,6 +33,7 @@ def create_app(fleet: Fleet, *more_metrics: Collector, shares_metrics: bool = Fa
             Route("/metrics", metrics.scrape),
             *rest.routes(),
             *chat.routes(),
+            *audit_webhook.routes(),
             *signin.routes(),
         ],
         exception_handlers={404: not_found},

@@ -11,6 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketDisconnect
 
 from whypod.core.errors import BodyTooLargeError, LimitExceededError
+from whypod.server.auth.credentials import AUDIT_PREFIX
 from whypod.server.auth.middleware import AuthMiddleware, is_navigation
 from whypod.server.runtime.failures import Failure
 from whypod.server.web.pages import failure_page
@@ -90,7 +91,8 @@ class _BodyLimitMiddleware:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         stated = Headers(scope=scope).get("content-length", "")
-        self._check(float(stated) if stated.isdecimal() else 0)
+        setting = "audit_body_bytes" if scope["path"].startswith(AUDIT_PREFIX) else "body_bytes"
+        self._check(float(stated) if stated.isdecimal() else 0, setting)
         size, is_whole = 0, False
         deadline = asyncio.get_running_loop().time() + self._limits.request_seconds
 
@@ -106,11 +108,11 @@ class _BodyLimitMiddleware:
                     self._limits.exceeded("request_seconds", "The body came too slowly.")
                 ) from None
             size, is_whole = size + len(message.get("body", b"")), not message.get("more_body")
-            self._check(size)
+            self._check(size, setting)
             return message
 
         return await self._app(scope, limited_receive, send)
 
-    def _check(self, size: float) -> None:
-        if size > self._limits.body_bytes:
-            raise BodyTooLargeError(self._limits.exceeded("body_bytes", "The request's body is too large."))
+    def _check(self, size: float, setting: str) -> None:
+        if size > getattr(self._limits, setting):
+            raise BodyTooLargeError(self._limits.exceeded(setting, "The request's body is too large."))

@@ -7,6 +7,7 @@ from whypod.settings.base import SettingsSection
 
 class LimitSettings(SettingsSection):
     body_bytes: int = Field(default=8 * 2**20, ge=1024, description="The size of a request's body.")
+    audit_body_bytes: int = Field(default=64 * 2**20, ge=1024, description="The size of a batch of audit events.")
     query_tokens: int = Field(default=10_000, ge=200, description="Names, values and punctuation marks in a query.")
     query_depth: int = Field(default=20, ge=1, le=50, description="How deep a query's fields nest.")
     query_aliases: int = Field(default=200, ge=0, description="Aliases in a query.")

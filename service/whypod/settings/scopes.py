@@ -15,6 +15,7 @@ class ScopeSettings(SettingsSection):
     namespaces: NamespacePatterns = Field(description="Namespace names, which may hold `*`.")
     node_names: bool = Field(default=True, description="Show the names of nodes, and not aliases.")
     taint_values: bool = Field(default=True, description="Show the values of taints, and not `***`.")
+    user_names: bool = Field(default=False, description="Show who changed a node, as its audit log says.")
     visible_labels: Names = Field(
         default=[],
         description="With either of those off, further node labels whose values are shown. Keys may hold `*`.",

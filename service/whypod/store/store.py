@@ -20,6 +20,7 @@ from whypod.store.service.seen_requests import SeenRequests
 from whypod.store.service.tokens import TokenTables
 from whypod.store.snapshots import ranges, states
 from whypod.store.snapshots.clusters import read_head
+from whypod.store.spans.actors import NodeWrites
 from whypod.store.waits.recording import Recording
 from whypod.store.writing.writer import ClusterWriter
 
@@ -37,6 +38,7 @@ class Store:
         self.outbox = OutboxTables(database)
         self.tokens = TokenTables(database)
         self.seen_requests = SeenRequests(database)
+        self.node_writes = NodeWrites(database)
 
     @classmethod
     def open(cls, url: str, clock: Callable[[], Millis] = now, *, patience: float = 0) -> Self:

@@ -46,7 +46,7 @@ def test_token_is_created_listed_and_revoked_on_every_replica(database_url, monk
     ("arguments", "complaint"),
     [
         (["create", "a", "--scope", "shop"], "There is no scope 'shop'"),
-        (["create", "a"], "Missing option '--scope'"),
+        (["create", "a"], "Give either --scope or --audit"),
         (["create", "a b", "--scope", "all"], "A token's name"),
         (["create", "a", "--scope", "all", "--expires-in", "0d"], "--expires-in takes"),
         (["create", "a", "--scope", "all", "--expires-in", "30"], "--expires-in takes"),

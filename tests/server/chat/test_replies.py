@@ -77,7 +77,8 @@ def test_slack_offers_buttons_for_an_ambiguous_name_and_one_to_share(say, client
     assert (chosen["response_type"], chosen["replace_original"]) == ("ephemeral", True)
     assert text_of(chosen).endswith(
         "Since 11:00 UTC, newest first:\n"
-        "• 11:44 UTC: Taint dedicated=payments:NoSchedule was added to 12 nodes of pool payments with kubectl-taint"
+        "• 11:44 UTC: Taint dedicated=payments:NoSchedule was added to 12 nodes of pool payments"
+        " by platform-admin@example.com with kubectl-taint"
     )
     assert press(buttons_of(chosen)["Open in whypod"]) is None
 

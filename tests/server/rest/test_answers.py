@@ -25,7 +25,7 @@ def selection(*values):
 def without_empty_lists(value):
     """GraphQL cannot select from a list whose items' fields are not known, nor what only REST has."""
     if isinstance(value, dict):
-        value = value | {name: value.get(name) or [] for name in ("known", "device")}
+        value = value | {name: value.get(name) or [] for name in ("known", "device", "addedBy", "removedBy")}
         return {name: without_empty_lists(each) for name, each in value.items() if each != [] and name not in ONLY_REST}
     return list(map(without_empty_lists, value)) if isinstance(value, list) else value
 

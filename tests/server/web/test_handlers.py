@@ -70,7 +70,7 @@ def test_an_explanation_has_its_groups_against_the_rules(sample):
     assert meant[0].startswith("12 nodes Meant for it pool payments")
     assert meant[1:3] == ["✕taint dedicated=payments:NoSchedule is not tolerated", "✓passes"]
     assert sum(int(row[0].split()[0]) for row in matrix.rows) == 31
-    assert "11:44:00, written with kubectl-taint" in page.part("changes").text
+    assert "11:44:00, written by platform-admin@example.com with kubectl-taint" in page.part("changes").text
     assert "TOLERATION_NEAR_MISS" in page.part("findings").text
     assert [row[-1] for row in page.part("waits").rows] == ["Still waiting"] * 3
 

@@ -15,6 +15,7 @@ from dataclasses import dataclass
 
 from whypod.core.grouping import grouped
 from whypod.core.time import HOUR, MINUTE, Millis
+from whypod.kube.audit import Actor
 from whypod.kube.transitions import AttributeChange, Subject, Transition
 
 PERIOD = 3 * HOUR
@@ -65,6 +66,11 @@ class NodeEvent:
     def manager(self) -> str | None:
         """The client that wrote every value, if a single one is known to have."""
         return _only_value(each.manager for each in self.transitions if each.change.after is not None)
+
+    @property
+    def actors(self) -> list[Actor | None]:
+        """Who made each change, where that is known."""
+        return [each.actor for each in self.transitions]
 
     @property
     def known_managers(self) -> list[str]:

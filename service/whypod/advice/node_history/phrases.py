@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from enum import Enum, auto
 
 from whypod.advice.node_history.events import NodeEvent
+from whypod.advice.text.actors import by_whom
 from whypod.advice.text.phrases import agree, counted, duration, listed, quoted
 from whypod.core.time import MINUTE
 from whypod.kube.devices import DeviceId
@@ -86,6 +87,7 @@ def describe_event(event: NodeEvent) -> str:
     first, outcomes = event.first, event.device_outcomes or event.outcomes
     names = [each.node_name for each in event.outcomes]
     devices = [each.device for each in outcomes if each.device]
+    who = by_whom(event.actors)
     if event.is_flapping:
         attribute = first.change.attribute
         what = name_attribute(attribute, event.value)
@@ -95,7 +97,8 @@ def describe_event(event: NodeEvent) -> str:
         )
         line = capitalized(f"{what} flapped on {name_holders(names, first.pool, devices)}: {count}, ending {end}")
         writers = [f"DeviceTaintRule {event.rule_name}"] if event.rule_name else event.known_managers
-        return f"{line}, set with {listed(writers)}" if writers else line
+        line = f"{line}, set with {listed(writers)}" if writers else line
+        return f"{line}, changed{who}" if who else line
     change = first.change
     if event.value is None:
         change = change._replace(before="*") if change.after is None else change._replace(after="*")
@@ -104,6 +107,11 @@ def describe_event(event: NodeEvent) -> str:
         line = f"{line} over {duration(event.last_at - first.at)}"
     if event.rule_name:
         return f"{line}, with DeviceTaintRule {event.rule_name}"
+    # A node joins or moves by itself, so "by" cannot follow those verbs.
+    line += {
+        EventKind.NODE_ADDED: who and f", registered{who}",
+        EventKind.NODE_MOVED: who and f", relabelled{who}",
+    }.get(kind_of(change), who)
     return f"{line} with {event.manager}" if event.manager else line
 
 

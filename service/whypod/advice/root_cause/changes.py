@@ -13,11 +13,13 @@ from whypod.advice.device_history import PoolChange, pool_changes, with_pools_re
 from whypod.advice.fixes.edit import relabelled
 from whypod.advice.pod_under_review import PodUnderReview
 from whypod.advice.root_cause.template_differences import template_differences
+from whypod.advice.text.actors import by_whom
 from whypod.advice.text.names import name_nodes
 from whypod.advice.text.phrases import agree, counted, listed
 from whypod.core.caches import cached
 from whypod.core.grouping import grouped
 from whypod.core.time import HOUR, MINUTE, Millis
+from whypod.kube.audit import Actor
 from whypod.kube.nodes import Node
 from whypod.kube.pods import Pod
 from whypod.kube.replicas import Replica, next_replica
@@ -58,6 +60,12 @@ class CausingChange:
     manager: str | None = None
     not_before: Millis | None = None
     """When that object was last seen without the change, if that is recorded."""
+    actors: tuple[Actor | None, ...] = ()
+    """Who made it, for each node."""
+
+    @property
+    def by_whom(self) -> str:
+        return by_whom(self.actors)
 
 
 T = TypeVar("T", TaintAddition, LabelChange, NodeRemoval, PoolChange)
@@ -99,7 +107,7 @@ def _on_nodes(
     description = f"{wording} {name_nodes(review, review.state.nodes.named(names))}"
     manager = managers.pop() if len(managers) == 1 else None
     at, not_before = max((each.at, each.not_before) for each in event)
-    return CausingChange(kind, description, at, undo, names, manager, not_before)
+    return CausingChange(kind, description, at, undo, names, manager, not_before, tuple(each.actor for each in event))
 
 
 def _without(taint: Taint, node: Node) -> Node:
@@ -206,7 +214,8 @@ def _node_removal(review: PodUnderReview, pool: str | None, event: list[NodeRemo
     tainted = f"tainted {taint} and then " if (taint := _evicting_taint(review, event[-1])) else ""
     description = f"{who}{of_pool} {agree(len(names), 'was', 'were')} {tainted}removed"
     kind, last = CausingChangeKind.NODES_REMOVED, event[-1]
-    return CausingChange(kind, description, last.at, undo, names, not_before=last.not_before)
+    actors = tuple(each.actor for each in event)
+    return CausingChange(kind, description, last.at, undo, names, not_before=last.not_before, actors=actors)
 
 
 def _last_versions(review: PodUnderReview, removal: NodeRemoval) -> Iterator[Node]:

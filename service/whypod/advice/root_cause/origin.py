@@ -69,7 +69,7 @@ def _describe_origin(
     review: PodUnderReview, changes: Sequence[CausingChange], fitting: int, began: Millis
 ) -> WaitOrigin:
     def describe(change: CausingChange) -> str:
-        writer = f" with {change.manager}" if change.manager else ""
+        writer = change.by_whom + (f" with {change.manager}" if change.manager else "")
         when = clock_time(change.at, review.context.moment)
         is_vague = change.not_before is not None and change.at - change.not_before > _MOST_UNCERTAINTY
         if is_vague or review.context.history.follows_gap(change.at):

@@ -6,6 +6,7 @@ from enum import IntEnum
 
 from whypod.advice.fixes.remedies.blocker_on_nodes import BlockerOnNodes
 from whypod.advice.taint_catalogue import TRANSIENT_CATEGORIES
+from whypod.advice.text.actors import by_whom
 from whypod.advice.text.lines import Style
 from whypod.advice.text.phrases import agree, clock_time, duration, listed
 from whypod.core.time import MINUTE, SECOND
@@ -125,7 +126,8 @@ def _when_added(blocked: BlockerOnNodes, blocker: TaintBlocker) -> str:
             seen = clock_time(last.at, seen_from=0)
         return f", absent {absent} and first seen {seen}"
     managers = Counter(each.manager for each in additions)
-    text = f", added {clock_time(last.at, now)}{f' with {last.manager}' if last.manager and len(managers) == 1 else ''}"
+    manager = f" with {last.manager}" if last.manager and len(managers) == 1 else ""
+    text = f", added {clock_time(last.at, now)}{by_whom([each.actor for each in additions])}{manager}"
     began = review.waiting_replicas[0].created_at if review.waiting_replicas else None
     # A pod's creation time is in whole seconds, so a smaller difference tells nothing.
     if began is None or abs(began - last.at) < 2 * SECOND:

@@ -61,7 +61,7 @@ def run_import(settings: "Settings", files: Sequence[str], cluster: str, options
     from whypod.ingest.retention import settle_retention
 
     configured = configured_facts(settings).get(cluster, ())
-    with open_store(settings) as store, _progress_bar() as progress:
+    with open_store(settings) as store, progress_bar() as progress:
         detail = settle_retention(store, settings).detail_period
         result = import_files(store, cluster, files, options, progress, pool_labels(settings), detail)
         Recorder(store, cluster, pool_labels(settings), watched=False, configured=configured).catch_up()
@@ -71,7 +71,7 @@ def run_import(settings: "Settings", files: Sequence[str], cluster: str, options
 
 
 @contextmanager
-def _progress_bar() -> Iterator[Callable[[int, int | None], None] | None]:
+def progress_bar() -> Iterator[Callable[[int, int | None], None] | None]:
     """Yield a function that shows the bytes read and their total, or None if standard error is no terminal."""
     if not sys.stderr.isatty():
         yield None

@@ -32,24 +32,28 @@ def token() -> None:
     "scopes",
     metavar="NAME",
     multiple=True,
-    required=True,
     help="A scope from the settings, or `all` for the whole fleet. Can be repeated.",
 )
+@click.option("--audit", metavar="CLUSTER", help="In place of a scope: it can only post this cluster's audit events.")
 @click.option("--expires-in", metavar="TIME", default="90d", help="Such as 12h or 365d, or `never`. Default: 90d.")
 @database_options
-def create(name: str, scopes: tuple[str, ...], expires_in: str, **flags: Any) -> None:
+def create(name: str, scopes: tuple[str, ...], audit: str | None, expires_in: str, **flags: Any) -> None:
     """Print a new token. It cannot be shown again."""
     from whypod.cli.stores import open_store
     from whypod.fleet.scope.scope import Scope
+    from whypod.history.tokens import AUDIT_SCOPE
     from whypod.server.auth.tokens import create_token
 
+    if bool(scopes) == bool(audit):
+        raise click.UsageError("Give either --scope or --audit.")
     settings = settings_from(flags)
-    scope, lifetime, now = Scope.named(settings, scopes), _parse_lifetime(expires_in), clock.now()
+    scope = Scope(frozenset([AUDIT_SCOPE + audit])) if audit else Scope.named(settings, scopes)
+    lifetime, now = _parse_lifetime(expires_in), clock.now()
     with open_store(settings) as store:
         click.echo(create_token(store.tokens, name, scope, now, lifetime))
     expiry = f"expires at {short_time(now + lifetime)}" if lifetime else "never expires"
     click.echo(f"The token {name} {expiry}. Keep it now: it cannot be shown again.", err=True)
-    if not settings.access.tokens:
+    if not (settings.access.tokens or audit):
         click.echo("A server asks for tokens only with --require-tokens, or the setting access.tokens.", err=True)
 
 

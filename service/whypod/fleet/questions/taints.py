@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from whypod.advice.node_history.events import NodeEvent
 from whypod.advice.node_history.phrases import EventKind, kind_of
 from whypod.advice.taint_catalogue import TaintCatalogue
+from whypod.advice.text.actors import distinct_actors
 from whypod.core.errors import InvalidInputError
 from whypod.core.time import SECOND, format_time
 from whypod.fleet.questions.gaps import gaps_of_answer
@@ -15,7 +16,7 @@ from whypod.fleet.questions.timelines import TimelineEntry, TimelineFilter, time
 from whypod.fleet.request_context import RequestContext
 from whypod.history import spans
 from whypod.history.search import NODE
-from whypod.kube import taints
+from whypod.kube import audit, taints
 from whypod.kube.devices import DeviceTaint
 from whypod.kube.moments import parse_moment
 from whypod.kube.selectors import parse_selector
@@ -24,6 +25,7 @@ from whypod.questions.base import PAGE_SIZE, PageInfo, paging, time_or_null
 from whypod.questions.explain import Candidate
 from whypod.questions.explanation import MOST_NODES
 from whypod.questions.taints import (
+    Actor,
     DeviceReference,
     Gap,
     Gaps,
@@ -126,7 +128,13 @@ def _span(span: spans.TaintSpan, catalogue: TaintCatalogue) -> TaintSpan:
         added_by_manager=span.added_by_manager,
         device=DeviceReference(*span.device) if span.device else None,
         rule_name=span.rule_name,
+        added_by=_actor(span.added_by) if span.added_by else None,
+        removed_by=_actor(span.removed_by) if span.removed_by else None,
     )
+
+
+def _actor(actor: audit.Actor) -> Actor:
+    return Actor(actor.user, actor.real_user, actor.client, format_time(actor.at))
 
 
 def _event(entry: TimelineEntry) -> TimelineEvent:
@@ -144,6 +152,7 @@ def _event(entry: TimelineEntry) -> TimelineEvent:
         overlaps_gap=entry.overlaps_gap,
         pool=what.first.pool,
         manager=what.manager,
+        actors=[*map(_actor, distinct_actors(what.actors))],
         node_count=len(what.outcomes),
         nodes=[TimelineNode(each.node_name) for each in what.outcomes[:MOST_NODES]],
         devices=[DeviceReference(*each.device) for each in what.device_outcomes[:MOST_NODES] if each.device],

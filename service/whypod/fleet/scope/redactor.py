@@ -1,5 +1,6 @@
 """Hides node names and taint values in what leaves the store, before anything is evaluated or worded."""
 
+import re
 from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any, TypeVar
@@ -30,6 +31,8 @@ check_methods_declared(HistoryReader)
 check_methods_declared(Store)
 
 _NAMED_AFTER_NODES = frozenset({"Node", "CSINode", "NodeClaim", "Machine", "ClusterApiMachine", "ResourceSlice"})
+# A node's agent, as in system:node:NAME or system:ovn-node:NAME, and an EC2 instance's session of an IAM role.
+_NODE_IN_USER_NAME = re.compile(r"(system:[^:]+:|arn:.*/(?=i-[0-9a-f]+$))([^:]+)")
 _MACHINE_SUFFIX_LENGTH = 5
 _MESSAGES_KEPT, _LABEL_KEYS_KEPT = 1024, 4096
 _CAUSES_WITH_PUBLIC_DETAIL = frozenset(
@@ -93,6 +96,7 @@ class Redactor:
 
         return _reversible_rules(node_name, node_label, object_label) | {
             Holds.OBJECT_NAME: partial(self._object_name, node_name),
+            Holds.USER_NAME: lambda name, _: self._user_name(node_name, name),
             Holds.MACHINE_NAME: lambda name, _: self._machine_name(name),
             Holds.TAINT_VALUE: lambda value, _: self._taint_value(value),
             Holds.WITHHELD_TAINT_VALUE: lambda _, taint: taint.true_value if self.policy.hides_taint_values else "",
@@ -164,6 +168,10 @@ class Redactor:
         if not name or not self.policy.hides_node_names:
             return name
         return name[:-_MACHINE_SUFFIX_LENGTH] + "*" * _MACHINE_SUFFIX_LENGTH
+
+    def _user_name(self, node_name: Callable[[str], str], name: str) -> str:
+        found = _NODE_IN_USER_NAME.fullmatch(name)
+        return found[1] + node_name(found[2]) if found else name
 
     def _taint_value(self, value: str) -> str:
         return HIDDEN_VALUE if value and self.policy.hides_taint_values else value

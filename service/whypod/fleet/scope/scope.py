@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from whypod.advice.configuration import pool_labels
 from whypod.core.errors import InvalidInputError
 from whypod.core.lazy import lazy
+from whypod.history.tokens import AUDIT_SCOPE
 from whypod.kube.nodes import HOSTNAME_LABEL
 from whypod.kube.pods import NODE_NAME_FIELD
 from whypod.kube.selectors import parse_selector
@@ -118,22 +119,23 @@ class Scope:
         parts = self._parts(settings)
         widest = [each for each in parts if each.is_whole_fleet]
 
-        def hides(setting: str) -> bool:
-            return not (all(getattr(each, setting) for each in parts) or any(getattr(each, setting) for each in widest))
-
-        hides_node_names, hides_taint_values = hides("node_names"), hides("taint_values")
+        hides_node_names, hides_taint_values = not _shows(parts, "node_names"), not _shows(parts, "taint_values")
         if not (hides_node_names or hides_taint_values):
             return None
         listed = frozenset.intersection(*(frozenset(each.visible_labels) for each in parts if each.hides_something))
         visible = listed.union(pool_labels(settings), *(each.visible_labels for each in widest))
         return RedactionPolicy(hides_node_names, hides_taint_values, visible)
 
+    def shows_users(self, settings: Settings) -> bool:
+        """Whether the caller may see who made a change. Several scopes combine as for `redaction_policy`."""
+        return _shows(self._parts(settings), "user_names")
+
     def is_whole_fleet(self, settings: Settings) -> bool:
         """Whether it has every namespace of every cluster."""
         return any(each.is_whole_fleet for each in self._parts(settings))
 
     def _parts(self, settings: Settings) -> list[ScopeSettings]:
-        known = settings.scopes | {WHOLE_FLEET: ScopeSettings(namespaces=["*"])}
+        known = settings.scopes | {WHOLE_FLEET: ScopeSettings(namespaces=["*"], user_names=True)}
         unnamed = [ScopeSettings(namespaces=sorted(self.namespaces))] if self.namespaces else []
         return [known[name] for name in self.names if name in known] + unnamed
 
@@ -141,8 +143,15 @@ class Scope:
 EVERYTHING = Scope(frozenset([WHOLE_FLEET]))
 
 
+def _shows(parts: list[ScopeSettings], setting: str) -> bool:
+    shown = [getattr(each, setting) for each in parts]
+    return all(shown) or any(is_shown and each.is_whole_fleet for is_shown, each in zip(shown, parts, strict=True))
+
+
 def check_scopes(settings: Settings) -> None:
     for name, scope in settings.scopes.items():
+        if name.startswith(AUDIT_SCOPE):
+            raise InvalidInputError(f"Bad setting scopes.{name}: names that begin with {AUDIT_SCOPE} are reserved.")
         try:
             parse_selector(scope.cluster_selector)
         except InvalidInputError as error:

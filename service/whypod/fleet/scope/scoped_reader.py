@@ -50,11 +50,13 @@ class ScopedReader(HistoryReader):
     ) -> None:
         self.visible_in = cache(partial(scope.visible_in, settings))
         scope_filter = None if scope.is_whole_fleet(settings) else self.visible_in
-        super().__init__(store.database, scope_filter, index)
+        self.shows_users = scope.shows_users(settings)
+        database = store.database if self.shows_users else store.database.without_users()
+        super().__init__(database, scope_filter, index)
         self.scope = scope
         self.redactor = redactor
         self.records_in = lru_cache(1)(self._records_in)
-        self._unredacted = HistoryReader(store.database, scope_filter, index)
+        self._unredacted = HistoryReader(database, scope_filter, index)
         self._node_names = store.alias_inputs.node_names
         self._states = states
         self._moments: WantedMoments | None = None

@@ -88,7 +88,8 @@ def _cause(error: OSError) -> str:
 def _gunzipped(chunks: Iterable[bytes]) -> Iterator[bytes]:
     try:
         with gzip.GzipFile(fileobj=ChunkFile(chunks), mode="rb") as file:  # type: ignore[call-overload]
-            while chunk := file.read(CHUNK_SIZE):
+            # Unlike `read`, this gives all that comes before a damaged part.
+            while chunk := file.read1(CHUNK_SIZE):
                 yield chunk
     except EOFError:
         raise InvalidInputError("the gzip data is cut off") from None

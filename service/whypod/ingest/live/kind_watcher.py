@@ -166,10 +166,10 @@ class KindWatcher:
             return None
         # After a skipped write, it is not known which write made the difference.
         follows_skip = self._buffer.unskip(metadata.uid)
-        has_writers = self._kind.name == "Node" and fact is not None and not follows_skip
-        return Change(
-            self._kind.name, metadata.uid, fact, at, read_field_managers(event.object) if has_writers else None
-        )
+        if self._kind.name != "Node" or follows_skip:
+            return Change(self._kind.name, metadata.uid, fact, at)
+        writers = None if fact is None else read_field_managers(event.object)
+        return Change(self._kind.name, metadata.uid, fact, at, writers, metadata.resource_version)
 
 
 def _replay_end(behind_since: Millis) -> Millis:

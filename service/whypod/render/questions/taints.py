@@ -49,8 +49,11 @@ def span_lines(page: TaintSpanConnection, now: Millis) -> list[Line]:
         length = duration(round(span.duration_seconds * SECOND))
         stay = f"since {began}" if span.ended_at is None else f"from {began}, for {length}"
         source = f"DeviceTaintRule {span.rule_name}" if span.rule_name else span.added_by_manager
-        manager, holder = f", added with {source}" if source else "", span.device or span.node_name
-        lines.append(Line(f"{span.taint.text} on {holder} in {span.cluster_name}: {stay}{manager}", Style.DETAIL))
+        how = (f" by {span.added_by}" if span.added_by else "") + (f" with {source}" if source else "")
+        ending = "its node deleted" if span.end_reason == "NODE_DELETED" else "removed"
+        who = (f", added{how}" if how else "") + (f", {ending} by {span.removed_by}" if span.removed_by else "")
+        holder = span.device or span.node_name
+        lines.append(Line(f"{span.taint.text} on {holder} in {span.cluster_name}: {stay}{who}", Style.DETAIL))
     lines += footer_lines(page, len(page.items))
     gaps = f"The window has {counted(gap_count, 'gap')}, in which taints may have come and gone unseen."
     return [*lines, Line(gaps, Style.PARAGRAPH)] if gap_count else lines

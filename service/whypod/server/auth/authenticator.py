@@ -36,7 +36,7 @@ class Authenticator:
         self._settings = fleet.settings
         self._limits = fleet.settings.limits
         access = fleet.settings.access
-        self._tokens = TokenVerifier(fleet.tokens, fleet.now) if access.tokens else None
+        self._tokens = TokenVerifier(fleet.tokens, fleet.now)
         self._jwts = None
         if access.oidc:
             from whypod.server.auth.oidc import JwtVerifier  # Its cryptography takes 8 MB.
@@ -62,6 +62,15 @@ class Authenticator:
             self.count_failure(address, error)
             _log.info("credential refused", address=address, reason=str(error))
             raise
+
+    async def verify_audit_token(self, credential: str | None, cluster: str, address: str) -> None:
+        """Raise unless the token may post the cluster's audit events. It is needed even where reading needs none."""
+        how = "`whypod token create NAME --audit CLUSTER` makes one"
+        if not credential:
+            raise UnauthenticatedError(f"This needs an audit token: {how}. An API server sends it only over HTTPS.")
+        token = await self._tokens.verify(credential, reload_if_unknown=not self._failures.is_used_up(address))
+        if token.audited_cluster != cluster:
+            raise ForbiddenError(f"This is not an audit token of that cluster: {how}.")
 
     def count_failure(self, address: str, error: UnauthenticatedError) -> None:
         """Count a refused credential against its address, and raise `RateLimitedError` if there were too many."""
@@ -94,9 +103,11 @@ class Authenticator:
         if self._jwts and not credential.startswith(PREFIX):
             identity = await self._jwts.verify(credential)
             return Caller(f"oidc:{identity.subject}", self._scope_of_groups(identity.groups))
-        if self._tokens is None:
+        if not self._settings.access.tokens:
             raise UnauthenticatedError("API tokens are not accepted here (access.tokens). Send a JWT.")
         token = await self._tokens.verify(credential, reload_if_unknown=not self._failures.is_used_up(address))
+        if token.audited_cluster is not None:
+            raise ForbiddenError("This token can only post audit events.")
         names = frozenset(token.scopes).intersection([WHOLE_FLEET, *self._settings.scopes])
         if not names:
             raise ForbiddenError(f"The token's scopes are not in this server's settings: {', '.join(token.scopes)}.")

@@ -13,6 +13,7 @@ from whypod.core.errors import UnauthenticatedError, UnavailableError
 from whypod.fleet.fleet import Fleet
 from whypod.fleet.request_context import RequestContext
 from whypod.server.auth.authenticator import Authenticator, Caller
+from whypod.server.auth.credentials import bearer_of
 from whypod.server.runtime.workers import Workers
 
 T = TypeVar("T")
@@ -59,6 +60,12 @@ def counting_failures(connection: HTTPConnection) -> Iterator[None]:
     except UnauthenticatedError as error:
         authenticator_of(connection).count_failure(_address(connection), error)
         raise
+
+
+async def authenticate_audit_source(connection: HTTPConnection, cluster: str) -> None:
+    """Raise unless the request has the cluster's audit token."""
+    with counting_failures(connection):
+        await authenticator_of(connection).verify_audit_token(bearer_of(connection), cluster, _address(connection))
 
 
 def is_authenticated(connection: HTTPConnection) -> bool:

@@ -7,6 +7,7 @@ from starlette.requests import HTTPConnection
 from whypod.settings.access import AccessSettings
 
 COOKIE = "whypod_token"
+AUDIT_PREFIX = "/audit/"
 SIGN_IN, SIGN_OUT = "/signin", "/signout"
 
 

@@ -10,13 +10,13 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from whypod.core.errors import ForbiddenError, InvalidInputError, UnauthenticatedError
 from whypod.server.auth.callers import authenticate, authenticator_of
-from whypod.server.auth.credentials import SIGN_IN, SIGN_OUT, bearer_of, credential_of, is_cross_origin
+from whypod.server.auth.credentials import AUDIT_PREFIX, SIGN_IN, SIGN_OUT, bearer_of, credential_of, is_cross_origin
 from whypod.settings.access import AccessSettings, is_loopback
 from whypod.settings.scopes import WHOLE_FLEET
 
 OPEN_PATHS = frozenset({"/healthz", "/readyz"})
-OPEN_PREFIXES = ("/static/", "/chat/")
-"""Paths that need no credential: assets hold no data, and a chat endpoint checks its own signatures."""
+OPEN_PREFIXES = ("/static/", "/chat/", AUDIT_PREFIX)
+"""Paths that are not checked here: assets hold no data, and the chat and audit endpoints check their own callers."""
 
 _NEEDS_AUTHENTICATION = """Without authentication, whypod listens on loopback only, and {host} is not that. Choose one:
 

@@ -65,6 +65,7 @@ class Database:
         # The query may hold a password too.
         self.name = parsed.set(query={}).render_as_string(hide_password=True)
         self._scope_filter: ScopeFilter | None = None
+        self._hides_users = False
         self.is_sqlite = parsed.get_backend_name() == "sqlite"
         self.identity = secrets.token_hex(6)
         """A random id that tells this process's leases and write transactions from those of others."""
@@ -81,6 +82,12 @@ class Database:
         """A database that shares these connections, and whose queries can see the scope filter."""
         narrower = copy.copy(self)
         narrower._scope_filter = scope_filter
+        return narrower
+
+    def without_users(self) -> "Database":
+        """A database that shares these connections, and whose queries do not say who made a change."""
+        narrower = copy.copy(self)
+        narrower._hides_users = True
         return narrower
 
     def insert(self, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
@@ -112,8 +119,8 @@ class Database:
     def read(self) -> Iterator[sa.Connection]:
         """Open a transaction whose queries all see the database as it was at one moment."""
         with self._connect() as connection, interruptible(partial(self._interrupt, connection)):
-            if self._scope_filter:
-                connection.execution_options(scope_filter=self._scope_filter)
+            if self._scope_filter or self._hides_users:
+                connection.execution_options(scope_filter=self._scope_filter, hides_users=self._hides_users)
             if self.is_sqlite:
                 driver: Any = connection.connection.driver_connection
                 driver.execute("BEGIN")  # It cannot fail, and takes far less than SQLAlchemy's way to it.
@@ -178,6 +185,10 @@ class Database:
 def scope_filter_of(connection: sa.Connection) -> ScopeFilter | None:
     scope_filter: ScopeFilter | None = connection.get_execution_options().get("scope_filter")
     return scope_filter
+
+
+def shows_users(connection: sa.Connection) -> bool:
+    return not connection.get_execution_options().get("hides_users")
 
 
 def using(index: sa.Index, query: Query) -> Query:

@@ -52,6 +52,7 @@ clusters = Table(
     Column("devices_since", BigInteger),  # When ResourceSlices were first listed or imported.
     Column("totalled_until", BigInteger),  # The newest `at` in `taint_totals`.
     Column("taints_revision", BigInteger),  # The last snapshot that began or ended a taint span, if it is known.
+    Column("audit_revision", BigInteger),  # Rises whenever `node_writes` gains rows. Null until it first does.
     Index("clusters_by_name", "name", unique=True),
     sqlite_autoincrement=True,
 )
@@ -212,6 +213,9 @@ class SpanTable:
             Column("effect", Text, nullable=False),
             Column("added_by_manager", Text),
             *own_columns,
+            # The node's resourceVersions in which the span began and ended. Null unless a watch saw that very write.
+            Column("start_version", Text),
+            Column("end_version", Text),
             sqlite_with_rowid=False,
         )
         c = self.table.c
@@ -255,6 +259,21 @@ label_spans_changed = _partial_index(
 _COUNTED = taint_spans.table.c["start_at", "cluster_id", "id", "end_at", "effect", "key"]
 taint_spans_by_pool = Index("taint_spans_by_pool", taint_spans.table.c.pool, *_COUNTED)
 taint_spans_by_manager = Index("taint_spans_by_manager", taint_spans.table.c.added_by_manager, *_COUNTED)
+
+node_writes = Table(
+    "node_writes",
+    metadata,
+    Column("cluster_id", Integer, primary_key=True),
+    Column("node_uid", Uid, primary_key=True),
+    Column("version", Text, primary_key=True),  # The resourceVersion in the response, or "deleted".
+    Column("received_micros", BigInteger, primary_key=True),
+    Column("answered_micros", BigInteger, nullable=False),
+    Column("fields", BigInteger, nullable=False),  # The bits of kube/audit.py for what the request named.
+    Column("user_name", Text, nullable=False),
+    Column("real_user_name", Text),
+    Column("client", Text),
+    sqlite_with_rowid=False,
+)
 
 STAGED_TABLES = (contents, pod_labels, node_labels, facts, pods, *(spans.table for spans in SPAN_TABLES))
 """The tables whose new rows may be written ahead of their snapshot's last transaction."""

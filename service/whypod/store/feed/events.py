@@ -22,6 +22,7 @@ from whypod.store.db.scope_filter import scope_condition
 from whypod.store.db.tables import stage_periods, waits
 from whypod.store.feed.sources import SOURCES, PublishedRange, read_published_ranges
 from whypod.store.snapshots.clusters import read_heads
+from whypod.store.spans.actors import Actors
 from whypod.store.spans.filters import span_conditions, taint_table
 from whypod.store.spans.queries import to_device_taint_span, to_taint_span
 from whypod.store.waits.recorded import read_periods, to_wait, wait_conditions
@@ -104,7 +105,8 @@ def taint_events(
 
     def subjects(bounds: PublishedRange, rows: list[Row]) -> list[TaintSpan]:
         [head] = read_heads(connection, [bounds.name]).values()
-        return [(to_device_taint_span if wanted.devices else to_taint_span)(row, head) for row in rows]
+        actors = Actors(connection, taint_table(wanted), rows, {head.id: head})
+        return [(to_device_taint_span if wanted.devices else to_taint_span)(row, head, actors) for row in rows]
 
     topic = Topic.of_taints(devices=wanted.devices)
     return _EventReader(connection, topic, wanted.clusters, after).events(conditions, ends, most, subjects)

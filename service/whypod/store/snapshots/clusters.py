@@ -44,6 +44,7 @@ def to_record(head: Row) -> ClusterRecord:
         clock_skew=head.clock_skew or 0,
         lease_epochs=_lease_epochs(head.terms),
         devices_since=head.devices_since,
+        audit_revision=head.audit_revision or 0,
     )
 
 

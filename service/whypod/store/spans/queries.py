@@ -17,6 +17,7 @@ from whypod.store.db.intervals import CLOSED_CLASSES, holding, overlapping
 from whypod.store.db.pages import Ordering, count_of
 from whypod.store.snapshots.clusters import published, read_heads
 from whypod.store.spans import tallies, totals
+from whypod.store.spans.actors import Actors
 from whypod.store.spans.counts import WindowRows, newest_of
 from whypod.store.spans.filters import (
     LabelledSpans,
@@ -173,24 +174,34 @@ class SpanSearch:
 
 
 def removed_labels(connection: sa.Connection, head: Row, key: str, until: Millis | None) -> list[LabelSpan]:
-    return _ended(connection, head, tables.label_spans_changed, key, tables.label_was_taken_off, until)
+    return _ended(
+        connection, head, tables.label_spans, tables.label_spans_changed, key, tables.label_was_taken_off, until
+    )
 
 
 def removed_nodes(connection: sa.Connection, head: Row, until: Millis | None) -> list[LabelSpan]:
     was_deleted = tables.node_spans.table.c.end_reason == EndReason.NODE_DELETED.value
-    return _ended(connection, head, tables.node_spans.by_end, NodeState.PRESENT.value, was_deleted, until)
+    return _ended(
+        connection, head, tables.node_spans, tables.node_spans.by_end, NodeState.PRESENT.value, was_deleted, until
+    )
 
 
 def _ended(
-    connection: sa.Connection, head: Row, index: sa.Index, key: str, how: Condition, until: Millis | None
+    connection: sa.Connection,
+    head: Row,
+    spans: tables.SpanTable,
+    index: sa.Index,
+    key: str,
+    how: Condition,
+    until: Millis | None,
 ) -> list[LabelSpan]:
-    assert index.table is not None
-    c = index.table.c
-    query = sa.select(index.table).where(
+    c = spans.table.c
+    query = sa.select(spans.table).where(
         c.key == key, c.cluster_id == head.id, c.end_at <= (head.as_of if until is None else until), how
     )
-    rows = connection.execute(using(index, query).order_by(c.end_at.desc(), c.id.desc()).limit(MOST_ENDED))
-    return [to_label_span(row, head) for row in rows]
+    rows = connection.execute(using(index, query).order_by(c.end_at.desc(), c.id.desc()).limit(MOST_ENDED)).all()
+    actors = Actors(connection, spans, rows, {head.id: head})
+    return [to_label_span(row, head, actors) for row in rows]
 
 
 def open_taint_spans(
@@ -213,13 +224,14 @@ def open_taint_spans(
         ended = c.duration_class.in_(CLOSED_CLASSES), c.end_at > since, c.end_at <= at
         rows += connection.execute(using(index, sa.select(table)).where(*own, *ended))
     rows.sort(key=lambda row: (row.start_at, row.id), reverse=True)
-    return [to_taint_span(row, head) for row in rows]
+    actors = Actors(connection, tables.taint_spans, rows, {head.id: head})
+    return [to_taint_span(row, head, actors) for row in rows]
 
 
 def span_page(
     database: Database,
     spans: tables.SpanTable,
-    build: Callable[[Row, Row], S],
+    build: Callable[[Row, Row, Actors], S],
     wanted: SpanFilter,
     first: int,
     after: str | None,
@@ -240,27 +252,28 @@ def span_page(
             page = kept_page((database.identity, question, first), heads, from_totals)
         else:
             page = from_totals()
-    return page.with_items([build(row, heads[row.cluster_id]) for row in page.items])
+        actors = Actors(connection, spans, page.items, heads)
+    return page.with_items([build(row, heads[row.cluster_id], actors) for row in page.items])
 
 
-def to_taint_span(row: Row, head: Row) -> TaintSpan:
-    return TaintSpan(taint=Taint(key=row.key, value=row.value, effect=row.effect), **_span_fields(row, head))
+def to_taint_span(row: Row, head: Row, actors: Actors) -> TaintSpan:
+    return TaintSpan(taint=Taint(key=row.key, value=row.value, effect=row.effect), **_span_fields(row, head, actors))
 
 
-def to_device_taint_span(row: Row, head: Row) -> TaintSpan:
+def to_device_taint_span(row: Row, head: Row, actors: Actors) -> TaintSpan:
     return TaintSpan(
         taint=DeviceTaint(key=row.key, value=row.value, effect=row.effect),
         device=DeviceId(row.driver, row.device_pool, row.device),
         rule_name=row.rule or None,
-        **_span_fields(row, head),
+        **_span_fields(row, head, actors),
     )
 
 
-def to_label_span(row: Row, head: Row) -> LabelSpan:
-    return LabelSpan(key=row.key, value=row.value, **_span_fields(row, head))
+def to_label_span(row: Row, head: Row, actors: Actors) -> LabelSpan:
+    return LabelSpan(key=row.key, value=row.value, **_span_fields(row, head, actors))
 
 
-def _span_fields(row: Row, head: Row) -> dict[str, Any]:
+def _span_fields(row: Row, head: Row, actors: Actors) -> dict[str, Any]:
     is_open = row.end_at is None
     return {
         "id": f"{row.cluster_id}-{row.id}",
@@ -274,4 +287,6 @@ def _span_fields(row: Row, head: Row) -> dict[str, Any]:
         "ended_at": row.end_at,
         "end_reason": None if is_open else EndReason(row.end_reason),
         "added_by_manager": row.added_by_manager,
+        "added_by": actors.who_began(row),
+        "removed_by": actors.who_ended(row),
     }

@@ -14,6 +14,7 @@ from whypod.kube.transitions import MIRROR_TAINTS, AttributeChange, NodeAttribut
 from whypod.store.db.database import Condition, Query, Row, using
 from whypod.store.db.tables import SpanTable, device_taint_spans, label_spans, node_spans, taint_spans
 from whypod.store.snapshots.clusters import published
+from whypod.store.spans.actors import Actors
 from whypod.store.spans.filters import in_pool, span_conditions
 
 _STATES = {
@@ -40,11 +41,12 @@ def read_transitions(
         conditions += span_conditions(connection, spans.table, narrowed, [head])
         if spans is node_spans and not with_startup:
             conditions.append(~_is_starting_up(head))
-        for row in connection.execute(_beginnings(spans, wanted).where(*conditions)):
-            found.append(_transition(spans, row, began=True))
-        # Nothing records who removed something.
-        for row in connection.execute(_ends(spans, wanted).where(*conditions)) if wanted.manager is None else ():
-            found.append(_transition(spans, row, began=False))
+        begun = connection.execute(_beginnings(spans, wanted).where(*conditions)).all()
+        # No field manager is recorded for a removal.
+        ended = connection.execute(_ends(spans, wanted).where(*conditions)).all() if wanted.manager is None else ()
+        actors = Actors(connection, spans, [*begun, *ended], {head.id: head})
+        found += (_transition(spans, row, actors, began=True) for row in begun)
+        found += (_transition(spans, row, actors, began=False) for row in ended)
     return sorted(found, key=lambda each: (each.at, each.serial))
 
 
@@ -143,7 +145,7 @@ def _of_same_node(outer: SpanTable, inner: SpanTable) -> tuple[Any, Query]:
     return alias.c, query.with_hint(alias, f"INDEXED BY {inner.by_node_uid.name}", "sqlite")
 
 
-def _transition(spans: SpanTable, row: Row, *, began: bool) -> Transition:
+def _transition(spans: SpanTable, row: Row, actors: Actors, *, began: bool) -> Transition:
     if spans is node_spans:
         attribute = NodeAttribute(_SUBJECTS[row.key])
     else:
@@ -162,6 +164,7 @@ def _transition(spans: SpanTable, row: Row, *, began: bool) -> Transition:
         span_end=row.end_at,
         serial=2 * row.id + (not began),
         manager=row.added_by_manager if began else None,
+        actor=actors.who_began(row) if began else actors.who_ended(row),
         device=DeviceId(row.driver, row.device_pool, row.device) if spans is device_taint_spans else None,
         rule_name=row.rule or None if spans is device_taint_spans else None,
     )

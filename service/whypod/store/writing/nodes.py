@@ -8,8 +8,10 @@ import sqlalchemy as sa
 
 from whypod.core.time import Millis
 from whypod.history.spans import EndReason, NodeState
+from whypod.kube.audit import DELETED
 from whypod.kube.nodes import Node
 from whypod.kube.snapshot import FieldManagers
+from whypod.kube.taints import CORDON
 from whypod.store.db.database import using
 from whypod.store.db.tables import NODE_SPAN_TABLES, SpanTable, label_spans, node_labels, node_spans, taint_spans
 from whypod.store.spans.filters import shared_labels
@@ -24,6 +26,9 @@ class _Attribute(NamedTuple):
     key: str
     effect: str
     value: str
+
+
+_CORDONED, _CORDON_TAINT = _Attribute(NodeState.CORDONED.value, "", ""), _Attribute(CORDON.key, CORDON.effect, "")
 
 
 class NodePlace(NamedTuple):
@@ -42,6 +47,8 @@ class NodeWriter(FactWriter):
         # An event arrives after its write, so the arrival of the one before is no lower bound. A snapshot is.
         self._unchanged_at = unchanged_at
         self._first_visible: dict[str, Millis] = {}
+        self._cordons: dict[str, Values] = {}
+        """The latest cordon of each node that has had one put on or lifted in this snapshot."""
         self._label_sets: dict[frozenset[tuple[str, str]], int] = {}
         self.written: dict[str, NodePlace] = {}
         """The nodes that this snapshot adds or changes, by name."""
@@ -66,23 +73,33 @@ class NodeWriter(FactWriter):
         if self._some_were_skipped and observation.writers is None:
             # Only a write that follows one that was read has writers. This node may have been unreadable for long.
             unchanged_at = min(unchanged_at, version_began_at)
+        version = observation.resource_version
         if node is None:
             for spans in NODE_SPAN_TABLES:
                 for row in self._open_spans.pop((spans, uid), {}).values():
-                    self._end_span(spans, row, unchanged_at, at, EndReason.NODE_DELETED)
+                    self._end_span(spans, row, unchanged_at, at, EndReason.NODE_DELETED, version and DELETED)
             return True
         taints = {_Attribute(taint.key, taint.effect, taint.value): writers.taints for taint in node.taints}
         labels = {_Attribute(key, "", value): writers.labels.get(key) for key, value in node.labels.items()}
         pool = node.pool(self._pool_labels)
         self.written[node.name] = NodePlace(uid, pool)
         states: dict[_Attribute, str | None] = dict.fromkeys(_states(node, pool))
+        # Whether this write leaves the cordon as it was, so that a change of the cordon's taint only repeats it.
+        repeats_cordon = bool(version) and (_CORDONED in self._open_spans[node_spans, uid]) == node.unschedulable
         for spans, managers in ((taint_spans, taints), (label_spans, labels), (node_spans, states)):
             open_spans = self._open_spans[spans, uid]
             added = [attribute for attribute in managers if attribute not in open_spans]
             for attribute in [attribute for attribute in open_spans if attribute not in managers]:
                 is_replaced = any((new.key, new.effect) == (attribute.key, attribute.effect) for new in added)
                 reason = EndReason.REPLACED if is_replaced else EndReason.REMOVED
-                self._end_span(spans, open_spans.pop(attribute), unchanged_at, at, reason)
+                row, end_version = open_spans.pop(attribute), version
+                if repeats_cordon and attribute == _CORDON_TAINT and not node.unschedulable:
+                    cordon = self._last_cordon(uid)
+                    if cordon and (cordon["end_at"] or 0) >= row["start_at"]:
+                        end_version = cordon["end_version"]
+                self._end_span(spans, row, unchanged_at, at, reason, end_version)
+                if spans is node_spans and attribute == _CORDONED:
+                    self._cordons[uid] = row
             for attribute in added:
                 columns: Values = {
                     **attribute._asdict(),
@@ -93,15 +110,36 @@ class NodeWriter(FactWriter):
                     "last_seen_at": None,
                     "end_reason": None,
                     "added_by_manager": managers[attribute],
+                    "start_version": version,
                 }
+                if repeats_cordon and attribute == _CORDON_TAINT and node.unschedulable:
+                    columns["start_version"] = (self._last_cordon(uid) or columns)["start_version"]
                 if spans is taint_spans:
                     columns["node_labels_id"] = self._labels_id(node)
                 open_spans[attribute] = self._batch.begin(spans.table, at, columns)
+                if spans is node_spans and attribute == _CORDONED:
+                    self._cordons[uid] = columns
         return True
+
+    def _last_cordon(self, uid: str) -> Values | None:
+        """The span of the node's latest cordon.
+
+        A controller repeats a cordon as a taint, in a write of its own. That taint's span gets the cordon's versions,
+        so that it is credited to whoever cordoned or uncordoned.
+        """
+        if uid in self._cordons:
+            return self._cordons[uid]
+        c = node_spans.table.c
+        query = sa.select(c.end_at, c.start_version, c.end_version).where(
+            c.node_uid == uid, c.cluster_id == self._batch.head.id, c.key == _CORDONED.key
+        )
+        row = self._batch.reader.execute(using(node_spans.by_node_uid, query).order_by(c.id.desc()).limit(1)).first()
+        return row._asdict() if row else None
 
     def finish_chunk(self) -> None:
         super().finish_chunk()
         self._open_spans.clear()
+        self._cordons.clear()
 
     def _labels_id(self, node: Node) -> int:
         shared = shared_labels(node.labels)
@@ -117,8 +155,11 @@ class NodeWriter(FactWriter):
         """When a new node's span was last seen absent. That is known only of its presence, after the first snapshot."""
         return self._unchanged_at if spans is node_spans and attribute.key == NodeState.PRESENT else None
 
-    def _end_span(self, spans: SpanTable, row: Values, unchanged_at: Millis, at: Millis, reason: EndReason) -> None:
-        self._batch.end(spans.table, row, at, last_seen_at=max(row["start_at"], unchanged_at), end_reason=reason.value)
+    def _end_span(
+        self, spans: SpanTable, row: Values, unchanged_at: Millis, at: Millis, reason: EndReason, version: str | None
+    ) -> None:
+        last_seen_at = max(row["start_at"], unchanged_at)
+        self._batch.end(spans.table, row, at, last_seen_at=last_seen_at, end_reason=reason.value, end_version=version)
 
 
 def _states(node: Node, pool: str | None) -> Iterator[_Attribute]:

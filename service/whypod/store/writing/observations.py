@@ -36,6 +36,8 @@ class ObjectObservation(NamedTuple):
     writers: FieldManagers | None = None
     part: str = ""
     """The part of its kind that the listing covers, if it is not the whole."""
+    resource_version: str | None = None
+    """Set if this is one write to a node. A listing has none, since it may show the result of many writes."""
 
 
 class _Object(NamedTuple):
@@ -75,7 +77,8 @@ class KindObservations:
             if isinstance(each, Listing):
                 self._listings.append((position, at, each))
             else:
-                self._changes[each.uid].append(ObjectObservation(position, at, each.fact, each.writers))
+                seen = ObjectObservation(position, at, each.fact, each.writers, resource_version=each.resource_version)
+                self._changes[each.uid].append(seen)
 
     @property
     def first_listed_at(self) -> Millis | None:

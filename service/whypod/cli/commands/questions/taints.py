@@ -119,7 +119,7 @@ def _standing_row(session: "Session", spans: list["TaintSpan"], moment: Millis) 
         "TAINT": Styled(taint.text, _EFFECT_STYLES.get(taint.effect, "")),
         "DEVICES" if oldest.device else "NODES": str(len(holders)),
         "AGE": length,
-        "ADDED-BY": ",".join(sorted(sources)) or "<unknown>",
+        "ADDED-BY": _names(sorted(sources), len(sources)) if sources else "<unknown>",
     }
     if session.screen.is_wide or oldest.device:
         row["ON"] = _names(holders, len(holders))
@@ -127,7 +127,7 @@ def _standing_row(session: "Session", spans: list["TaintSpan"], moment: Millis) 
 
 
 def _writer(span: "TaintSpan") -> str:
-    return span.device.driver if span.device else span.added_by_manager or ""
+    return span.device.driver if span.device else str(span.added_by or span.added_by_manager or "")
 
 
 def _lasts(event: "TimelineEvent") -> bool:

@@ -12,6 +12,7 @@ from whypod.history.spans import EndReason
 from whypod.history.waits import EvictionFilter, WaitFilter
 from whypod.server.graphql.arguments import PAGE_SIZE, After, First, Info, size
 from whypod.server.graphql.declarations import DateTime, attribute, described_enum, object_type, resolver
+from whypod.server.graphql.types.actors import UNKNOWN_ACTOR, Actor
 from whypod.server.graphql.types.common import DeviceReference, FleetConnection, Label, Taint
 from whypod.server.graphql.types.gaps import WithGaps
 from whypod.server.graphql.types.waits import RecordedEviction, RecordedEvictionConnection, Wait, WaitConnection
@@ -47,6 +48,12 @@ class Span(WithGaps):
     added_by_manager: str | None = attribute(
         "The field manager (a program, not a person) that added the taint or label. Null unless the write was observed."
     )
+    added_by: Actor | None = attribute(
+        f"Who added the taint or label. For the taint of a cordon, it is whoever cordoned. {UNKNOWN_ACTOR}"
+    )
+    removed_by: Actor | None = attribute(
+        f"Who removed or replaced the taint or label, or deleted the node. Null while the span lasts. {UNKNOWN_ACTOR}"
+    )
 
 
 def _span(span: stored.Span) -> dict[str, Any]:
@@ -66,6 +73,8 @@ def _span(span: stored.Span) -> dict[str, Any]:
         "ended_at": span.ended_at,
         "end_reason": span.end_reason,
         "added_by_manager": span.added_by_manager,
+        "added_by": span.added_by and Actor.of(span.added_by),
+        "removed_by": span.removed_by and Actor.of(span.removed_by),
     }
 
 

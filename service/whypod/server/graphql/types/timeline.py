@@ -20,6 +20,7 @@ from whypod.server.graphql.declarations import (
     object_type,
     resolver,
 )
+from whypod.server.graphql.types.actors import KNOWN_ACTORS, Actor
 from whypod.server.graphql.types.common import STALE_CLUSTERS, DeviceReference, PageInfo, TaintEffect
 from whypod.server.graphql.types.gaps import Gap, WithGaps
 
@@ -100,6 +101,7 @@ class TimelineEvent(SubjectFields):
     node_count: int = attribute("How many nodes the event is about.")
     change_count: int = attribute("How many changes the event combines: one for each node, unless it is FLAPPING.")
     manager: str | None = attribute("The field manager that made all the changes. Null unless each write was observed.")
+    actors: list[Actor] = attribute(KNOWN_ACTORS)
     overlaps_gap: bool = attribute(
         "Whether the cluster was unwatched for part of the event, so more may have happened."
     )
@@ -139,6 +141,7 @@ class TimelineEvent(SubjectFields):
             node_count=len(outcomes),
             change_count=len(event.transitions),
             manager=event.manager,
+            actors=Actor.among(event.actors),
             overlaps_gap=entry.overlaps_gap,
             gap=None,
         )
@@ -160,6 +163,7 @@ class TimelineEvent(SubjectFields):
             node_count=0,
             change_count=0,
             manager=None,
+            actors=[],
             overlaps_gap=True,
             gap=Gap.of(gap),
         )

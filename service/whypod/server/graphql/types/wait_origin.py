@@ -3,6 +3,7 @@
 from whypod.advice import root_cause
 from whypod.advice.root_cause.changes import CausingChangeKind
 from whypod.server.graphql.declarations import DateTime, attribute, described_enum, object_type
+from whypod.server.graphql.types.actors import KNOWN_ACTORS, Actor
 
 _MOST_NODES_NAMED = 50
 
@@ -29,6 +30,7 @@ class CausingChange:
     manager: str | None = attribute(
         "The field manager that made the change. Null unless all writes were observed and had the same manager."
     )
+    actors: list[Actor] = attribute(KNOWN_ACTORS)
     node_count: int = attribute("How many nodes the change affected.")
     node_names: list[str] = attribute(f"The names of the first {_MOST_NODES_NAMED} affected nodes.")
 
@@ -51,6 +53,7 @@ class WaitOrigin:
                 description=each.description,
                 at=each.at,
                 manager=each.manager,
+                actors=Actor.among(each.actors),
                 node_count=len(each.node_names),
                 node_names=list(each.node_names[:_MOST_NODES_NAMED]),
             )

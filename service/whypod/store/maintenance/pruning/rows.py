@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from whypod.core.time import Millis
 from whypod.store.db import tables
-from whypod.store.db.database import Condition, Database, Row
+from whypod.store.db.database import Condition, Database, Row, using
 from whypod.store.db.tables import clusters, facts, pod_statuses, pods, waits
 from whypod.store.snapshots.clusters import lock_head
 from whypod.store.snapshots.versions import rows_of_live_owners
@@ -45,11 +45,29 @@ def _wait_ended(table: sa.Table, horizon: Millis) -> Condition:
     )
 
 
+def _write_is_unused(table: sa.Table, horizon: Millis) -> Condition:
+    """An old write is kept for as long as a span that it began or ended."""
+    c = table.c
+    used = (
+        sa.exists(
+            using(spans.by_node_uid, sa.select(span.id)).where(
+                span.node_uid == c.node_uid,
+                span.cluster_id == c.cluster_id,
+                (span.start_version == c.version) | (span.end_version == c.version),
+            )
+        )
+        for spans in tables.NODE_SPAN_TABLES
+        for span in [spans.table.c]
+    )
+    return sa.and_(c.received_micros < horizon * 1000, *map(sa.not_, used))
+
+
 EXPIRIES: dict[sa.Table, Expiry] = {
     pod_statuses: _status_ended,
     pods: _ended,
     facts: _ended,
     **{spans.table: _ended for spans in tables.SPAN_TABLES},
+    tables.node_writes: _write_is_unused,
     tables.gaps: _ended,
     tables.wait_events: _happened,
     tables.wait_causes: _wait_ended,

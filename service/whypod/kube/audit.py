@@ -1,0 +1,52 @@
+"""What whypod keeps of the API server's audit log: who wrote which version of a node."""
+
+import zlib
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from whypod.core.time import Millis
+from whypod.kube.text_types import ClusterText, Public, UserName
+
+DELETED = "deleted"
+"""Stands for the version in which a node was deleted. The response to a deletion has only the node's uid."""
+
+# The bits of `NodeWrite.fields`. They are part of the stored format.
+TAINTS, UNSCHEDULABLE = 1, 2
+ALL_FIELDS = 2**62 - 1
+ALL_LABELS = ALL_FIELDS - TAINTS - UNSCHEDULABLE
+_LABEL_BITS = ALL_LABELS.bit_count()
+
+
+def label_bit(key: str) -> int:
+    """The bit that stands for a label. Keys share bits, which at worst leaves a change without a name."""
+    return 4 << zlib.crc32(key.encode(errors="replace")) % _LABEL_BITS
+
+
+@dataclass(frozen=True, slots=True)
+class Actor:
+    """Who made a change, with what client and when."""
+
+    user: UserName
+    """The name that the request was authorized as. Under impersonation, it is the impersonated one."""
+    real_user: UserName | None
+    """Who was behind that name: the impersonator or, on EKS, the IAM identity."""
+    client: ClusterText | None
+    """The first word of the User-Agent. Some clients put their node's name there, so it is free text."""
+    at: Millis
+
+    def __str__(self) -> str:
+        return f"{self.real_user} as {self.user}" if self.real_user else self.user
+
+
+class NodeWrite(NamedTuple):
+    """A successful request to write a node. One that changed nothing has the version of the write before it."""
+
+    node_uid: Public
+    version: Public
+    received_micros: int
+    answered_micros: int
+    fields: int
+    """A bit for each field that the request could have changed."""
+    user_name: UserName
+    real_user_name: UserName | None
+    client: ClusterText | None

@@ -1,0 +1,84 @@
+"""Audit events as an API server writes them, and the forms in which clouds export them."""
+
+import json
+
+from whypod.core.time import format_time
+from whypod.ingest.audit.reader import AuditReader
+
+TAINT_PATCH = {"spec": {"taints": [{"key": "dedicated", "effect": "NoSchedule"}]}}
+
+
+def event(user, version, at, *, uid="uid-a", request=TAINT_PATCH, lasts=5, **fields):
+    """The event of a successful patch to a node. Further arguments replace its fields."""
+    return {
+        "kind": "Event",
+        "apiVersion": "audit.k8s.io/v1",
+        "level": "RequestResponse",
+        "auditID": f"{user}-{at}",
+        "stage": "ResponseComplete",
+        "requestURI": "/api/v1/nodes/a?fieldManager=kubectl-taint",
+        "verb": "patch",
+        "user": {"username": user, "groups": ["system:authenticated"]},
+        "userAgent": "kubectl/v1.34.3 (linux/amd64) kubernetes/df11db1",
+        "objectRef": {"resource": "nodes", "name": "a", "apiVersion": "v1"},
+        "responseStatus": {"metadata": {}, "code": 200},
+        "requestObject": request,
+        "responseObject": {"kind": "Node", "metadata": {"name": "a", "uid": uid, "resourceVersion": str(version)}},
+        "requestReceivedTimestamp": format_time(at),
+        "stageTimestamp": format_time(at + lasts),
+    } | fields
+
+
+def lines(entries):
+    return "".join(json.dumps(each) + "\n" for each in entries)
+
+
+def read(text, chunk_size=1 << 16):
+    """The writes in a log, and the reader with its counts."""
+    data, reader = text if isinstance(text, bytes) else text.encode(), AuditReader()
+    return list(reader.writes("log", (data[at : at + chunk_size] for at in range(0, len(data), chunk_size)))), reader
+
+
+def _cloudwatch(events):
+    return [{"logStreamName": "kube-apiserver-audit-1", "timestamp": 1, "message": json.dumps(each)} for each in events]
+
+
+def _azure(events):
+    return [{"category": "kube-audit-admin", "properties": {"log": json.dumps(each), "pod": "a"}} for each in events]
+
+
+def _google(event):
+    target, who = event["objectRef"], {"principalEmail": event["user"]["username"]}
+    if "impersonatedUser" in event:
+        who["authoritySelector"] = event["impersonatedUser"]["username"]
+    method = ".".join(filter(None, [target["resource"], target.get("subresource"), event["verb"]]))
+    return {
+        "labels": {"command.gke.io/dryRun": "All"} if "dryRun" in event["requestURI"] else {},
+        "protoPayload": {
+            "authenticationInfo": who,
+            "methodName": f"io.k8s.core.v1.{method}",
+            "request": event.get("requestObject"),
+            "requestMetadata": {"callerSuppliedUserAgent": event["userAgent"]},
+            "response": event.get("responseObject"),
+            "status": {} if event["responseStatus"]["code"] < 300 else {"code": 7},
+        },
+        "timestamp": event["stageTimestamp"],
+    }
+
+
+FORMATS = {
+    "log": lines,
+    "EventList": lambda events: json.dumps({"kind": "EventList", "metadata": {}, "items": events}),
+    "EKS query": lambda events: json.dumps(
+        {"events": _cloudwatch(events), "searchedLogStreams": [{"logStreamName": "a"}], "nextToken": "a/b"}, indent=4
+    ),
+    "EKS subscription": lambda events: "".join(
+        json.dumps({"messageType": "DATA_MESSAGE", "subscriptionFilters": ["all"], "logEvents": _cloudwatch([each])})
+        for each in events
+    ),
+    "EKS export": lambda events: "".join(f"2026-03-01T12:00:00.000Z {json.dumps(each)}\n" for each in events),
+    "GKE query": lambda events: json.dumps([_google(each) for each in events], indent=2),
+    "GKE sink": lambda events: lines(map(_google, events)),
+    "AKS Event Hubs": lambda events: lines({"records": _azure(half)} for half in (events[:1], events[1:])),
+    "AKS storage": lambda events: lines(_azure(events)),
+}
