@@ -1,6 +1,6 @@
 """Places several pods one after another, to find how many of a workload's replicas get a node."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -87,10 +87,13 @@ def place_replicas(state: ClusterState, first: Pod, workload: Workload | None) -
         yield state
 
 
-def replicas_of(first: Pod, workload: Workload | None) -> Iterator[Replica]:
-    """Yield the workload's replicas, which differ from the first only in their names and claims."""
+def replicas_of(first: Pod, workload: Workload | None, present: Iterable[str] = ()) -> Iterator[Replica]:
+    """Yield the workload's replicas, which differ from the first only in their names and claims.
+
+    They leave out the names of the `present` pods.
+    """
     yield Replica(first, ())
-    taken = {first.name}
+    taken = {first.name, *present}
     while workload is not None:
         replica = next_replica(workload, first.own_spec, taken)
         own_labels = {key: value for key, value in replica.pod.labels.items() if key in ORDINAL_LABELS}

@@ -304,6 +304,72 @@ class Allocator:
         on_node = self.devices.devices_of(np.arange(len(self.devices.nodes)) == node_row)
         return (on_node & self._relevant).nonzero()[0]
 
+    def _alike_nodes(self, nodes: Mask) -> Iterator[tuple[list[int], Indexes]]:
+        """Yield the rows of these nodes in groups that have equal devices, each with the devices of its first node."""
+        devices = self.devices
+        local = devices.by_node.compress(self._relevant.take(devices.by_node))
+        starts = np.searchsorted(devices.node_rows[local], np.arange(len(nodes) + 1)).tolist()
+        packed, width = self._matrix.take(local, axis=0).tobytes(), self._matrix[:1].nbytes
+        shared = self._shared
+        alike: dict[object, list[int]] = {}
+        for row in rows(nodes):
+            own_devices = packed[starts[row] * width : starts[row + 1] * width]
+            alike.setdefault((own_devices, *(reached[row] for reached in shared)), []).append(row)
+        for node_rows in alike.values():
+            check_deadline()
+            first = node_rows[0]
+            yield node_rows, self._rows_on(first) if shared else local[starts[first] : starts[first + 1]]
+
+    @lazy
+    def _shared(self) -> list[Mask]:
+        """For each group of matching devices that several nodes can use, those nodes."""
+        return [reached for reached, own in self.devices.shared if has_any(self._relevant[own])]
+
+    def copies_per_node(self, nodes: Mask, most: int) -> Numbers | None:
+        """How often each of these nodes can serve such claims, one after another. None if nodes share devices."""
+        if not self.candidates or all(option.is_admin for _, option in self.options):
+            return nodes * most
+        if self._shared:
+            return None
+        (_, option), candidates = self.options[0], self.candidates[0]
+        if self._counting_suffices and len(self.options) == 1 and option.size and not has_any(candidates.unusual):
+            return self.devices.count(candidates.available) // option.size * nodes
+        copies, by_layout = np.zeros(len(nodes), np.int64), dict[Hashable, int]()
+        for node_rows, device_rows in self._alike_nodes(nodes):
+            if (layout := self._layout(device_rows)) not in by_layout:
+                by_layout[layout] = self._copies_among(device_rows, most)
+            copies[node_rows] = by_layout[layout]
+        return copies
+
+    def _copies_among(self, device_rows: Indexes, most: int) -> int:
+        """Allocate among these devices again and again, and count how often that succeeds."""
+        units, counters = self._units(device_rows)
+        for copies in range(most):
+            check_deadline()
+            if (picks := self._search_units(units, counters, _STEPS_PER_SEARCH)[0].picks) is None:
+                return copies
+            for option, index in (pick for pick in picks if not pick.option.is_admin):
+                for counter, amount in units[index].counters:
+                    counters[counter] -= amount
+                units[index] = self._once_allocated(units[index], option)
+        return most
+
+    def _once_allocated(self, unit: Unit, option: Option) -> Unit:
+        """A device as later claims find it, after it has been allocated for this option."""
+        if unit.capacity_left is None:
+            fits = (
+                fit if other.is_admin or not fit else Fit.TAKEN if other.size is None else Fit.NO
+                for fit, (_, other) in zip(unit.fits, self.options, strict=True)
+            )
+            return unit._replace(fits=tuple(fits))
+        left = tuple(map(int.__sub__, unit.capacity_left, unit.consumption[option.column] or ()))
+        fits = (
+            fit if all(map(int.__le__, needed or (), left)) else Fit.NO
+            for fit, needed in zip(unit.fits, unit.consumption, strict=True)
+        )
+        is_paid = self._table.release in releases.SHARED_DEVICES_USE_COUNTERS_ONCE
+        return unit._replace(fits=tuple(fits), capacity_left=left, counters=() if is_paid else unit.counters)
+
     def _search_nodes(self, nodes: Mask, undecided: list[int]) -> dict[_Outcome, Mask]:
         """Search on these nodes, and group them by outcome, without the picks. Adds to the undecided ones."""
         found: dict[_Outcome, Mask] = {}
@@ -322,21 +388,9 @@ class Allocator:
         """Yield each group of these nodes that are alike, with the devices of the first and what the search finds."""
         if not has_any(nodes) or not self.candidates:
             return
-        devices = self.devices
-        local = devices.by_node.compress(self._relevant.take(devices.by_node))
-        starts = np.searchsorted(devices.node_rows[local], np.arange(len(nodes) + 1)).tolist()
-        packed, width = self._matrix.take(local, axis=0).tobytes(), self._matrix[:1].nbytes
-        shared = [(reached, own) for reached, own in devices.shared if has_any(self._relevant[own])]
-        alike: dict[object, list[int]] = {}
-        for row in rows(nodes):
-            own_devices = packed[starts[row] * width : starts[row + 1] * width]
-            alike.setdefault((own_devices, *(reached[row] for reached, _ in shared)), []).append(row)
         searched: dict[Hashable, _Outcome] = {}
         steps_left = _STEPS_FOR_ALL_NODES
-        for node_rows in alike.values():
-            check_deadline()
-            first = node_rows[0]
-            device_rows = self._rows_on(first) if shared else local[starts[first] : starts[first + 1]]
+        for node_rows, device_rows in self._alike_nodes(nodes):
             if (outcome := searched.get(layout := self._layout(device_rows))) is None:
                 outcome, spent = self._search(device_rows, min(steps_left, _STEPS_PER_SEARCH))
                 searched[layout] = outcome
@@ -367,10 +421,16 @@ class Allocator:
 
     def _search(self, device_rows: Indexes, steps: int) -> tuple[_Outcome, int]:
         """Search among these devices. Also returns the steps that it took."""
-        if steps <= 0:
-            return _UNDECIDED, 0
-        units, spent = [self._unit(line) for line in self._matrix[device_rows].tolist()] if self.candidates else [], 0
-        counters = {counter: int(self.usage.counters_left[counter]) for unit in units for counter, _ in unit.counters}
+        return self._search_units(*self._units(device_rows), steps) if steps > 0 else (_UNDECIDED, 0)
+
+    def _units(self, device_rows: Indexes) -> tuple[list[Unit], dict[int, int]]:
+        """These devices as the search reads them, and what is left of their counters."""
+        units = [self._unit(line) for line in self._matrix[device_rows].tolist()] if self.candidates else []
+        left = self.usage.counters_left
+        return units, {counter: int(left[counter]) for unit in units for counter, _ in unit.counters}
+
+    def _search_units(self, units: list[Unit], counters: dict[int, int], steps: int) -> tuple[_Outcome, int]:
+        spent = 0
 
         def run(requests: Sequence[Request], literally: bool = False) -> list[Pick] | None:
             nonlocal spent

@@ -128,16 +128,19 @@ def unready_devices(state: ClusterState, pod: Pod) -> list[tuple[ResourceClaim, 
 
 
 def exceeded_quota(state: ClusterState, namespace: str, new: Iterable[DeviceClaim]) -> QuotaCharge | None:
-    """The first entry of a quota that refuses these new claims. Hypothetical claims in the state count as used."""
+    """The first entry of a quota that refuses these new claims."""
+    return next((charge for charge in device_charges(state, namespace, new) if not charge.pods_admitted), None)
+
+
+def device_charges(state: ClusterState, namespace: str, new: Iterable[DeviceClaim]) -> Iterator[QuotaCharge]:
+    """Yield what new claims cost together under each entry of a quota. The state's hypothetical ones count as used."""
     quotas = sorted(state.catalog.all(ResourceQuota, namespace), key=lambda quota: quota.name)
-    for entry, cost in sorted(_cost_of(new).items()) if quotas else ():
+    for entry, cost in sorted((+_cost_of(new)).items()) if quotas else ():
         for quota in (quota for quota in quotas if entry in quota.hard and not quota.scopes):
-            used, hard = _charged(state, namespace)[entry], thousandths(quota.hard[entry])
+            used = _charged(state, namespace)[entry]
             if entry in quota.used:
                 used += thousandths(quota.used[entry]) - _charged(state.observed, namespace)[entry]
-            if used + cost > hard:
-                return QuotaCharge(quota, entry, cost, max(used, 0), hard)
-    return None
+            yield QuotaCharge(quota, entry, cost, max(used, 0), thousandths(quota.hard[entry]))
 
 
 @cached()

@@ -1,6 +1,6 @@
 """NodeVolumeLimits: a CSI driver can attach only so many volumes to a node, and may have to be installed there."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -148,6 +148,29 @@ def _attachments_per_node(state: ClusterState) -> Numbers:
     row_of = state.nodes.row_of
     rows = [row_of[each.node_name] for each in state.catalog.all(VolumeAttachment) if each.node_name in row_of]
     return np.bincount(np.array(rows, np.intp), minlength=len(row_of))
+
+
+def attachable_copies(filter_input: FilterInput, own_claims: Container[str], most: Numbers) -> dict[str, Numbers]:
+    """For each driver, how many replicas' volumes each node can attach. It is exact up to the node's `most`.
+
+    Each replica has claims like `own_claims` to itself, and shares its other volumes with the others.
+    """
+    catalog, pod = filter_input.catalog, filter_input.pod
+    disks = _disks(catalog, pod)
+    own_volumes = tuple(each for each in pod.spec.volumes if (pod.claim_name(each) or "") in own_claims)
+    own_disks = _disks(catalog, replace(pod, spec=replace(pod.spec, volumes=own_volumes)))
+    copies = {}
+    for driver in sorted({disk.driver for disk in own_disks if _handles({disk}, disk.driver)}):
+        own, limits = _handles(own_disks, driver), _limits(filter_input.state, driver)
+        shared = _handles(disks, driver) - own
+        in_use = _usage(
+            filter_input, driver, np.where(most > 0, limits - len(shared) - len(own) * (most + 1), _NO_LIMIT)
+        )
+        free = limits - in_use.count - len(shared)
+        for handle in shared:
+            free[list(in_use.nodes_with.get(handle, ()))] += 1
+        copies[driver] = free // len(own)
+    return copies
 
 
 def _rejection(filter_input: FilterInput, driver: str, limits: Numbers, handles: set[str]) -> Rejection:
