@@ -30,6 +30,7 @@ agreement: $(INSTALLED) ## Compare generated pods and their fixes with the real 
 	$(BIN)/python -m tests.scheduler.agreement $(ARGS)
 	$(BIN)/python -m tests.scheduler.profile_agreement $(ARGS)
 	$(BIN)/python -m tests.scheduler.devices
+	$(BIN)/python -m tests.scheduler.headroom
 	$(BIN)/python -m tests.fixes.agreement $(ARGS)
 	$(BIN)/python -m tests.fixes.devices
 	$(BIN)/python -m tests.admission.agreement $(ARGS)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from benchmarks.cluster.pending import FAMILIES
 from benchmarks.parts.devices import FAMILIES as DEVICE_FAMILIES
+from benchmarks.parts.headroom import FAMILIES as HEADROOM_FAMILIES
 
 Figures = Mapping[str, float]
 
@@ -62,6 +63,8 @@ def _answers(main: Figures, base: Figures, base_nodes: int) -> Iterator[Row | No
         value, attempt = (main.get(f"{whose}devices.{family}.median_ms") for whose in ("", "scheduler."))
         yield _share(f"All rules, grouped: devices by {family}", value, "ms", 1 / 25, attempt, "1/25 of the attempt")
     yield at_most("All rules, grouped: 13 of 12 devices", main.get("devices.too_many_ms"), "ms", 10)
+    for family in HEADROOM_FAMILIES:
+        yield at_most(f"Headroom: {family}", main.get(f"engine.headroom.{family}.median_ms"), "ms", 50)
     yield at_most("What-if: NoExecute on 5% of the nodes", main.get("what_if.median_s"), "s", 2)
 
 

@@ -7,6 +7,7 @@ from collections import defaultdict
 from benchmarks.cluster import NAME
 from benchmarks.cluster.pending import FAMILIES
 from benchmarks.databases import url_of
+from benchmarks.parts import headroom
 from benchmarks.questions import WaitingPod, waiting_pods
 from benchmarks.run import Run, WrongAnswerError
 from whypod.placement.evaluation import evaluate
@@ -24,6 +25,7 @@ def measure(run: Run) -> None:
         times[waiting.family].append(_time(state, waiting))
     for family, each in times.items():
         run.note(f"engine.{family}.median_ms", statistics.median(each))
+    headroom.measure(run, state)
 
 
 def _time(state: ClusterState, waiting: WaitingPod) -> float:

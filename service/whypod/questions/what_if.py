@@ -1,10 +1,11 @@
-"""The `what-if` question: what a change to nodes would do."""
+"""The `what-if` question: what a change to nodes, or scaling a workload, would do."""
 
 from typing import Annotated
 
 from msgspec import Meta
 
 from whypod.questions.base import At, FirstItems, Result, StaleClusters, TextQuery, value_of
+from whypod.questions.capacity import HeadroomLimit
 from whypod.questions.explanation import Finding, SummaryLines
 
 
@@ -68,6 +69,18 @@ class PlacedPod(Result, frozen=True):
     node_name: str | None
 
 
+class Scaling(Result, frozen=True):
+    """How far a workload would get once it is scaled."""
+
+    workload: WorkloadName
+    from_replicas: int
+    to_replicas: int
+    placed_replicas: Annotated[int, Meta(description="How many of `toReplicas` would have a node.")]
+    placed_with_growth: Annotated[int, Meta(description="The same, once the autoscalers have added nodes.")]
+    exact: Annotated[bool, Meta(description="False if more may get a node than were counted.")]
+    limited_by: HeadroomLimit | None
+
+
 class Impact(Result, frozen=True):
     """The simulated effect of changes to one cluster's nodes."""
 
@@ -81,3 +94,4 @@ class Impact(Result, frozen=True):
     findings: list[Finding]
     stale_clusters: StaleClusters
     outages: FirstItems[Outage]
+    scalings: list[Scaling] = []

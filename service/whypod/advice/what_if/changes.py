@@ -1,4 +1,4 @@
-"""A hypothetical change to some nodes, with taints and labels in kubectl's syntax, and how it is applied to a node."""
+"""A hypothetical change to some nodes or to a workload's replicas, and how a change is applied to a node."""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -21,6 +21,14 @@ class NewNodes:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Scale:
+    name: Public
+    replicas: int
+    kind: Public | None = None
+    namespace: Public | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class NodeChange:
     node_names: tuple[Public, ...] = ()
     """The nodes' names as the caller knows them. A scope that hides node names takes only their aliases."""
@@ -34,6 +42,8 @@ class NodeChange:
     uncordon: bool = False
     drain: bool = False
     remove: bool = False
+    scale: Scale | None = None
+    """A workload to scale, in place of a change to nodes."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,11 +4,13 @@ import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import dropwhile
 
 from whypod.advice.text.phrases import excerpt
-from whypod.advice.what_if.changes import NewNodes, NodeChange, NodeEdit
+from whypod.advice.what_if.changes import NewNodes, NodeChange, NodeEdit, Scale
 from whypod.core.errors import InvalidInputError
 from whypod.kube.selectors import is_label_value, parse_selector
+from whypod.kube.workloads import WORKLOAD_KINDS
 
 EXAMPLES = (
     "taint pool=gpu dedicated=ml:NoExecute",
@@ -18,11 +20,12 @@ EXAMPLES = (
     "uncordon node-1",
     "drain -l topology.kubernetes.io/zone=eu-west-1a",
     "remove pool=spot",
+    "scale deploy/api --replicas=20 -n shop",
     "add 3 nodes like node-1",
     "add 3 nodes to pool gpu",
 )
 
-_VERBS = ("taint", "label", "cordon", "uncordon", "drain", "remove", "add")
+_VERBS = ("taint", "label", "cordon", "uncordon", "drain", "remove", "add", "scale")
 _NODE_WORDS = ("node", "nodes", "no")
 _SEPARATORS = (";", "&&", "then", "and")
 # These change how kubectl goes about it, and not what comes of it.
@@ -32,6 +35,16 @@ _ADD = re.compile(
     r"(?:(?:(?P<count>[0-9]{1,9})|an?|one) )?(?:more )?(?:nodes? )?"
     r"(?:like (?:node[ /])?(?!pool[ =/])(?P<like>\S+)|(?:(?:to|in|of|like) (?:pool[ =/])?|pool[ =/])(?P<pool>\S+))"
 )
+_SCALE_VERB = re.compile(r"((?:-n|--namespace)[ =]\S+ )?scale( .*)?", re.IGNORECASE)
+_NAMESPACE_FLAG = re.compile(r"(?<!\S)(?:-n|--namespace)[ =](\S+)")
+_REPLICAS = re.compile(r"(?<!\S)(?:--replicas[ =]|to )([0-9]{1,9})(?: replicas?)?(?!\S)")
+_KIND_OF_WORD = {word: kind for kind in WORKLOAD_KINDS for word in (kind.lower(), f"{kind.lower()}s")} | {
+    "deploy": "Deployment",
+    "sts": "StatefulSet",
+    "rs": "ReplicaSet",
+    "rc": "ReplicationController",
+    "ds": "DaemonSet",
+}
 
 
 def parse_changes(phrase: str) -> list[NodeChange]:
@@ -77,9 +90,10 @@ def _checked_change(words: list[str]) -> NodeChange:
 
 
 def _change(words: list[str]) -> NodeChange:
+    words = list(dropwhile(lambda word: word in ("$", "kubectl", "k"), words))
+    if scale := _SCALE_VERB.fullmatch(" ".join(words)):
+        return NodeChange(scale=_scale(" ".join(scale.groups(""))))
     rest, selector = _without_flags(words)
-    while rest and rest[0] in ("$", "kubectl", "k"):
-        rest.pop(0)
     verb = rest.pop(0).lower() if rest else ""
     verb = "remove" if verb == "delete" else verb
     if verb not in _VERBS:
@@ -142,6 +156,17 @@ def _target(words: list[str], selector: str | None) -> tuple[NodeChange, tuple[s
     if names and (selector is not None or pool is not None):
         raise InvalidInputError(f"the nodes are chosen already, and {names[0]!r} is no taint or label.")
     return NodeChange(node_names=names, selector=selector, pool=pool), tuple(words[count:])
+
+
+def _scale(text: str) -> Scale:
+    """Parse what follows `scale`: [NAMESPACE/][KIND/]NAME, a number of replicas, and perhaps -n NAMESPACE."""
+    replicas, flag = _REPLICAS.search(text), _NAMESPACE_FLAG.search(text)
+    *before, name = _NAMESPACE_FLAG.sub("", _REPLICAS.sub("", text, 1), 1).replace("/", " ").split() or ["-"]
+    kind = _KIND_OF_WORD.get(before[-1].lower().removesuffix(".apps")) if before else None
+    namespaces = {*(before[:-1] if kind else before), *([flag[1]] if flag else ())}
+    if replicas is None or len(namespaces) > 1 or any(word.startswith("-") for word in (*before, name)):
+        raise InvalidInputError(f"write '{EXAMPLES[-3]}' or 'scale shop/api to 20'.")
+    return Scale(name=name, replicas=int(replicas[1]), kind=kind, namespace=next(iter(namespaces), None))
 
 
 def _new_nodes(words: list[str], selector: str | None) -> NewNodes:

@@ -34,7 +34,8 @@ class PredictedEviction:
 def caused_by(scenario: Scenario, daemons: DaemonSetController) -> list[PredictedEviction]:
     """The evictions that a scenario causes, in the order in which they happen."""
     pods = scenario.before.pods.on_nodes(scenario.edited | scenario.drained | scenario.removed)
-    return _in_order(_eviction_of(scenario, daemons, pod) for pod in in_steps(pods) if pod.deletion_time is None)
+    staying = (pod for pod in in_steps(pods) if pod.deletion_time is None and pod.uid not in scenario.scaled_away)
+    return _in_order(_eviction_of(scenario, daemons, pod) for pod in staying)
 
 
 def from_present_taints(state: ClusterState, context: AdviceContext) -> list[PredictedEviction]:

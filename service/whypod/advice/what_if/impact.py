@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from whypod.advice.context import AdviceContext
 from whypod.advice.findings.finding import Finding, Severity
 from whypod.advice.imported_data import NODES_AND_PODS, absent_kinds_note, incomplete_import
@@ -12,6 +14,7 @@ from whypod.advice.what_if.daemons import DaemonSetChange, DaemonSetController
 from whypod.advice.what_if.evictions import PredictedEviction, caused_by
 from whypod.advice.what_if.outages import Outage, outages
 from whypod.advice.what_if.rescheduling import ReschedulingResult
+from whypod.advice.what_if.scaling import Scaling, scalings
 from whypod.advice.what_if.scenario import Scenario
 from whypod.advice.what_if.stranded import StrandedWorkload, stranded_workloads
 from whypod.core.lazy import lazy
@@ -70,6 +73,17 @@ class Impact:
         changed = self.rescheduling
         placed = (pod for pod in changed.waiting if changed.node_for(pod) not in (None, pod.nominated_node))
         return [pod for pod in before.visible.seen(placed) if otherwise.node_for(pod) in (None, pod.nominated_node)]
+
+    @lazy
+    def scalings(self) -> list[Scaling]:
+        """How far the scaled workloads get. Their new pods queue behind those that wait and those that are replaced."""
+        if not self.scenario.scaled:
+            return []
+        rescheduling = self.rescheduling
+        # Pods without a node still count against the quotas.
+        left_over = [pod for pod in rescheduling.waiting if not rescheduling.node_for(pod)]
+        state = rescheduling.settled.changed([*left_over, *(replace(pod, node_name="") for pod in self.unplaced)])
+        return list(scalings(state, self.scenario.context, self.scenario.scaled))
 
     @lazy
     def findings(self) -> list[Finding]:

@@ -1,4 +1,4 @@
-"""Applies what-if changes to a cluster's nodes, giving its state before any pod has moved."""
+"""Applies what-if changes to a cluster, giving its state before any pod has moved."""
 
 from collections.abc import Container, Sequence
 from itertools import count, islice
@@ -12,6 +12,7 @@ from whypod.advice.context import AdviceContext
 from whypod.advice.findings.finding import Finding, Severity
 from whypod.advice.text.phrases import listed, sentence
 from whypod.advice.what_if.changes import NewNodes, NodeChange, NodeEdit
+from whypod.advice.what_if.scaling import scaled_workload, surplus_pods
 from whypod.core.deadlines import check_deadline, in_steps
 from whypod.core.errors import InvalidInputError, NotFoundError
 from whypod.kube.devices import ResourceSlice
@@ -20,7 +21,9 @@ from whypod.kube.podspec import PodSpec
 from whypod.kube.selectors import equalities, parse_selector
 from whypod.kube.storage import CSINode
 from whypod.kube.taints import CORDON, Taint
+from whypod.kube.workloads import WorkloadKey
 from whypod.placement.devices.demands import slices_like
+from whypod.placement.rollout import without_pods_and_claims
 from whypod.placement.state.cluster_state import ClusterState
 from whypod.placement.state.columns import rows
 
@@ -46,6 +49,7 @@ class Scenario:
         self.added: set[str] = set()
         self.drained: set[str] = set()
         self.removed: set[str] = set()
+        self.scaled: dict[WorkloadKey, int] = {}
         self.findings: list[Finding] = []
         # The taints that were put on each node, even if it had them at the start: that restarts the timers.
         self.fresh_taints: dict[str, set[Taint]] = {}
@@ -57,10 +61,18 @@ class Scenario:
             except (InvalidInputError, NotFoundError) as error:
                 raise type(error)(f"changes[{index}]: {error}" if len(changes) > 1 else sentence(str(error))) from None
         catalog = before.catalog.changed(self._of_new_nodes)
-        self.after = ClusterState(self._nodes, before.pods.for_nodes(self._nodes.row_of), catalog)
+        after = ClusterState(self._nodes, before.pods.for_nodes(self._nodes.row_of), catalog)
+        surplus = [pod for key, replicas in self.scaled.items() for pod in surplus_pods(before, key, replicas)]
+        self.scaled_away = {pod.uid for pod in surplus}
+        self.after = without_pods_and_claims(after, surplus)
 
     def _apply(self, change: NodeChange, path: str) -> None:
         check_deadline()
+        if change.scale:
+            if change != NodeChange(scale=change.scale):
+                raise InvalidInputError("scale cannot go with a change to nodes. Give two changes.")
+            self.scaled[scaled_workload(self.before, change.scale)] = change.scale.replicas
+            return
         edit = NodeEdit(change)
         old = self._new_nodes(change, change.add) if change.add else self._chosen(change)
         new = [edit(node) for node in in_steps(old)]

@@ -22,7 +22,14 @@ def summarize(impact: Impact, text_format: TextFormat = TextFormat.PLAIN) -> str
 def impact_lines(impact: Impact) -> list[Line]:
     shown = (each for each in impact.findings if each.severity is not Severity.INFO or each.code == "KIND_NOT_IMPORTED")
     warnings = (Line(each.message) for each in shown)
-    return [*_evictions(impact), *_outages(impact), *_replacements(impact), *_others(impact), *warnings]
+    return [
+        *_evictions(impact),
+        *_outages(impact),
+        *_replacements(impact),
+        *_scalings(impact),
+        *_others(impact),
+        *warnings,
+    ]
 
 
 def _evictions(impact: Impact) -> Iterator[Line]:
@@ -34,7 +41,13 @@ def _evictions(impact: Impact) -> Iterator[Line]:
     outcome = counted(len(evictions), "pod") if evictions else "no pod"
     if not impact.knows_all_pods:
         outcome = f"at least {outcome}" if evictions else "an unknown number of pods"
-    yield Line(sentence(f"{doing or 'changing nothing'} in {context.cluster_name} evicts {outcome}"), Style.HEADLINE)
+    headline = f"{doing or 'changing nothing'} in {context.cluster_name} evicts {outcome}"
+    if scenario.scaled and not doing:
+        short = sum(each.to_replicas - each.placed_replicas for each in impact.scalings)
+        most = "" if all(each.exact for each in impact.scalings) else "up to "
+        outcome = f"leaves {most}{counted(short, 'replica')} waiting" if short else "leaves no replica waiting"
+        headline = f"scaling {counted(len(scenario.scaled), 'workload')} in {context.cluster_name} {outcome}"
+    yield Line(sentence(headline), Style.HEADLINE)
     groups = Counter(
         (each.after_seconds, f"taint {each.taint}" if each.taint else each.cause.value) for each in evictions
     )
@@ -76,6 +89,24 @@ def _replacements(impact: Impact) -> Iterator[Line]:
         yield Line(f"{lands} on a tainted node, only to be evicted again: {_owners(impact, again)}.")
     if lost := [pod for pod in pods if not (rescheduling.is_replaced(pod) or is_daemon(pod) or pod.is_static)]:
         yield Line(f"Nothing replaces {listed(pod.full_name for pod in lost)}.")
+
+
+def _scalings(impact: Impact) -> Iterator[Line]:
+    for each in impact.scalings:
+        subject, wanted = (
+            f"{name_workload(each.key)}, from {each.from_replicas:,} to {each.to_replicas:,}",
+            each.to_replicas,
+        )
+        if each.placed_replicas == wanted:
+            yield Line(f"{subject}: {'all replicas would run' if wanted else 'all its pods would stop'}.")
+            continue
+        text = f"{subject}: {'only' if each.exact else 'at least'} {each.placed_replicas:,} would run"
+        if each.placed_with_growth > each.placed_replicas:
+            grown = "all" if each.placed_with_growth == wanted else f"{each.placed_with_growth:,}"
+            text += f" on the present nodes, and {grown} once the autoscalers have added nodes"
+        yield Line(f"{text}.")
+        if each.limited_by:
+            yield Line(str(each.limited_by), Style.DETAIL)
 
 
 def _others(impact: Impact) -> Iterator[Line]:

@@ -18,6 +18,7 @@ from whypod.advice.what_if.summary import impact_lines
 from whypod.core.errors import AmbiguousNameError, NotFoundError
 from whypod.core.time import Millis
 from whypod.fleet.paging import page_of
+from whypod.fleet.questions.capacity import plain_limit
 from whypod.fleet.questions.explanation import plain_findings
 from whypod.fleet.questions.search import search
 from whypod.fleet.request_context import RequestContext
@@ -91,11 +92,24 @@ def answer_what_if(request: RequestContext, query: WhatIfQuery) -> results.Impac
         ),
         findings=plain_findings(impact.findings),
         stale_clusters=chosen.stale(),
+        scalings=[
+            results.Scaling(
+                results.WorkloadName(*one.key),
+                *(one.from_replicas, one.to_replicas, one.placed_replicas, one.placed_with_growth, one.exact),
+                plain_limit(one.limited_by) if one.limited_by else None,
+            )
+            for one in impact.scalings
+        ],
     )
 
 
 def _clusters_with(change: NodeChange, request: RequestContext, names: list[str], at: Millis | None) -> list[str]:
-    """Names those of the clusters that have the node or pool of a change."""
+    """Names those of the clusters that have the node, the pool or the workload of a change."""
+    if scale := change.scale:
+        hits = search(
+            request, scale.name, clusters=names, namespace=scale.namespace, at=at, first=LARGEST_PAGE
+        ).page.items
+        return sorted({hit.cluster_name for hit in hits if hit.name == scale.name and hit.namespace and not hit.gone})
     node = change.add.like if change.add else next(iter(change.node_names), None)
     if not (name := node or (change.add.pool if change.add else change.pool)):
         return []

@@ -1,6 +1,6 @@
 """The `workloads` question: the workloads with certain labels, in any cluster, whether they wait or not."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 
@@ -21,6 +21,7 @@ class WorkloadFilter:
     clusters: Sequence[str] | None = None
     namespaces: Sequence[str] | None = None
     selector: LabelSelector = field(default_factory=LabelSelector)
+    kinds: Container[str] | None = None
 
 
 def find_workloads(
@@ -34,7 +35,8 @@ def find_workloads(
 
     @cache
     def keys_in(cluster: ClusterView) -> list[WorkloadKey]:
-        return [key for namespace in namespaces for key in cluster.workload_keys(namespace, wanted.selector)]
+        keys = (key for namespace in namespaces for key in cluster.workload_keys(namespace, wanted.selector))
+        return [key for key in keys if wanted.kinds is None or key.kind in wanted.kinds]
 
     def count() -> int:
         return from_readable(clusters, lambda readable: sum(len(keys_in(each)) for each in readable))

@@ -25,7 +25,7 @@ from whypod.server.graphql.query_size import fragments_of
 
 _PAGE_WEIGHT = 50
 _PAST_STATE_WEIGHT = 10_000
-_WEIGHTS_BY_TYPE = {"Explanation": 200, "Coverage": 200, "Impact": 50_000, "ManifestCheck": 50_000}
+_WEIGHTS_BY_TYPE = {"Explanation": 200, "Coverage": 200, "Headroom": 1000, "Impact": 50_000, "ManifestCheck": 50_000}
 _WEIGHTS_BY_FIELD = {
     "Explanation.fixes": 1000,
     "Explanation.origin": 1000,

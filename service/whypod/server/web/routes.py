@@ -3,7 +3,7 @@
 from starlette.routing import BaseRoute, Route
 
 from whypod.server.web.assets import asset
-from whypod.server.web.handlers import check, explanations, fleet, reports, taints
+from whypod.server.web.handlers import capacity, check, explanations, fleet, reports, taints
 from whypod.server.web.pages import Handler, endpoint
 
 _HANDLERS: dict[str, Handler] = {
@@ -16,6 +16,7 @@ _HANDLERS: dict[str, Handler] = {
     "/waits": explanations.waits,
     "/taints": taints.taints,
     "/node": taints.node,
+    "/capacity": capacity.capacity,
     "/reports": reports.reports,
 }
 

@@ -29,13 +29,14 @@ if TYPE_CHECKING:
 @combined(output_option("wide", "json", "yaml"), at_option, cluster_option, context_options, direct_option)
 @source_options
 def what_if(words: tuple[str, ...], **flags: Any) -> ExitCode:
-    """Say what a change to nodes would do, without making it.
+    """Say what a change to nodes, or scaling, would do. Nothing is changed.
 
     \b
     A CHANGE is written as for kubectl, and `then` joins several:
       taint pool=gpu dedicated=ml:NoExecute
       label node-1 disk=ssd
       drain -l topology.kubernetes.io/zone=eu-west-1a
+      scale deploy/api --replicas=20 -n shop
       add 3 nodes to pool gpu then remove node-1
     """
     from whypod.advice.what_if.commands import as_phrase, parse_changes

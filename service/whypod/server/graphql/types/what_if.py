@@ -4,19 +4,21 @@ from typing import Annotated
 
 import strawberry
 
+from whypod.advice.headroom.headroom import MOST_REPLICAS
 from whypod.advice.text.lines import TextFormat
-from whypod.advice.what_if import budgets, changes, daemons, impact, rescheduling, stranded
+from whypod.advice.what_if import budgets, changes, daemons, impact, rescheduling, scaling, stranded
 from whypod.advice.what_if.scenario import MOST_NEW_NODES
 from whypod.advice.what_if.summary import summarize
 from whypod.fleet.paging import page_of
 from whypod.fleet.questions.what_if import eviction_page
-from whypod.fleet.views import ClusterView, PodView, workload_views
+from whypod.fleet.views import ClusterView, PodView, WorkloadView, workload_views
 from whypod.server.graphql.arguments import PAGE_SIZE, After, First, argument, size
 from whypod.server.graphql.declarations import attribute, from_source, input_type, object_type, optional, resolver
 from whypod.server.graphql.types.common import Connection, Finding
 from whypod.server.graphql.types.coverage import NodeNameConnection
 from whypod.server.graphql.types.evictions import EvictionConnection
 from whypod.server.graphql.types.explanation import Explanation, Format, text_format
+from whypod.server.graphql.types.headroom import HeadroomLimit
 from whypod.server.graphql.types.links import PodLink, WorkloadLink, to_pod, to_workload
 
 
@@ -33,8 +35,23 @@ class NewNodes:
 
 
 @input_type
+class Scale:
+    """A workload to scale in a `whatIf` change."""
+
+    name: str = attribute("The workload's exact name.")
+    replicas: int = attribute(f"The number of replicas to scale the workload to, from 0 to {MOST_REPLICAS:,}.")
+    namespace: str | None = optional("The workload's namespace. It is needed only if the name is in several.")
+    kind: str | None = optional(
+        "The workload's kind, such as `Deployment`. It is needed only if several have the name."
+    )
+
+    def read(self) -> changes.Scale:
+        return changes.Scale(name=self.name, replicas=self.replicas, namespace=self.namespace, kind=self.kind)
+
+
+@input_type
 class NodeChange:
-    """A simulated change to the nodes that `nodeNames`, `selector` and `pool` select, or to new nodes."""
+    """A simulated change to the nodes that `nodeNames`, `selector` and `pool` select, to new nodes, or a scaling."""
 
     node_names: list[str] | None = optional("The exact names of the nodes to change.")
     selector: str | None = optional(
@@ -48,6 +65,7 @@ class NodeChange:
     uncordon: bool = attribute("Whether to mark the nodes schedulable.", default=False)
     drain: bool = attribute("Whether to cordon the nodes and evict all but DaemonSet and static pods.", default=False)
     remove: bool = attribute("Whether to delete the nodes, with all pods still on them.", default=False)
+    scale: Scale | None = optional("A workload to scale. No other field may be given with it.")
 
     def read(self) -> changes.NodeChange:
         new = self.add_nodes
@@ -62,6 +80,7 @@ class NodeChange:
             uncordon=self.uncordon,
             drain=self.drain,
             remove=self.remove,
+            scale=self.scale.read() if self.scale else None,
         )
 
 
@@ -193,6 +212,29 @@ class PlacedPodConnection(Connection):
 
 
 @object_type
+class Scaling:
+    """How far a workload would get once a simulated change has scaled it."""
+
+    source: strawberry.Private[scaling.Scaling]
+    view: strawberry.Private[WorkloadView]
+    from_replicas: int = from_source("How many replicas the workload wants now.")
+    to_replicas: int = from_source("How many replicas the change scales the workload to.")
+    placed_replicas: int = from_source("How many of `toReplicas` would have a node, after all the changes.")
+    placed_with_growth: int = from_source("How many of `toReplicas` would have a node once the pools have grown.")
+    exact: bool = from_source("Whether all replicas were counted. If false, at least `placedReplicas` get a node.")
+
+    @resolver
+    def workload(self) -> WorkloadLink:
+        """The scaled workload, as it is before the change."""
+        return to_workload(self.view)
+
+    @resolver
+    def limited_by(self) -> HeadroomLimit | None:
+        """What keeps the other replicas from running. Null if all would run, or no limit is known."""
+        return HeadroomLimit(source=self.source.limited_by) if self.source.limited_by else None
+
+
+@object_type
 class Impact:
     """The simulated effect of changes to nodes. Each field is computed only if the query asks for it."""
 
@@ -267,6 +309,13 @@ class Impact:
         page = self.cluster.pod_page(self.source.newly_placed, size(first), after)
         items = [PlacedPod(view=view, outcome=self.source.rescheduling) for view in page.items]
         return PlacedPodConnection(page=page, items=items)
+
+    @resolver
+    def scalings(self) -> list[Scaling]:
+        """How far each scaled workload would get, in the order of the changes."""
+        found = self.source.scalings
+        views = workload_views([(self.cluster, each.key) for each in found])
+        return [Scaling(source=each, view=view) for each, view in zip(found, views, strict=True)]
 
     @resolver
     def findings(self) -> list[Finding]:

@@ -7,6 +7,7 @@ import strawberry
 
 from whypod.advice.summary.not_waiting import describe_status
 from whypod.fleet.paging import FleetPage
+from whypod.fleet.questions.capacity import headroom_of
 from whypod.fleet.questions.pending import missing_pod_count
 from whypod.fleet.questions.waits import waits_of
 from whypod.fleet.questions.what_if import standing_eviction
@@ -20,6 +21,7 @@ from whypod.server.graphql.types.common import FleetConnection, Label
 from whypod.server.graphql.types.coverage import Coverage
 from whypod.server.graphql.types.evictions import Eviction
 from whypod.server.graphql.types.explanation import Explanation
+from whypod.server.graphql.types.headroom import Headroom
 from whypod.server.graphql.types.stages import Hold
 from whypod.server.graphql.types.waits import Wait, WaitConnection
 from whypod.server.graphql.types.workload_state import WorkloadManager, WorkloadState
@@ -157,6 +159,14 @@ class Workload:
         """The recorded waits of the workload's pods, newest first. For a past time, those that had begun by then."""
         found = waits_of(info.context, self.view, since, size(first), after)
         return WaitConnection.of(found, Wait.of, window=Window([self.cluster_name], since, self.view.cluster.at))
+
+    @resolver
+    def headroom(self) -> Headroom | None:
+        """How many more replicas would run, and what limits that.
+
+        Null for a DaemonSet, a pod without an owner, and when only the workload's pods are known.
+        """
+        return Headroom(source=found) if (found := headroom_of(self.view)) else None
 
     @resolver
     def coverage(self) -> Coverage | None:

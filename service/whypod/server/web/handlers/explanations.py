@@ -4,9 +4,11 @@ import re
 
 from whypod.advice.explanation import Explanation
 from whypod.advice.findings.provisioning import awaited_driver
+from whypod.advice.headroom.summary import headroom_lines
 from whypod.advice.summary import summary_lines
 from whypod.advice.summary.not_waiting import describe_status, status_if_not_waiting, status_without_waiting_pod
 from whypod.core.errors import InvalidInputError, NotFoundError
+from whypod.fleet.questions.capacity import headroom_of
 from whypod.fleet.questions.stages import find_stages
 from whypod.fleet.questions.waits import WaitView, find_wait, find_waits
 from whypod.fleet.request_context import RequestContext
@@ -85,6 +87,7 @@ def workload(request_context: RequestContext, page_request: PageRequest) -> WebP
         "answer": explained(found.explanation() if found else None, page_request),
         "pods": found and found.pods(only_waiting, _PODS, page_request.get("after")),
         "only_waiting": only_waiting,
+        "headroom": headroom_lines(headroom) if found and (headroom := headroom_of(found)) else None,
         "waits": waits,
         "stages": periods,
     }

@@ -1,0 +1,101 @@
+"""A number of replicas that would run, with what limits it, and how the rules and the quotas make up that number."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum
+
+from whypod.advice.pod_under_review import PodUnderReview
+from whypod.advice.refusals.decision import refusal
+from whypod.advice.refusals.quotas import describe_unspecified, quota_refusal
+from whypod.advice.text.phrases import counted
+from whypod.kube.quotas import describe_entry
+from whypod.kube.replicas import Replica
+from whypod.placement.devices.claims import device_charges, pod_device_claims
+from whypod.placement.filters import Rule
+from whypod.placement.headroom.count import ReplicaCount
+from whypod.placement.quotas import QuotaCharge, claim_charges, quota_charges
+
+
+class LimitKind(Enum):
+    RULE = "rule"
+    QUOTA = "quota"
+    POOL = "pool"
+    ADMISSION = "admission"
+
+
+@dataclass(frozen=True, slots=True)
+class Limit:
+    """One thing that keeps a workload from running another replica."""
+
+    kind: LimitKind
+    name: str | None
+    """The name of the quota or the pool."""
+    message: str
+    """What it does, as a clause."""
+    rule: Rule | None = None
+    node_count: int | None = None
+
+    def __str__(self) -> str:
+        return self.message + (f" (on {counted(self.node_count, 'node')})" if self.node_count else "")
+
+
+@dataclass(frozen=True, slots=True)
+class Room:
+    """How many more replicas would run, and what keeps the next one from running."""
+
+    replicas: int
+    limits: Sequence[Limit]
+    """The limit that matters most comes first."""
+    is_exact: bool = True
+    """False if more may run, because counting stopped early or nothing is known to set a limit."""
+    depends_on_order: bool = False
+
+    @classmethod
+    def of_count(cls, count: ReplicaCount) -> "Room":
+        limits = [Limit(LimitKind.RULE, None, each.message, each.rule, each.node_count) for each in count.limits]
+        return cls(count.replicas, limits, count.is_exact, count.depends_on_order)
+
+    @property
+    def limited_by(self) -> Limit | None:
+        return next(iter(self.limits), None)
+
+    def within(self, admitted: "Room | None") -> "Room":
+        """The room on the nodes, cut down to what admission lets in."""
+        if admitted is None or admitted.replicas > self.replicas:
+            return self
+        return Room(admitted.replicas, [*admitted.limits, *(self.limits if admitted.replicas == self.replicas else ())])
+
+    def holds(self, replicas: int) -> bool | None:
+        """Whether that many more would run. None if that is more than were counted."""
+        return True if replicas <= self.replicas else False if self.is_exact else None
+
+
+def admitted_room(review: PodUnderReview, first: Replica) -> Room | None:
+    """How many more pods like the reviewed one the API server would admit. None if nothing limits that."""
+    charges = list(_charges(review, first))
+    fewest = min((each.pods_admitted for each in charges), default=None)
+    if fewest != 0 and (refused := refusal(review)) and not _is_for_later_pods(review, refused.reason):
+        return Room(0, [Limit(LimitKind.ADMISSION, None, f"its pods are refused: {refused.reason}")])
+    if fewest is None:
+        return None
+    return Room(fewest, [_quota_limit(each) for each in charges if each.pods_admitted == fewest])
+
+
+def _charges(review: PodUnderReview, first: Replica) -> Iterator[QuotaCharge]:
+    state, pod = review.state, review.pod
+    yield from quota_charges(state, pod)
+    yield from claim_charges(state, pod.namespace, first.claims)
+    generated = (each.spec for each in pod_device_claims(state, pod) if each.spec and not each.claim)
+    yield from device_charges(state, pod.namespace, generated)
+
+
+def _is_for_later_pods(review: PodUnderReview, reason: str) -> bool:
+    """Whether a refusal is only that the quotas do not admit all the pods that the workload lacks."""
+    is_shortage = reason == quota_refusal(review) and not describe_unspecified(review.state, review.pod)
+    return is_shortage or "exceeded quota" in reason
+
+
+def _quota_limit(charge: QuotaCharge) -> Limit:
+    used, hard, cost = (describe_entry(charge.entry, each) for each in (charge.used, charge.hard, charge.cost))
+    message = f"ResourceQuota {charge.quota.name} has {used} of {hard} {charge.entry} used, and a replica needs {cost}"
+    return Limit(LimitKind.QUOTA, charge.quota.name, message)
