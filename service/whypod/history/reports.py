@@ -49,6 +49,7 @@ class Report(StrEnum):
     DEVICE_TAINTS = "device-taints"
     DEVICE_EVICTIONS = "device-evictions"
     USAGE = "usage"
+    IDLE = "idle"
     OBSERVATION = "observation"
 
 
@@ -83,6 +84,7 @@ GROUPINGS = {
     Report.DEVICE_TAINTS: (*_ALWAYS, Dimension.POOL, Dimension.TAINT),
     Report.DEVICE_EVICTIONS: (*_OF_PODS, Dimension.TAINT),
     Report.USAGE: (*_ALWAYS, Dimension.POOL),
+    Report.IDLE: (*_ALWAYS, Dimension.POOL, Dimension.NAMESPACE, Dimension.TAINT),
     Report.OBSERVATION: _ALWAYS,
 }
 _KEYS = {
@@ -106,6 +108,8 @@ class ReportQuery:
     """Each cluster's newest snapshot when the window was set. A later one would move what lasts out of the window."""
     percentiles: bool = True
     """Whether to compute the percentiles of waits, which takes several times as long."""
+    pool: Public | None = None
+    """The one pool to report on, or None for all. It needs `Dimension.POOL`. Empty means the nodes in no pool."""
 
     def __post_init__(self) -> None:
         offered = GROUPINGS[self.report]
@@ -166,12 +170,14 @@ class Extent:
     """The end of the roll-ups that some reports have beside their detail."""
     stages_since: Millis | None
     """From when its stages are recorded. None if they never were, as in a history that release 0.1.0 wrote."""
+    idle_since: Millis | None
+    """The same for the resources that taints kept idle."""
 
-    def lacks_stages_at(self, moment: Millis) -> bool:
-        """Whether its history from that moment on has a part that was recorded without stages."""
+    def lacks_at(self, moment: Millis, recorded_since: Millis | None) -> bool:
+        """Whether its history from that moment on has a part from before `stages_since`, or `idle_since`."""
         if self.recorded_until is None:
             return False  # Its first recording will begin with its first snapshot.
-        return self.stages_since is None or self.stages_since > max(moment, self.kept_from)
+        return recorded_since is None or recorded_since > max(moment, self.kept_from)
 
     def middle_of_day(self, moment: Millis) -> Millis:
         """The moment at which that UTC day counts, once it is rolled up."""

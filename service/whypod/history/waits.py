@@ -118,15 +118,14 @@ class Eviction:
 
 
 @dataclass(frozen=True, slots=True)
-class Usage:
-    """The mean requests and allocatable amount of one resource in a pool, over an interval within one UTC hour."""
+class Means:
+    """The means of some amounts over an interval within one UTC day, such as a pool's requested and allocatable CPU."""
 
     start: Millis
     end: Millis
-    pool: str
-    resource: str
-    requested: float
-    allocatable: float
+    key: tuple[str, ...]
+    """What was measured, such as a pool and a resource."""
+    amounts: tuple[float, ...]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

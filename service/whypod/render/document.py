@@ -22,6 +22,10 @@ K = TypeVar("K")
 T = TypeVar("T")
 
 MOST_ROWS = 15
+ABOUT_IDLE = (
+    "The room that no pod requested on nodes, while pods waited that only this taint kept off them. A node's room"
+    " counts once, however many pods waited for it."
+)
 _THREADS = 2
 _GIB = 2**30
 _SECONDS_PER_HOUR = HOUR // SECOND
@@ -151,6 +155,15 @@ _COLUMNS = {
             "Allocatable": lambda row: _resource_hours(row, "allocatable_hours"),
         },
     ),
+    Report.IDLE: _Columns(
+        "cpu_hours",
+        {
+            "Core-hours": lambda row: amount(row["cpu_hours"]),
+            "GiB-hours": lambda row: amount(row["memory_hours"] / _GIB),
+            "GPU-hours": lambda row: amount(row["gpu_hours"]),
+            "Pod-hours waited": lambda row: amount(row["pod_hours"]),
+        },
+    ),
     Report.OBSERVATION: _Columns(
         "observed_share",
         {
@@ -181,6 +194,7 @@ _TABLES = {
     (Report.DEVICE_TAINTS, "By taint"): "cluster pool taint",
     (Report.DEVICE_EVICTIONS, "Evictions by workload"): "cluster workload taint",
     (Report.USAGE, "By pool"): "cluster pool",
+    (Report.IDLE, "By pool and taint"): "cluster pool taint",
     (Report.OBSERVATION, "By cluster"): "cluster",
 }
 
@@ -275,6 +289,7 @@ def build_document(reports: Reports) -> Document:
             ],
             has_timeline=True,
         ),
+        Section("Idle behind taints", " ".join([ABOUT_IDLE, *reports.idle_notes]), tables[Report.IDLE]),
         Section(
             "Flapping nodes",
             f"Nodes that got the same taint at least {FLAPS_PER_DAY} times in one day.",

@@ -50,7 +50,7 @@ def test_usage_is_the_mean_of_each_observed_part_of_an_hour(cluster, database_ur
         (3600, 4000, "web", 2000, 4000),
         (8000, 8100, "web", 0, 4000),
     ]
-    assert usage(database_url)[0] == (0, 3600, "", 0, 1000)
+    assert usage(database_url)[0] == (0, 4000, "", 0, 1000)
     assert usage(database_url, "nvidia.com/gpu")[0] == (0, 3600, "web", 0.75, 2)
     assert not usage(database_url, "pods")
 

@@ -44,6 +44,7 @@ FIGURES = {
     Report.DEVICE_TAINTS: ("device_hours", "additions"),
     Report.DEVICE_EVICTIONS: ("count",),
     Report.USAGE: ("requested_hours", "allocatable_hours", "requested_share"),
+    Report.IDLE: ("cpu_hours", "memory_hours", "gpu_hours", "pod_hours"),
     Report.OBSERVATION: ("observed_hours", "unobserved_hours", "observed_share"),
 }
 
@@ -71,6 +72,8 @@ def _values(report: Report, figures: Figures) -> tuple[float | None, ...]:
         case Report.USAGE:
             unit = HOUR * (1000 if figures.group.resource == "cpu" else 1)
             return v["requested"] / unit, v["allocatable"] / unit, _share(v["requested"], v["allocatable"])
+        case Report.IDLE:
+            return v["cpu"] / (1000 * HOUR), v["memory"] / HOUR, v["gpus"] / HOUR, v["pods"] / HOUR
         case Report.OBSERVATION:
             return v["observed"] / HOUR, (v["elapsed"] - v["observed"]) / HOUR, _share(v["observed"], v["elapsed"])
 

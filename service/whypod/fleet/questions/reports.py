@@ -151,7 +151,7 @@ class Reports:
                 each.cluster for each in self._extents if self._is_behind(each)
             ],
             "without recorded stages for the earlier part of the window, or all of it": [
-                each.cluster for each in self._extents if each.lacks_stages_at(self.since)
+                each.cluster for each in self._extents if each.lacks_at(self.since, each.stages_since)
             ],
             "imported, so only instants were observed": [each.cluster for each in self._extents if each.imported],
             "not being watched now, so figures end at the newest snapshot": [
@@ -172,12 +172,25 @@ class Reports:
         unknown = f"The devices of {listed(names, 5)} are known for only the later part of the window, if any."
         return [unknown] if names else []
 
+    @property
+    def idle_notes(self) -> list[str]:
+        """What a reader must also know to trust the figures about idle resources."""
+        names = [each.cluster for each in self._extents if each.lacks_at(self.since, each.idle_since)]
+        unknown = f"What stood idle in {listed(names, 5)} is known for only the later part of the window, if any."
+        return [unknown] if names else []
+
+    def notes_on(self, report: Report) -> list[str]:
+        """All that a reader must know to trust one report."""
+        return self.notes + (self.idle_notes if report is Report.IDLE else [])
+
     def _is_behind(self, extent: Extent) -> bool:
         recorded = extent.recorded_until
         return recorded is None or recorded < min(extent.as_of - _USUAL_LAG, self.until)
 
     def page(self, report: Report, group_by: Sequence[Dimension], first: int, after: str | None = None) -> Page[Row]:
-        query = self.query(report, group_by)
+        return self.page_of(self.query(report, group_by), first, after)
+
+    def page_of(self, query: ReportQuery, first: int, after: str | None = None) -> Page[Row]:
         page = self._reader.report(query, checked_size(first), after)
         return page.with_items([self._row(query, figures) for figures in page.items])
 

@@ -81,5 +81,5 @@ def unrecorded_clusters(request: RequestContext, clusters: Sequence[str] | None,
     return [
         each.cluster
         for each in extents
-        if each.lacks_stages_at(each.as_of if since is None else max(since, each.detail_from))
+        if each.lacks_at(each.as_of if since is None else max(since, each.detail_from), each.stages_since)
     ]

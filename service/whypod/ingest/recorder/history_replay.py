@@ -7,9 +7,11 @@ from whypod.history.gaps import Gap
 from whypod.history.stages import StagePeriod
 from whypod.history.waits import Period, Wait
 from whypod.ingest.recorder.evictions import EvictionTracker
+from whypod.ingest.recorder.idle import measure_idle
+from whypod.ingest.recorder.meter import Amounts, Meter
 from whypod.ingest.recorder.replayed_state import ReplayedState
 from whypod.ingest.recorder.stages import StageTracker
-from whypod.ingest.recorder.usage import UsageMeter
+from whypod.ingest.recorder.usage import measure_usage
 from whypod.ingest.recorder.waits import WaitTracker, is_waiting
 from whypod.kube.events import Event
 from whypod.kube.pods import Pod
@@ -42,13 +44,16 @@ class HistoryReplay:
         self._waits = WaitTracker(cluster, self._state, pool_labels, self._new_id)
         self._stages = StageTracker(cluster, self._state, pool_labels, self._new_id, watched)
         self._evictions = EvictionTracker(store, cluster, self._state, pool_labels, self._new_id)
-        self._usage = UsageMeter(self._state.current, at, pool_labels)
+        self._pool_labels = pool_labels
+        self._usage = Meter(at, measure_usage(self._state.current, pool_labels))
         self._gaps: Sequence[Gap] = ()
         # The changes since the last review: when the first and the last were, and when the next review is due.
         self._first_change = self._last_change = at
         self._review_at: Millis | None = None
         self._waits.resume(at, open_waits)
         self._stages.resume(at, open_stages)
+        self._idle = Meter(at, self._measure_idle())
+        self._last_new_wait = at
 
     @property
     def deadline(self) -> Millis | None:
@@ -68,7 +73,7 @@ class HistoryReplay:
         self._stages.write(entries)
         self._waits.write(until, entries)
         self._evictions.write(until, entries)
-        self._usage.write(until, gaps, entries)
+        entries.usage, entries.idle = self._usage.rows(until, gaps), self._idle.rows(until, gaps)
         return entries
 
     def _advance_clock(self, until: Millis) -> None:
@@ -79,7 +84,7 @@ class HistoryReplay:
         if self._review_at is not None and self._review_at <= until:
             self._review(until)
         while (due := self._stages.deadline) is not None and (due := self._outside_gaps(due)) <= until:
-            self._waits.diagnose_new(due)
+            self._diagnose_new(due)
             self._stages.review(due)
 
     def _outside_gaps(self, deadline: Millis) -> Millis:
@@ -106,17 +111,30 @@ class HistoryReplay:
         self._state.apply(fact, gone=gone)
 
     def _schedule_review(self, at: Millis, delay: Millis) -> None:
-        self._waits.diagnose_new(at - 1)
+        self._diagnose_new(at - 1)
         if self._review_at is None:
             self._first_change, self._review_at = at, at + delay
         self._last_change, self._review_at = at, min(self._review_at, at + delay)
 
     def _review(self, now: Millis) -> None:
-        self._waits.diagnose_new(now)
         if self._review_at is not None:
+            self._diagnose_new(min(now, self._review_at))
             self._waits.review(self._last_change, self._first_change - 1)
-            self._usage.measure(self._state.current, self._last_change, self._gaps)
+            self._usage.change(self._last_change, measure_usage(self._state.current, self._pool_labels), self._gaps)
+            self._idle.change(max(self._last_change, self._last_new_wait), self._measure_idle(), self._gaps)
             self._review_at = None
+        self._diagnose_new(now)
+
+    def _diagnose_new(self, until: Millis) -> None:
+        """Diagnose the newly waiting pods. Call it before a change, so that they get the state the scheduler saw."""
+        while (first := self._waits.next_undiagnosed) is not None and first <= until:
+            self._last_new_wait = self._waits.diagnose_new(min(until, first + _AFTER_PODS))
+            # Until a review that is due, the other pods' diagnoses are of an older state.
+            if self._review_at is None:
+                self._idle.change(self._last_new_wait, self._measure_idle(), self._gaps)
+
+    def _measure_idle(self) -> Amounts:
+        return measure_idle(self._state.current, self._waits.kept_out(), self._pool_labels)
 
     def _new_id(self) -> int:
         self.next_id += 1

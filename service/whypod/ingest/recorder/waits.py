@@ -1,11 +1,12 @@
 """Tracks which pods wait, and why, during a replay of a cluster's history."""
 
 import heapq
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
-from whypod.advice.wait_causes import Diagnosis, diagnose
+from whypod.advice.wait_causes import Diagnosis, KeptOut, diagnose
 from whypod.core.time import SECOND, Millis
 from whypod.history.waits import WAIT_THRESHOLD, Period, PodIdentity, Wait
 from whypod.ingest.recorder.open_wait import OpenWait
@@ -26,6 +27,7 @@ class _UnboundPod:
     seen_at: Millis
     diagnosis_key: Hashable = None
     open: OpenWait | None = None
+    kept_out: KeptOut = ()
 
 
 class WaitTracker:
@@ -52,6 +54,7 @@ class WaitTracker:
             pod = pod if pod and pod.uid == wait.pod.uid else None
             if pod and is_waiting(pod):
                 self._unbound[pod.uid] = _UnboundPod(pod, wait.start, at, diagnosis_key(pod), each)
+                self._diagnosis(self._unbound[pod.uid], at)
             else:
                 # The history in which it ended was pruned before it had been read.
                 each.end(at, pod.node_name if pod else "")
@@ -69,6 +72,15 @@ class WaitTracker:
                 return self._deadlines[0][0]
             heapq.heappop(self._deadlines)
         return None
+
+    @property
+    def next_undiagnosed(self) -> Millis | None:
+        """When the next pod that is still to be diagnosed began to wait, or changed."""
+        return next(iter(self._undiagnosed.values()), None)
+
+    def kept_out(self) -> Counter[tuple[str, KeptOut]]:
+        """Count the waiting pods that one taint alone keeps off some node, by namespace and by those nodes."""
+        return Counter((each.pod.namespace, each.kept_out) for each in self._unbound.values() if each.kept_out)
 
     def mark_overdue(self, at: Millis) -> None:
         while (deadline := self.deadline) is not None and deadline <= at:
@@ -100,10 +112,12 @@ class WaitTracker:
             unbound.open.end(at, pod.node_name)
             self._ended.append(unbound.open)
 
-    def diagnose_new(self, until: Millis) -> None:
-        """Diagnose the newly waiting pods. Call it before a change, so that they get the state the scheduler saw."""
-        for uid, _ in list(takewhile(lambda each: each[1] <= until, self._undiagnosed.items())):
+    def diagnose_new(self, until: Millis) -> Millis:
+        """Diagnose the newly waiting pods, of which there must be one, and return when the last began to wait."""
+        new = dict(takewhile(lambda each: each[1] <= until, self._undiagnosed.items()))
+        for uid in new:
             self._diagnose(uid)
+        return max(new.values())
 
     def forget_diagnoses(self) -> None:
         self._diagnoses.clear()
@@ -140,6 +154,7 @@ class WaitTracker:
                 at,
                 diagnose(self._state.current, unbound.pod, self._pool_labels),
             )
+        unbound.kept_out = known[1].kept_out
         return known[1]
 
     def _begin(self, unbound: _UnboundPod, diagnosis: Diagnosis, at: Millis) -> OpenWait:

@@ -93,6 +93,10 @@ class ReportRow(Result, frozen=True):
     requested_hours: Figure = UNSET
     allocatable_hours: Figure = UNSET
     requested_share: Figure = UNSET
+    cpu_hours: Figure = UNSET
+    memory_hours: Figure = UNSET
+    gpu_hours: Figure = UNSET
+    pod_hours: Figure = UNSET
     observed_hours: Figure = UNSET
     unobserved_hours: Figure = UNSET
     observed_share: Figure = UNSET
@@ -118,14 +122,14 @@ def _rows(call: Call[RowParameters]) -> Response:
         until=format_time(reports.until),
         time_zone=str(reports.zone),
         rolled_up_until=time_or_null(reports.rolled_up_until),
-        notes=reports.notes,
+        notes=reports.notes_on(asked.report),
         items=[ReportRow(ReportGroup(**row.labels), **row.values) for row in page.items],
         stale_clusters=reports.stale_clusters,
         **paging(page),
     )
     window = f"from {reports.time_of(reports.since)} until {reports.time_of(reports.until)}"
     headline = f"{asked.report.capitalize()} {window}{'' if page.total_count else ': none recorded'}."
-    notes = (Line(note, Style.PARAGRAPH) for note in reports.notes)
+    notes = (Line(note, Style.PARAGRAPH) for note in result.notes)
     return call.answer(
         result, lambda: [Line(headline, Style.HEADLINE), *map(_line, page.items), *notes], result.page_info
     )
@@ -150,7 +154,7 @@ def _csv(reports: Reports, asked: CsvParameters) -> Response:
         "Content-Disposition": f'attachment; filename="{asked.report}-{days}.csv"',
         "Whypod-Since": format_time(reports.since),
         "Whypod-Until": format_time(reports.until),
-        "Whypod-Notes": json.dumps(reports.notes),
+        "Whypod-Notes": json.dumps(reports.notes_on(asked.report)),
     }
     return StreamingResponse(_chunks(text.detach()), headers=headers, media_type=Format.CSV.media_type)
 

@@ -397,6 +397,7 @@ recorders = Table(
     Column("sequence", BigInteger, nullable=False),
     Column("next_id", BigInteger, nullable=False),  # For waits, stages and evictions.
     Column("stages_since", BigInteger),  # Null until a release that records stages has recorded the cluster.
+    Column("idle_since", BigInteger),  # The same for `pool_idle`.
     # The snapshot that the cluster's rows in `risks` are about. Null until it is first assessed.
     Column("assessed_at", BigInteger),
     Column("assessed_sequence", BigInteger),
@@ -500,10 +501,22 @@ pool_usage = Table(
     Column("start_at", BigInteger, primary_key=True),
     Column("pool", Text, primary_key=True),  # Empty for the nodes that are in none.
     Column("resource", Text, primary_key=True),
-    Column("end_at", BigInteger, nullable=False),  # In the same UTC hour.
+    Column("end_at", BigInteger, nullable=False),  # In the same UTC hour, or the same day if nothing changed.
     # Means over the interval, in the scheduler's units.
     Column("requested", Double, nullable=False),
     Column("allocatable", Double, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+pool_idle = Table(
+    "pool_idle",
+    metadata,
+    Column("cluster_id", Integer, primary_key=True),
+    Column("start_at", BigInteger, primary_key=True),
+    *(Column(key, Text, primary_key=True) for key in ("pool", "taint", "namespace")),
+    Column("end_at", BigInteger, nullable=False),  # As in `pool_usage`.
+    # Means over the interval: idle millicores, bytes and GPUs, and waiting pods.
+    *(Column(name, Double, nullable=False) for name in ("cpu", "memory", "gpus", "pods")),
     sqlite_with_rowid=False,
 )
 
@@ -560,4 +573,5 @@ daily_evictions = _rollup("daily_evictions", ["pool", *_WORKLOAD, "taint"], ["ev
 daily_device_taints = _rollup("daily_device_taints", ["pool", "taint"], ["device_time", "additions"])
 daily_device_evictions = _rollup("daily_device_evictions", ["pool", *_WORKLOAD, "taint"], ["evictions"])
 daily_usage = _rollup("daily_usage", ["pool", "resource"], ["requested", "allocatable"], Double)
+daily_idle = _rollup("daily_idle", ["pool", "taint", "namespace"], ["cpu", "memory", "gpus", "pods"], Double)
 daily_observation = _rollup("daily_observation", [], ["observed", "elapsed"])

@@ -212,13 +212,14 @@ class DetailWindow:
 def read_extents(connection: sa.Connection, names: Sequence[str] | None) -> list[Extent]:
     """The extents of the clusters, in order of name. A cluster without a snapshot has none."""
     ranges = {row.cluster_id: row[1:] for row in connection.execute(sa.select(rollup_ranges))}
-    recorded = {row.cluster_id: (row.until, row.stages_since) for row in connection.execute(sa.select(recorders))}
+    recorded = {row.cluster_id: row for row in connection.execute(sa.select(recorders))}
     extents = []
     for head in read_heads(connection, names).values():
         if head.as_of is not None:
             kept_from, detail_from, summed = ranges.get(head.id, (head.first_at, head.first_at, None))
             imported = head.snapshot_interval is None
-            recorded_until, stages_since = recorded.get(head.id, (None, None))
-            reach = kept_from, detail_from, head.as_of, imported, recorded_until, summed or detail_from, stages_since
-            extents.append(Extent(head.id, head.name, *reach))
+            row = recorded.get(head.id)
+            recorded_until, *begun = (row.until, row.stages_since, row.idle_since) if row else (None, None, None)
+            reach = kept_from, detail_from, head.as_of, imported, recorded_until, summed or detail_from
+            extents.append(Extent(head.id, head.name, *reach, *begun))
     return extents

@@ -121,6 +121,8 @@ def _parts(connection: sa.Connection, question: ReportQuery, extents: list[Exten
     columns = list(dict.fromkeys(["cluster_id", *keys, *measure.amounts]))
     rolled_up = _rolled_up(measure, window, columns, extents, summed_days)
     parts = sa.union_all(*detail_parts(measure, window, columns), rolled_up).subquery()
+    if question.pool is not None:
+        parts = sa.select(parts).where(parts.c.pool == question.pool).subquery()
     if hides_values:
         return sa.select(*(window.shown(name, parts.c[name]).label(name) for name in columns)).subquery()
     return parts
@@ -190,4 +192,6 @@ def _rank(report: Report, sums: sa.Subquery) -> Expression:
     if report is Report.USAGE:
         share = sa.func.coalesce(c.requested / sa.func.nullif(c.allocatable, 0, type_=sa.Double), 0)
         return -sa.cast(sa.func.round(sa.case((share < 1000, share), else_=1000) * 10_000), sa.BigInteger)
+    if report is Report.IDLE:
+        return -sa.cast(sa.func.round(c.cpu / 1_000_000), sa.BigInteger)  # In core-seconds.
     return -c[MEASURES[report].amounts[0]]

@@ -6,7 +6,7 @@ from functools import partial
 
 import sqlalchemy as sa
 
-from whypod.core.time import HOUR
+from whypod.core.time import DAY
 from whypod.history.reports import FLAPS_PER_DAY, Report
 from whypod.history.stages import Stage
 from whypod.kube.taints import STAMPED_TAINTS
@@ -16,6 +16,7 @@ from whypod.store.db.database import Query, using
 from whypod.store.reports.detail_window import DetailWindow, Expressions
 from whypod.store.reports.sql import Expression, Greatest, Least, number, total
 
+_IDLE = ("cpu", "memory", "gpus", "pods")
 _WORKLOAD = ("namespace", "workload_kind", "workload_name")
 
 
@@ -121,7 +122,19 @@ def _usage(window: DetailWindow) -> list[Query]:
     c = tables.pool_usage.c
     keys = window.chosen({"pool": c.pool, "resource": c.resource})
     weights = {"requested": c.requested, "allocatable": c.allocatable}
-    return [window.spans(tables.pool_usage, keys, weights, within=c.start_at > window.bounds.c.since - HOUR)]
+    return [_means(window, tables.pool_usage, keys, weights)]
+
+
+def _idle(window: DetailWindow) -> list[Query]:
+    c = tables.pool_idle.c
+    keys = window.chosen({name: c[name] for name in ("pool", "taint", "namespace")})
+    return [_means(window, tables.pool_idle, keys, {name: c[name] for name in _IDLE})]
+
+
+def _means(window: DetailWindow, table: sa.Table, keys: Expressions, weights: Expressions) -> Query:
+    """Sum a table of means over time. None of its rows spans a UTC midnight."""
+    since = window.bounds.c.since
+    return window.spans(table, keys, weights, within=table.c.start_at >= since - since % DAY)
 
 
 def _observation(window: DetailWindow) -> list[Query]:
@@ -155,6 +168,7 @@ MEASURES = {
     Report.DEVICE_TAINTS: Measure(tables.daily_device_taints, _device_taints, ("device_time", "additions")),
     Report.DEVICE_EVICTIONS: Measure(tables.daily_device_evictions, partial(_evictions, devices=True), ("evictions",)),
     Report.USAGE: Measure(tables.daily_usage, _usage, ("requested", "allocatable"), is_summed_ahead=True),
+    Report.IDLE: Measure(tables.daily_idle, _idle, _IDLE, is_summed_ahead=True),
     Report.OBSERVATION: Measure(tables.daily_observation, _observation, ("observed", "elapsed")),
 }
 

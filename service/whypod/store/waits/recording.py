@@ -9,12 +9,13 @@ import sqlalchemy as sa
 from whypod.core.errors import ConflictError
 from whypod.core.time import Millis
 from whypod.history.stages import StagePeriod
-from whypod.history.waits import CauseCode, Eviction, Period, Usage, Wait
+from whypod.history.waits import CauseCode, Eviction, Means, Period, Wait
 from whypod.store.db import tables
 from whypod.store.db.database import Database, chunks, using
 from whypod.store.db.intervals import OPEN, duration_class
 from whypod.store.db.tables import (
     evictions,
+    pool_idle,
     pool_usage,
     recorders,
     stage_events,
@@ -57,7 +58,10 @@ class RecordedRows:
     stage_events: list[tuple[Millis, int, bool]] = field(default_factory=list)
     """The same as `events`, for the periods of stages."""
     evictions: list[Eviction] = field(default_factory=list)
-    usage: list[Usage] = field(default_factory=list)
+    usage: list[Means] = field(default_factory=list)
+    """The requested and allocatable amount, by pool and resource."""
+    idle: list[Means] = field(default_factory=list)
+    """The idle CPU, memory and GPUs and the number of waiting pods, by pool, taint and namespace."""
 
 
 class Recording:
@@ -91,18 +95,20 @@ class Recording:
             wait_causes: [columns for each in found.periods for columns in _cause_columns(*each)],
             stage_periods: list(map(period_columns, found.stages)),
             evictions: list(map(_eviction_columns, found.evictions)),
-            pool_usage: list(map(_usage_columns, found.usage)),
+            pool_usage: [_mean_columns(pool_usage, each) for each in found.usage],
+            pool_idle: [_mean_columns(pool_idle, each) for each in found.idle],
         }
         with self._database.write() as connection:
             head = read_head(connection, self._cluster)
             cluster_id = head.id
             move: sa.Insert | sa.Update
             if old is None:
-                first = {"cluster_id": cluster_id, "stages_since": head.first_at}
+                first = {"cluster_id": cluster_id, "stages_since": head.first_at, "idle_since": head.first_at}
                 move = self._database.insert(recorders).values(first).on_conflict_do_nothing()
             else:
                 move = recorders.update().where(recorders.c.cluster_id == cluster_id, recorders.c.until == old.until)
-                move = move.values(stages_since=sa.func.coalesce(recorders.c.stages_since, recorders.c.until))
+                for since in (recorders.c.stages_since, recorders.c.idle_since):
+                    move = move.values({since: sa.func.coalesce(since, recorders.c.until)})
             if connection.execute(move.values(asdict(new)).returning(recorders.c.cluster_id)).first() is None:
                 raise ConflictError(f"Another recorder has moved on in cluster {self._cluster}.")
             for table, values in rows.items():
@@ -158,6 +164,6 @@ def _eviction_columns(eviction: Eviction) -> dict[str, Any]:
     return eviction.pod.columns() | columns | {"taint": str(eviction.taint or ""), "device": device}
 
 
-def _usage_columns(usage: Usage) -> dict[str, Any]:
-    names = ("pool", "resource", "requested", "allocatable")
-    return {"start_at": usage.start, "end_at": usage.end} | {name: getattr(usage, name) for name in names}
+def _mean_columns(table: sa.Table, means: Means) -> dict[str, Any]:
+    values = (means.start, *means.key, means.end, *means.amounts)
+    return dict(zip(table.c.keys()[1:], values, strict=True))

@@ -6,6 +6,8 @@ from typing import Annotated, Any
 import strawberry
 
 from whypod.fleet.questions import reports
+from whypod.fleet.questions.report_rows import Row
+from whypod.history.pages import Page
 from whypod.history.reports import FLAPS_PER_DAY, Dimension, Report
 from whypod.server.graphql.arguments import PAGE_SIZE, After, First, argument, size
 from whypod.server.graphql.declarations import DateTime, attribute, described_enum, from_source, object_type, resolver
@@ -123,6 +125,19 @@ class UsageReportRow(ReportRow):
 
 
 @object_type
+class IdleReportRow(ReportRow):
+    """A report row that says what stood idle on nodes while pods waited that only one taint kept off those nodes.
+
+    Rows add up: a node's room counts once, however many pods waited for it.
+    """
+
+    cpu_hours: float = attribute("The CPU that no pod requested on those nodes, in cores times hours.")
+    memory_hours: float = attribute("The memory that no pod requested on those nodes, in bytes times hours.")
+    gpu_hours: float = attribute("The GPUs that no pod used on those nodes, times hours.")
+    pod_hours: float = attribute("The hours that the pods waited. A pod's time is divided evenly among those nodes.")
+
+
+@object_type
 class ObservationReportRow(ReportRow):
     """A report row that says how much of the time whypod watched the clusters."""
 
@@ -184,6 +199,13 @@ class UsageReportConnection(Connection):
 
 
 @object_type
+class IdleReportConnection(Connection):
+    """A page of the report on the resources that taints kept idle."""
+
+    items: list[IdleReportRow] = attribute("The rows on this page, by day and then the most idle CPU first.")
+
+
+@object_type
 class ObservationReportConnection(Connection):
     """A page of the report on observed time."""
 
@@ -206,6 +228,7 @@ class Reports:
     )
     notes: list[str] = from_source("Caveats to show with the figures, such as that the window was cut.")
     device_notes: list[str] = from_source("Further caveats for `deviceTaints` and `deviceEvictions`.")
+    idle_notes: list[str] = from_source("Further caveats for `idle`.")
     stale_clusters: list[str] = from_source(STALE_CLUSTERS)
 
     @resolver
@@ -259,6 +282,11 @@ class Reports:
         return UsageReportConnection(**self._page(Report.USAGE, UsageReportRow, group_by, first, after))
 
     @resolver
+    def idle(self, group_by: GroupBy = None, first: First = PAGE_SIZE, after: After = None) -> IdleReportConnection:
+        """What taints kept idle while pods waited. Can be grouped by day, cluster, pool, namespace and taint."""
+        return IdleReportConnection(**self._page(Report.IDLE, IdleReportRow, group_by, first, after))
+
+    @resolver
     def observation(
         self, group_by: GroupBy = None, first: First = PAGE_SIZE, after: After = None
     ) -> ObservationReportConnection:
@@ -274,5 +302,9 @@ class Reports:
         first: int | None,
         after: str | None,
     ) -> dict[str, Any]:
-        page = self.source.page(report, group_by or [], size(first), after)
-        return {"page": page, "items": [row_type(group=ReportGroup(**row.labels), **row.values) for row in page.items]}
+        return report_page(self.source.page(report, group_by or [], size(first), after), row_type)
+
+
+def report_page(page: Page[Row], row_type: Callable[..., ReportRow]) -> dict[str, Any]:
+    """The fields of a report's connection."""
+    return {"page": page, "items": [row_type(group=ReportGroup(**row.labels), **row.values) for row in page.items]}

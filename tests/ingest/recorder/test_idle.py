@@ -1,0 +1,221 @@
+"""What taints keep idle is recorded once, cheaply, and as the raw history has it."""
+
+import random
+from collections import Counter
+from dataclasses import dataclass
+
+import pytest
+import sqlalchemy as sa
+
+from tests.ingest.recorder.watching import at
+from tests.support.objects import node, pod
+from tests.support.service import NOW
+from whypod.core.time import DAY, HOUR, format_time
+from whypod.history.reports import GROUPINGS, Dimension, Periods, Report, ReportQuery
+from whypod.ingest.recorder.recorder import Recorder
+from whypod.store.db import tables
+
+GPU, GIB = "nvidia.com/gpu", 2**30
+A, B = "a=1:NoSchedule", "b=2:NoExecute"
+
+
+def waiting(name, moment=0, namespace="default", on=None, **spec):
+    refusal = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "no"}
+    metadata = {"creationTimestamp": format_time(at(moment))}
+    return pod(name, namespace, on=on, metadata=metadata, status={"conditions": [] if on else [refusal]}, **spec)
+
+
+def pooled(name, pool, *taints, **options):
+    return node(name, labels={"pool": pool}, taints=taints, **options)
+
+
+def idle(store, group_by=(Dimension.POOL, Dimension.TAINT), edges=(NOW - DAY, NOW + 9 * DAY)):
+    """Core-hours, GiB-hours, GPU-hours and pod-hours, by the groups' values."""
+    query = ReportQuery(Report.IDLE, Periods(edges), ["prod"], group_by)
+    units = {"cpu": 1000 * HOUR, "memory": GIB * HOUR, "gpus": HOUR, "pods": HOUR}
+    return {
+        tuple(getattr(row.group, key) for key in query.keys): pytest.approx(
+            [row.values[name] / unit for name, unit in units.items()], abs=1e-6
+        )
+        for row in store.reader.report_rows(query)
+    }
+
+
+def row_count(store, table):
+    with store.database.read() as connection:
+        return connection.scalar(sa.select(sa.func.count()).select_from(table))
+
+
+def test_overlapping_waits_count_a_node_once(cluster):
+    busy = pod("busy", on="g", cpu="1", memory="4Gi", requests={GPU: 1})
+    cluster.begin(pooled("g", "gpu", A, resources={GPU: 4}), busy)
+    cluster.put(3600, waiting("first", 3600))
+    cluster.put(7200, waiting("second", 7200, "other", cpu="2"))
+    cluster.delete(10_800, waiting("first"))
+    cluster.delete(14_400, waiting("second", namespace="other"))
+    cluster.record(20_000)
+
+    assert idle(cluster.store) == {("gpu", A): [3 * 3, 3 * 12, 3 * 3, 4]}
+
+
+def test_only_a_sole_taint_counts_and_a_quiet_day_takes_one_row(cluster):
+    cluster.begin(
+        pooled("counted", "one", "ToBeDeletedByClusterAutoscaler=1700000000:NoSchedule"),
+        pooled("two-taints", "two", A, B),
+        pooled("small", "small", A, cpu="1"),
+        pooled("cordoned", "cordoned", "node.kubernetes.io/unschedulable:NoSchedule", unschedulable=True),
+        waiting("counted", cpu="2"),
+        waiting("gated", cpu="2", schedulingGates=[{"name": "hold"}]),
+        waiting("elsewhere", nodeSelector={"pool": "none"}),
+        waiting("fits", tolerations=[A]),
+    )
+    recorder = Recorder(cluster.store, "prod")
+    for hour in range(1, 25):
+        cluster.commit(hour * 3600)
+        recorder.catch_up()
+
+    assert idle(cluster.store) == {("one", "ToBeDeletedByClusterAutoscaler:NoSchedule"): [24 * 4, 24 * 16, 0, 24]}
+    days = 1 if NOW % DAY == 0 else 2
+    assert row_count(cluster.store, tables.pool_idle) == days
+    assert row_count(cluster.store, tables.pool_usage) == days * 4 * 2
+
+
+def test_many_changes_in_an_hour_take_one_row(cluster):
+    cluster.begin(pooled("g", "gpu", A))
+    for moment in range(0, 3600, 120):
+        cluster.put(moment + 30, waiting(f"p{moment}", moment + 30))
+        cluster.delete(moment + 90, waiting(f"p{moment}"))
+    cluster.record(3600)
+
+    assert idle(cluster.store) == {("gpu", A): [2, 8, 0, 0.5]}
+    assert row_count(cluster.store, tables.pool_idle) == 1
+
+
+@dataclass
+class ModelPod:
+    created: int
+    namespace: str
+    size: tuple[int, int, int]
+    """Cores, GiB and GPUs."""
+    tolerated: list[str]
+    pool: str | None
+    on: str | None = None
+
+    def manifest(self, name):
+        cpu, memory, gpus = self.size
+        spec = {"tolerations": self.tolerated, "nodeSelector": {"pool": self.pool} if self.pool else {}}
+        sizes = {"cpu": str(cpu), "memory": f"{memory}Gi", "requests": {GPU: gpus} if gpus else None}
+        return waiting(name, self.created, self.namespace, self.on, **sizes, **spec)
+
+
+class Model:
+    """A cluster in plain numbers, which works out what is idle pod by pod and node by node, without the engine."""
+
+    SIZE = (6, 16, 2)
+
+    def __init__(self, dice):
+        self.dice, self.pods = dice, {}
+        self.taints = {f"{pool}-{number}": self._some_taints() for pool in "xyz" for number in range(2)}
+
+    def _some_taints(self):
+        return self.dice.choice([[A], [B], ["a=other:NoSchedule"], [A, B], [A, B], [A, "c:PreferNoSchedule"]])
+
+    def node(self, name):
+        return pooled(name, name[0], *self.taints[name], cpu="6", resources={GPU: 2})
+
+    def objects(self):
+        return [*map(self.node, self.taints), *(each.manifest(name) for name, each in self.pods.items())]
+
+    def change(self, cluster, moment):
+        dice = self.dice
+        action = dice.choice(["create", "create", "bind", "delete", "delete", "taint", "node"])
+        name = dice.choice([f"{pool}-{number}" for pool in "xyz" for number in range(3)])
+        unbound = [each for each in self.pods if not self.pods[each].on]
+        if action == "create":
+            size = dice.randint(1, 4), dice.randint(1, 9), dice.choice([0, 0, 1])
+            wishes = dice.choice([[], [A], [B]]), dice.choice([None, None, *"xyz"])
+            self.pods[f"p{moment}"] = ModelPod(moment, dice.choice(["ml", "shop"]), size, *wishes)
+            cluster.put(moment, self.pods[f"p{moment}"].manifest(f"p{moment}"))
+        elif action == "bind" and unbound and name in self.taints:
+            self.pods[chosen := dice.choice(unbound)].on = name
+            cluster.put(moment, self.pods[chosen].manifest(chosen))
+        elif action == "delete" and self.pods:
+            cluster.delete(moment, self.pods.pop(chosen := dice.choice(list(self.pods))).manifest(chosen))
+        elif action == "node" and name in self.taints and name.endswith("2"):
+            cluster.delete(moment, self.node(name))
+            del self.taints[name]
+        else:
+            self.taints[name] = self._some_taints()
+            cluster.put(moment, self.node(name))
+
+    def free(self, name):
+        used = [each.size for each in self.pods.values() if each.on == name]
+        return [whole - sum(size[index] for size in used) for index, whole in enumerate(self.SIZE)]
+
+    def _untolerated_where_it_fits(self, each):
+        return {
+            name: [taint for taint in taints if taint not in each.tolerated and "Prefer" not in taint]
+            for name, taints in self.taints.items()
+            if each.pool in (None, name[0])
+            and all(not need or need <= left for need, left in zip(each.size, self.free(name), strict=True))
+        }
+
+    def idle(self):
+        """The amounts by pool, namespace, taint and the figure's index."""
+        found, kept_out = Counter(), {name: {} for name in self.taints}
+        for each in (each for each in self.pods.values() if not each.on):
+            nodes = self._untolerated_where_it_fits(each)
+            sole = {name: taints[0] for name, taints in nodes.items() if len(taints) == 1}
+            for name, taint in sole.items() if all(nodes.values()) else ():
+                kept_out[name].setdefault(taint, set()).add(each.namespace)
+                found[name[0], each.namespace, taint, 3] += 1 / len(sole)
+        for name, taints in kept_out.items():
+            for taint, namespaces in taints.items():
+                for namespace in namespaces:
+                    for index, left in enumerate(self.free(name)):
+                        found[name[0], namespace, taint, index] += max(left, 0) / len(taints) / len(namespaces)
+        self.is_shared = any(len(taints) > 1 for taints in kept_out.values())
+        return found
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [1, 2])
+def test_sums_equal_those_over_the_raw_history_also_once_it_is_pruned(cluster, seed):
+    dice, store = random.Random(seed), cluster.store
+    model, recorder, expected, was_shared = Model(dice), Recorder(store, "prod"), {}, False
+    midnight = NOW - NOW % DAY
+    cluster.begin(*model.objects())
+    moment = 0
+    for step in range(150):
+        amounts, start = model.idle(), moment
+        was_shared |= model.is_shared
+        # A change that has half a minute to itself is measured on its own.
+        moment += dice.choice([40, 300, 1700, 7000])
+        for day in range(9):
+            length = min(at(moment), midnight + (day + 1) * DAY) - max(at(start), midnight + day * DAY)
+            for (*key, index), amount in amounts.items() if length > 0 else ():
+                expected.setdefault((day, *key), [0] * 4)[index] += amount * length / HOUR
+        if step == 70:
+            cluster.commit(moment)
+            cluster.return_from_outage(moment := moment + 9000, *model.objects())
+            continue
+        model.change(cluster, moment)
+        if dice.random() < 0.15 or step == 149:
+            cluster.commit(moment)
+            recorder = dice.choice([recorder, Recorder(store, "prod")])
+            recorder.catch_up()
+
+    def report():
+        return idle(store, GROUPINGS[Report.IDLE], tuple(range(midnight, midnight + 10 * DAY, DAY)))
+
+    expected = {(day, "prod", *key): amounts for (day, *key), amounts in expected.items()}
+    assert was_shared
+    assert len(expected) > 30
+    assert report() == expected
+    list(store.maintenance.summarize("prod"))
+    assert report() == expected
+    detail_rows = row_count(store, tables.pool_idle)
+    store.maintenance.move_horizon("prod", store.maintenance.roll_up("prod", midnight + 3 * DAY))
+    assert sum(store.maintenance.prune("prod"))
+    assert row_count(store, tables.pool_idle) < detail_rows
+    assert report() == expected
