@@ -121,7 +121,7 @@ def test_workloads_without_pods_are_listed_filtered_and_found(cluster):
 def test_stages_are_known_only_from_where_a_release_that_records_them_took_over(cluster):
     def lacks_stages():
         [extent] = cluster.store.reader.report_extents(["prod"])
-        return [extent.lacks_stages_at(at(moment)) for moment in (-5, 399, 400)]
+        return [extent.lacks_at(at(moment), extent.stages_since) for moment in (-5, 399, 400)]
 
     cluster.begin(web())
     cluster.record(400)

@@ -397,11 +397,11 @@ recorders = Table(
     Column("sequence", BigInteger, nullable=False),
     Column("next_id", BigInteger, nullable=False),  # For waits, stages and evictions.
     Column("stages_since", BigInteger),  # Null until a release that records stages has recorded the cluster.
-    Column("idle_since", BigInteger),  # The same for `pool_idle`.
     # The snapshot that the cluster's rows in `risks` are about. Null until it is first assessed.
     Column("assessed_at", BigInteger),
     Column("assessed_sequence", BigInteger),
     Column("assessed_without", Text),  # The kinds that the assessment needed and lacked, with spaces between them.
+    Column("idle_since", BigInteger),  # Like `stages_since`, for `pool_idle`.
 )
 
 risks = Table(

@@ -76,6 +76,7 @@ EXPIRIES: dict[sa.Table, Expiry] = {
     tables.stage_periods: _ended,
     tables.evictions: _happened,
     tables.pool_usage: _ended,
+    tables.pool_idle: _ended,
 }
 """When each table's rows expire. A row is deleted before the one it belongs to, so an interruption leaves no orphan."""
 
