@@ -15,9 +15,12 @@ class Match(IntEnum):
     """How a name matches the text, the closest way first."""
 
     EXACT = 0
-    PREFIX = 1
-    PART = 2
-    NAMESPACE = 3
+    BACKSTAGE_ID = 1
+    PREFIX = 2
+    PART = 3
+    NAMESPACE = 4
+    WORDS = 5
+    TYPO = 6
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +33,8 @@ class NameSearch:
     namespaces: Sequence[Public] | None = None
     kinds: Collection[Public] | None = None
     without_nodes: bool = False
+    by_words: bool = False
+    """Whether to match the text's words, in any order and with typos. That is done only if no other search finds."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,10 @@ from msgspec import Meta
 from whypod.questions.base import At, DateTime, Query, Result, StaleClusters, value_of
 from whypod.questions.explanation import Explanation
 
-_NAME_FORMS = "Part of a name, `namespace/name`, `deploy/name`, or a pod that is gone."
+_NAME_FORMS = "Part of a name, its words in any order, `namespace/name`, `deploy/name`, or a pod that is gone."
+Correction = Annotated[
+    str | None, Meta(description="What the name was taken for, if nothing has exactly that name. Show it to people.")
+]
 
 
 class ExplainQuery(Query, frozen=True, kw_only=True):
@@ -46,15 +49,17 @@ class Explained(Candidate, frozen=True, kw_only=True):
     as_of: DateTime
     explanation: Explanation
     stale_clusters: StaleClusters
+    correction: Correction = None
 
 
 class ExplainResult(Result, frozen=True):
     """What a name can mean, with the explanation if that is one workload or pod."""
 
     candidates: Annotated[list[Candidate], Meta(description="The best matches, between which a person must choose.")]
-    suggestions: Annotated[list[str], Meta(description="The paths of similar names, if there is no candidate.")]
+    suggestions: Annotated[list[str], Meta(description="The paths of similar names, if none matches as typed.")]
     explained: Explained | None
     stale_clusters: StaleClusters
+    correction: Correction = None
 
     @property
     def meant(self) -> Candidate | None:

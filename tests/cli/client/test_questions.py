@@ -85,11 +85,11 @@ def test_an_ambiguous_name_lists_the_choices_and_an_unknown_one_says_so(shops):
     assert none.stderr.startswith("There is no workload or pod like 'report' in the namespace shop of eu.")
 
 
-def test_a_misspelt_name_gets_a_suggestion(shops):
+def test_a_misspelt_name_is_corrected_with_a_note(shops):
     result = whypod("why apii -n blog")
 
-    assert (result.exit_code, result.stdout) == (1, "")
-    assert result.stderr.endswith("Did you mean eu/blog/deployment/api?\n")
+    assert (result.exit_code, result.stdout) == (0, whypod("why blog/api").stdout)
+    assert result.stderr == "Took 'apii' for eu/blog/deployment/api, assuming a typo.\n"
 
 
 def test_every_page_is_read(store):

@@ -9,7 +9,8 @@ from whypod.core.errors import InvalidInputError, NotFoundError, OutOfRangeError
 from whypod.core.time import MINUTE
 from whypod.fleet.cache.states import StateCache
 from whypod.fleet.questions.search import search
-from whypod.fleet.scope.scope import EVERYTHING
+from whypod.fleet.scope.scope import EVERYTHING, Scope
+from whypod.history.search import Match
 from whypod.ingest.recorder.recorder import Recorder
 from whypod.store.store import Store
 
@@ -37,6 +38,7 @@ def fill(store):
         *service("billing", "payments", "fffff", on=on),
         *service("web", "shop", "ggggg", on=on),
         *service("webhook", "shop", "hhhhh", cpu="64"),
+        deployment("proxy", "mesh", labels={"backstage.io/kubernetes-id": "gateway"}),
         cron_job,
         workload("Job", f"{LONG}-29000", "jobs", owner=cron_job),
         database,
@@ -169,26 +171,100 @@ def test_a_hit_is_explained_as_of_when_it_existed(search):
     assert search("ip-2").meant.explanation() is None
 
 
+BY_WORDS = {
+    ("payments-api", "api payments", "Payment API", "api_payments", "payments.api", "api deploy payments"): [
+        API,
+        OTHER_API,
+    ],
+    ("api payments eu", "eu/api-payments"): [API],
+    (f"{ARN}/api payments",): [OTHER_API],
+    ("api gateway", "gateway api", "ApiGateway", "gate_api", "edge-gateway"): [GATEWAY],
+    ("web hook", "shop webhook deployment"): [WEBHOOK],
+    ("billing payments",): BILLINGS,
+    ("ledger data",): ["eu/data/ledger"],
+    ("default.debug",): ["eu/default/pod/debug"],
+    ("eu/mem big",): ["eu/pool/Big_Mem"],
+}
+WITH_A_TYPO = {
+    ("ewbhook", "wehbook", "webohok", "webhok", "vebhook", "webhoook", "shop/deploy/webhok", "shpo/webhook"): [WEBHOOK],
+    ("api-gatewy", "gatewya api", "apigatwey"): [GATEWAY],
+    ("paymnts/api", "api paymnts"): [API, OTHER_API],
+    ("biling",): BILLINGS,
+    ("debgu",): ["eu/default/pod/debug"],
+    ("legder",): ["eu/data/ledger"],
+}
+NOT_FOUND = ("website", "ab'''c", "db-1", "ip-4.internal", "internal 1 ip", "wbe", "api gateway v2", "pod/webhok2")
+
+
+@pytest.fixture(params=["rows", "index"])
+def search_either_way(request, store):
+    """A search that reads the rows, as a terminal does, or one that has a server's index."""
+    fleet = Client(store, scopes={"shop": {"namespaces": ["shop"]}}).fleet
+    if request.param == "index":
+        fleet.index.refresh()
+    return lambda text, scope=EVERYTHING, **options: search(fleet.request_context(scope), text, **options)
+
+
+def test_words_match_in_any_order_with_any_separator_and_with_typos(search_either_way):
+    for table, match in ((BY_WORDS, Match.WORDS), (WITH_A_TYPO, Match.TYPO)):
+        expected = {text: (found, {match}) for texts, found in table.items() for text in texts}
+        hits = {text: search_either_way(text).page.items for text in expected}
+
+        assert {text: (paths(found), {hit.match for hit in found}) for text, found in hits.items()} == expected
+    assert {text: paths(search_either_way(text).page.items) for text in NOT_FOUND} == {text: [] for text in NOT_FOUND}
+    assert search_either_way("api payments").meant.pending_pod_count == 2
+    assert search_either_way("api payments", at=THEN).meant.pending_pod_count == 3
+
+
+def test_the_index_hides_no_pod_that_the_rows_have(search_either_way):
+    for texts, found in FOUND.items():
+        assert paths(search_either_way(texts[-1]).page.items) == found
+
+
+def test_a_backstage_id_goes_before_a_name_that_only_contains_it(search_either_way):
+    found = search_either_way("gateway")
+
+    assert [(hit.name, hit.match) for hit in found.page.items] == [
+        ("proxy", Match.BACKSTAGE_ID),
+        ("api-gateway", Match.PART),
+    ]
+    assert found.correction == "Took 'gateway' for eu/mesh/deployment/proxy, which has that Backstage id."
+    assert search_either_way("gateway", namespace="edge").meant.path == GATEWAY
+
+
+def test_a_typo_is_never_corrected_without_a_word(search):
+    found = search("webhok")
+
+    assert (found.meant, found.likeliest.path, found.suggestions()) == (None, WEBHOOK, [WEBHOOK])
+    assert found.correction == f"Took 'webhok' for {WEBHOOK}, assuming a typo."
+    assert search("webhook").correction is None
+
+
 @pytest.mark.parametrize(
     ("text", "options", "expected"),
     [
-        *((text, {}, [WEBHOOK]) for text in ("ewbhook", "wehbook", "webohok", "webhok", "vebhook", "webhoook")),
-        ("shop/deploy/webhok", {}, [WEBHOOK]),
-        ("api-gatewy", {}, [GATEWAY]),
-        ("biling", {}, BILLINGS),
         ("biling", {"clusters": ["eu"]}, BILLINGS[1:]),
-        ("debgu", {}, ["eu/default/pod/debug"]),
-        ("payments/webhok", {}, []),
-        ("sts/webhok", {}, []),
+        ("payments/webhok", {}, [WEBHOOK]),
+        ("sts/webhook", {}, [WEBHOOK]),
+        ("shop webhook service", {}, [WEBHOOK]),
+        ("shop/nothing", {}, []),
         ("webhok", {"kinds": ["node"]}, []),
         ("webhok", {"namespace": "edge"}, []),
         ("webhook", {}, []),
-        ("website", {}, []),
-        ("ab'''c", {}, []),
     ],
 )
-def test_a_misspelt_workload_is_suggested(search, text, options, expected):
+def test_what_differs_by_a_typo_or_a_word_is_suggested(search, text, options, expected):
     assert search(text, **options).suggestions() == expected
+
+
+def test_nothing_outside_the_scope_is_found_or_suggested(search_either_way):
+    shop = Scope(frozenset(["shop"]))
+    for text in ("payments-api", "api paymnts", "gateway", "gatewy", "biling", "debgu", "legder", "shop/api"):
+        unscoped, scoped = search_either_way(text), search_either_way(text, shop)
+
+        assert unscoped.candidates or unscoped.suggestions()
+        assert (scoped.page.items, scoped.suggestions()) == ([], []), text
+    assert search_either_way("webhok", shop).suggestions() == [WEBHOOK]
 
 
 def test_bad_arguments_say_what_is_wrong(search):

@@ -102,11 +102,23 @@ def test_mattermost_offers_commands_to_copy_and_shares_only_the_answer(say):
 
 
 @pytest.mark.parametrize(
+    ("typed", "start"),
+    [
+        ("why paymnts", "Took 'paymnts' for prod-eu/payments/deployment/api, assuming a typo."),
+        ("why is Payment API pending?", "Took 'Payment API' for prod-eu/payments/deployment/api."),
+        ("taints paymnts in prod-eu", "Took 'paymnts' for prod-eu/pool/payments, assuming a typo."),
+    ],
+)
+def test_a_reply_begins_with_what_a_loose_name_was_taken_for(say, typed, start):
+    assert text_of(say(typed)).startswith(start)
+
+
+@pytest.mark.parametrize(
     ("typed", "words"),
     [
         ("share why zzz", "There is no workload, pod or node like 'zzz'"),
         ("why", "Add a name, as in: /whypod why payments/api"),
-        ("why recomender", "Did you mean prod-us/ml/deployment/recommender?"),
+        ("why shop/recommender", "Did you mean prod-us/ml/deployment/recommender?"),
         ("pending prod-ue", "Did you mean 'prod-"),
         ("why api in nowhere", "There is no cluster 'nowhere'"),
         ("taints gpu lately", "'lately' is not a time"),

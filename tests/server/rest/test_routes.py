@@ -37,7 +37,7 @@ def test_the_format_is_negotiated(client, accept, query, media_type):
 @pytest.mark.parametrize(
     ("request_line", "status", "code", "words"),
     [
-        ("GET /api/v1/explain?name=storefornt", 404, "NOT_FOUND", "Did you mean prod-eu/shop/deployment/storefront"),
+        ("GET /api/v1/explain?name=ml/storefornt", 404, "NOT_FOUND", "Did you mean prod-eu/shop/deployment/storefront"),
         ("GET /api/v1/pendng", 404, "NOT_FOUND", "Did you mean /api/v1/pending?"),
         ("DELETE /api", 404, "NOT_FOUND", "/api/v1/openapi.json"),
         ("GET /api/v1/check", 405, "METHOD_NOT_ALLOWED", "takes POST"),
@@ -63,6 +63,16 @@ def test_a_mistake_is_named(client, request_line, status, code, words):
 
     assert (response.status_code, response.json()["error"]["code"]) == (status, code)
     assert words in response.json()["error"]["message"]
+
+
+def test_a_corrected_name_is_told_in_every_format(client):
+    said = "Took 'paymnts' for prod-eu/payments/deployment/api, assuming a typo."
+    explained = client.request("GET", "/api/v1/explain?name=paymnts").json()
+    found = client.query('{ search(text: "paymnts") { correction meant { name } candidates { name match } } }')
+
+    assert (explained["match"], explained["correction"]) == ("TYPO", said)
+    assert client.request("GET", "/api/v1/explain?name=paymnts&format=text").text.startswith(said)
+    assert found["search"] == {"correction": said, "meant": None, "candidates": [{"name": "api", "match": "TYPO"}]}
 
 
 def test_whoever_asks_for_text_gets_an_error_as_text(get):

@@ -73,6 +73,31 @@ def test_a_bad_value_stays_in_its_field_with_the_message_beside_it(phone, path, 
     assert phone.evaluate("[...new FormData(document.querySelector('.filters'))]") == before
 
 
+def test_search_finds_a_workload_however_its_name_is_typed(phone):
+    phone.goto("/")
+    for text, name in [
+        *((each, "payments/api") for each in ("payments-api", "Payment API", "api payments", "paymnts")),
+        ("log shipper", "monitoring/log-shipper"),
+    ]:
+        phone.get_by_role("searchbox").fill(text)
+        phone.get_by_role("searchbox").press("Enter")
+        expect(phone.get_by_role("heading", level=1)).to_contain_text(text)
+        expect(phone.locator("#results tbody a").first).to_have_text(name)
+        expect(phone.get_by_text("These are spelt nearly like it")).to_have_count(int(text == "paymnts"))
+
+
+@pytest.mark.parametrize(
+    ("query", "window"),
+    [
+        ("since=yesterday&time_zone=europe/berlin", "from 2026-02-28 00:00"),
+        ("since=1d", "from 2026-02-28 12:00 UTC"),
+    ],
+)
+def test_times_and_zones_are_read_as_people_type_them(phone, query, window):
+    assert phone.goto(f"/reports?{query}").status == 200
+    expect(phone.get_by_role("main")).to_contain_text(window)
+
+
 def test_go_keeps_the_milliseconds_of_the_moment(browser, store):
     put(store, "prod", NOW - MINUTE, node("n1"))
     put(store, "prod", NOW - 250, node("n1"), pod("late", nodeSelector={"pool": "none"}))

@@ -98,7 +98,11 @@ def random_answers(reader, random):
     wanted = PendingFilter(clusters, namespaces, selector, pick([None, None, True, False]))
     text = pick(["api", "api-r", "api-r-1", "pi-", "web", "web-node", "sho", "r-0", ""])
     search = NameSearch(text, clusters, namespaces, pick([None, None, ["Pod"], ["ReplicaSet", "Pool"]]))
+    words = NameSearch(
+        pick(["shop api", "ml web", "apir", "shpo"]), clusters, namespaces, ["Deployment", "Pool"], by_words=True
+    )
     return (
+        sorted(reader.find_names([words]), key=repr),
         all_pages(partial(reader.waiting_workloads, wanted, None), 3),
         all_pages(partial(reader.waiting_pods, wanted, None), 5),
         sorted(reader.find_names([search]), key=repr),
@@ -145,6 +149,19 @@ def test_names_and_labels_that_arrive_later_are_found(store, writer):
     writer.commit(watched(3000))
     assert matching() == selectors[:5]
     assert found(reader, "late") == [("Deployment", "Later"), ("Node", "latest"), ("Pool", "late")]
+
+
+def test_running_pods_that_arrive_later_are_found_by_their_name_and_by_its_words(store, writer):
+    writer.commit(listed(1000, node("first"), workload("Deployment", "api")))
+    reader = HistoryReader(store.database, None, indexed(store))
+    brief = pod("one-off", node_name="first", running=True)
+    writer.commit(watched(2000, put(1500, pod("debug-shell", node_name="first", running=True)), put(1500, brief)))
+    writer.commit(watched(3000, gone(2500, brief)))
+
+    assert found(reader, "bug-sh") == [("Pod", "debug-shell")]
+    assert found(reader, "one-off") == [("Pod", "one-off")]
+    for text, names in (("shell debgu", ["debug-shell"]), ("off one", [])):
+        assert [each.name for each in reader.find_names([NameSearch(text, ["prod"], by_words=True)])] == names
 
 
 def test_it_follows_the_stages_that_are_recorded_after_a_snapshot(store, writer):
@@ -211,6 +228,8 @@ def test_a_damaged_cluster_gets_no_index_and_keeps_no_other_from_one(store, writ
         # The waits of all the workloads on a page, and then their causes.
         ('workloads(filter: {selector: "app=api"}) { totalCount items { waits { totalCount staleClusters } } }', 2, 2),
         ('search(text: "default/api") { totalCount }', 2, 0),
+        # Not the names of all pods, but only the deleted nodes and the waits.
+        ('search(text: "nothing") { totalCount suggestions }', 0, 2),
         # A deleted node, and a pod or workload that has waited, may have had that name.
         ('search(text: "ap") { totalCount }', 2, 2),
     ],

@@ -15,14 +15,15 @@ def answer_explain(request: RequestContext, query: ExplainQuery) -> ExplainResul
     """Finds what a name means, and explains it. What is gone is explained as of a moment when it existed."""
     found, explained = _search(request, query), None
     candidates = [_candidate(hit) for hit in found.candidates]
-    if found.meant and (explanation := found.meant.explanation()):
+    if found.likeliest and (explanation := found.likeliest.explanation()):
         explained = Explained(
             **asdict(candidates[0]),
             as_of=format_time(explanation.review.context.moment),
             explanation=whole_explanation(explanation, next_replica=query.next_replica),
             stale_clusters=found.stale_clusters,
+            correction=found.correction,
         )
-    return ExplainResult(candidates, found.suggestions(), explained, found.stale_clusters)
+    return ExplainResult(candidates, found.suggestions(), explained, found.stale_clusters, found.correction)
 
 
 def _search(request: RequestContext, query: ExplainQuery) -> SearchResult:
@@ -33,14 +34,16 @@ def _search(request: RequestContext, query: ExplainQuery) -> SearchResult:
         return search(request, query.name, clusters=clusters, namespace=namespace, kinds=query.kind or None, at=at)
 
     narrow = within(query.namespace or query.default_namespace)
-    if query.namespace or not query.default_namespace or _is_exact(narrow):
+    if query.namespace or not query.default_namespace or _closeness(narrow) == Match.EXACT:
         return narrow
     wide = within(None)
-    return wide if _is_exact(wide) or not narrow.candidates else narrow
+    return narrow if narrow.candidates and _closeness(narrow) <= _closeness(wide) else wide
 
 
-def _is_exact(found: SearchResult) -> bool:
-    return any(hit.match is Match.EXACT for hit in found.candidates)
+def _closeness(found: SearchResult) -> int:
+    """Returns how closely the best candidate matches, lower being closer. All parts of a name count the same."""
+    best = min((hit.match for hit in found.candidates), default=len(Match))
+    return Match.PART if Match.PREFIX <= best <= Match.NAMESPACE else best
 
 
 def _candidate(hit: Hit) -> Candidate:

@@ -76,13 +76,16 @@ def interpretations(
         for name in clusters
         if typed.startswith(prefix := _SEPARATORS.sub("/", name.lower()) + "/")
     ]
-    return [search for each in (start, *in_cluster) for search in _with_qualifiers(each)]
+    return [search for each in (start, *in_cluster) for search in (*_with_qualifiers(each), *_by_words(each))]
 
 
-def split_name(text: str) -> tuple[str, str]:
-    """Splits a text into its qualifiers, with their last slash, and the name itself."""
-    qualifiers, slash, name = _normalized(text).rpartition("/")
-    return qualifiers + slash, name
+def with_a_word_less(text: str) -> list[str]:
+    """Returns the text without each of its words in turn. What follows a typed slash is the name, and stays."""
+    words = _normalized(text).split("/")
+    if not 1 < len(words) <= _MOST_QUALIFIERS + 2:
+        return []
+    shorter = ([*words[:place], *words[place + 1 :]] for place in range(len(words) - ("/" in text)))
+    return [joined for each in shorter if _normalized(joined := "/".join(each))]
 
 
 def _normalized(text: str) -> str:
@@ -110,3 +113,14 @@ def _with_qualifiers(search: NameSearch) -> Iterator[NameSearch]:
                 kinds=[kind] if kind else search.kinds,
                 namespaces=search.namespaces if namespace is None else [namespace],
             )
+
+
+def _by_words(search: NameSearch) -> Iterator[NameSearch]:
+    """Yields the searches for a text's words: for all of them, and with the first that can be a kind taken as one."""
+    search, words = replace(search, by_words=True), search.text.split("/")
+    yield search
+    for word in words:
+        if (kind := parse_kind(word)) and (search.kinds is None or kind in search.kinds):
+            words.remove(word)
+            yield replace(search, text="/".join(words), kinds=[kind])
+            return

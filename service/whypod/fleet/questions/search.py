@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from whypod.advice.explanation import Explanation
-from whypod.advice.text.lookalikes import resemblance
+from whypod.advice.text.phrases import excerpt
 from whypod.core.time import Millis
 from whypod.fleet import links
 from whypod.fleet.paging import page_of
-from whypod.fleet.questions.name_syntax import SEARCHED_KINDS, interpretations, read_kinds, split_name
+from whypod.fleet.questions.name_syntax import SEARCHED_KINDS, interpretations, read_kinds, with_a_word_less
 from whypod.fleet.questions.waits import ViewAt, WaitView
 from whypod.fleet.request_context import RequestContext
 from whypod.fleet.views import ClusterView, PodView, WorkloadView
@@ -18,7 +18,7 @@ from whypod.kube.nodes import Node
 from whypod.kube.workloads import WORKLOAD_KINDS
 
 _MOST_SUGGESTIONS = 3
-_SHORTEST_MISSPELT = 4
+_REASONS = {Match.BACKSTAGE_ID: ", which has that Backstage id", Match.TYPO: ", assuming a typo"}
 
 
 def path_of(cluster: str, kind: str, namespace: str | None, name: str) -> str:
@@ -105,16 +105,30 @@ class SearchResult:
     candidates: list[Hit]
     """The best hits of all pages, between which only the person can choose. It is empty if nothing was found."""
     stale_clusters: list[str]
-    _lookalikes: Callable[[], list[Hit]]
+    text: str
+    _nearest: Callable[[], list[Hit]]
 
     def suggestions(self) -> list[str]:
-        """Returns the paths of similar names if nothing was found. This takes further searches."""
-        return [] if self.candidates else [hit.path for hit in self._lookalikes()[:_MOST_SUGGESTIONS]]
+        """Returns the paths of similar names, if none matches as it was typed. This may take further searches."""
+        hits = [hit for hit in self.candidates if hit.match is Match.TYPO] if self.candidates else self._nearest()
+        return [hit.path for hit in hits[:_MOST_SUGGESTIONS]]
+
+    @property
+    def likeliest(self) -> Hit | None:
+        """The only candidate, if there is exactly one. Whoever shows it must show the `correction` too."""
+        return self.candidates[0] if len(self.candidates) == 1 else None
 
     @property
     def meant(self) -> Hit | None:
-        """The hit that the text means, if there is exactly one candidate."""
-        return self.candidates[0] if len(self.candidates) == 1 else None
+        """The only candidate, unless a typo had to be assumed to find it."""
+        return hit if (hit := self.likeliest) and hit.match is not Match.TYPO else None
+
+    @property
+    def correction(self) -> str | None:
+        """A sentence that says what the text was taken for, if the only candidate does not have exactly that name."""
+        if (hit := self.likeliest) is None or hit.match is Match.EXACT:
+            return None
+        return f"Took {excerpt(self.text, 100)!r} for {hit.path}{_REASONS.get(hit.match, '')}."
 
 
 def search(
@@ -141,27 +155,20 @@ def search(
 
     ranked = sorted(find(text, wanted_kinds), key=_rank)
     page = page_of(ranked, _rank, first, after)
-    return SearchResult(page, _candidates(ranked), chosen.stale(), lambda: _lookalikes(text, find))
+    return SearchResult(page, _candidates(ranked), chosen.stale(), text, lambda: _nearest(text, find))
 
 
-def _lookalikes(text: str, find: Callable[[str], list[Hit]]) -> list[Hit]:
-    """Finds the names that a text may be a misspelling of, with those that have pending pods first.
-
-    It searches for each half of the name. One slip, even a swap, leaves whole what is before or after the middle
-    letter.
-    """
-    qualifiers, name = split_name(text)
-    if len(name) < _SHORTEST_MISSPELT:
-        return []
-    middle = len(name) // 2
-    halves = name[:middle], name[middle + 1 :]
-    found = {hit.path: hit for half in halves if split_name(half)[1] for hit in find(qualifiers + half)}
-    alike = (hit for hit in found.values() if not hit.gone and resemblance(name, hit.name))
-    return sorted(alike, key=lambda hit: (not hit.stuck, hit.path))
+def _nearest(text: str, find: Callable[[str], list[Hit]]) -> list[Hit]:
+    """Finds what the text would name without one of its words, such as a wrong namespace."""
+    for shorter in with_a_word_less(text):
+        if hits := [hit for hit in find(shorter) if hit.match is not Match.NAMESPACE and not hit.gone]:
+            return sorted(_candidates(hits), key=_rank)
+    return []
 
 
 _PREFERENCES: tuple[Callable[[Hit], bool], ...] = (
     lambda hit: hit.match is Match.EXACT and hit.explainable,
+    lambda hit: hit.match is Match.BACKSTAGE_ID,
     # A pool is often named after the team whose workload is stuck.
     lambda hit: hit.stuck and hit.match is not Match.NAMESPACE,
     lambda hit: hit.stuck,

@@ -8,7 +8,8 @@ from whypod.render.questions.footers import stale_lines
 
 
 def explained_lines(result: Explained, now: Millis) -> list[Line]:
-    return [*([Line(is_gone(result, now))] if result.gone else []), *result.explanation.summary_lines]
+    notes = filter(None, (result.correction, is_gone(result, now) if result.gone else None))
+    return [*map(Line, notes), *result.explanation.summary_lines]
 
 
 def is_gone(result: Explained, now: Millis) -> str:

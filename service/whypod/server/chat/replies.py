@@ -96,7 +96,7 @@ def _explained(command: Command, request: RequestContext, result: ExplainResult)
         return _ask_which(command, result, command.subject, "workload, pod or node")
     command = replace(command, subject=meant.path)
     if meant.kind in (NODE, POOL):
-        return _taints_of(meant, command, request, _DEFAULT_SINCE)
+        return _taints_of(meant, result.correction, command, request, _DEFAULT_SINCE)
     if result.explained is None:
         raise NotFoundError(has_no_pod(meant.path))
     lines, explanation = explained_lines(result.explained, request.present), result.explained.explanation
@@ -128,12 +128,15 @@ def _taints(command: Command, request: RequestContext) -> Reply:
     if (meant := result.meant) is None:
         return _ask_which(command, result, name, "node or pool", since)
     command = replace(command, subject=f"{meant.path} {since}".strip())
-    return _taints_of(meant, command, request, since or _DEFAULT_SINCE)
+    return _taints_of(meant, result.correction, command, request, since or _DEFAULT_SINCE)
 
 
-def _taints_of(meant: Candidate, command: Command, request: RequestContext, since: str) -> Reply:
+def _taints_of(
+    meant: Candidate, correction: str | None, command: Command, request: RequestContext, since: str
+) -> Reply:
     result = node_taints(request, meant, since, _MOST_ROWS)
-    return Reply(node_taint_lines(result, request.present, _MOST_ROWS), command, meant.link)
+    lines = [*map(Line, _as_list(correction)), *node_taint_lines(result, request.present, _MOST_ROWS)]
+    return Reply(lines, command, meant.link)
 
 
 def _what_if(command: Command, request: RequestContext) -> Reply:

@@ -18,6 +18,7 @@ from whypod.store.db.database import Query, Row, using
 from whypod.store.db.intervals import holding
 from whypod.store.db.tables import facts, pods
 from whypod.store.present.names import (
+    LABEL_FIELDS,
     OWNER_FIELD,
     WORKLOAD_COLUMNS,
     Named,
@@ -25,10 +26,11 @@ from whypod.store.present.names import (
     nodes_and_pools_now,
     workload_fields,
 )
+from whypod.store.present.pod_names import PodNames
 from whypod.store.present.waiting import POD_COLUMNS, Waiting, held_now, pending_pods, read_waiting
+from whypod.store.present.words import WordIndex
 from whypod.store.snapshots.clusters import published, to_record
 
-LABEL_FIELDS = ("labels", "templateLabels")
 _SPARE_LABELS = 1000
 
 
@@ -39,7 +41,9 @@ def _changed(index: sa.Index, query: Query) -> Query:
     return using(index, query).where(c.cluster_id == sa.bindparam("cluster"), c.sequence > since, c.sequence <= until)
 
 
-_CHANGED_PODS = _changed(tables.pods_by_sequence, sa.select(*pods.c[POD_COLUMNS], tables.pod_waits_now.label("waits")))
+_CHANGED_PODS = _changed(
+    tables.pods_by_sequence, sa.select(*pods.c[*POD_COLUMNS, "namespace"], tables.pod_waits_now.label("waits"))
+)
 _CHANGED_FACTS = _changed(tables.facts_by_sequence, sa.select(*facts.c[*WORKLOAD_COLUMNS, "end_at"])).where(
     facts.c.kind.in_(sorted({NODE, *WORKLOAD_KINDS}))
 )
@@ -86,9 +90,12 @@ class ClusterIndex:
     workloads: NameIndex
     nodes_and_pools: NameIndex
     labels: LabelHashes
+    words: WordIndex
+    """The workloads and the pools."""
+    pod_names: PodNames
 
     @classmethod
-    def read(cls, connection: sa.Connection, head: Row) -> "ClusterIndex":
+    def read(cls, connection: sa.Connection, head: Row, past_pod_rows: int) -> "ClusterIndex":
         query = sa.select(*facts.c[WORKLOAD_COLUMNS]).where(
             facts.c.cluster_id == head.id,
             facts.c.kind.in_(WORKLOAD_KINDS),
@@ -99,7 +106,14 @@ class ClusterIndex:
         live = holding(tables.pods_by_moment, None, pods.c.cluster_id == head.id, published(pods, [head])).subquery()
         labels.update(_pod_labels(connection, head, set(connection.scalars(sa.select(live.c.labels_id).distinct()))))
         [waiting] = read_waiting(connection, {head.id: head}, None)
-        return cls(head, waiting, NameIndex(workloads), nodes_and_pools_now(connection, head), LabelHashes(labels))
+        nodes, pod_names = nodes_and_pools_now(connection, head), PodNames.read(connection, head, past_pod_rows)
+        words = WordIndex([*workloads, *nodes.objects])
+        return cls(head, waiting, NameIndex(workloads), nodes, LabelHashes(labels), words, pod_names)
+
+    @property
+    def has_outgrown_its_start(self) -> bool:
+        """Whether it holds so much that is gone that it should be built anew."""
+        return self.labels.has_outgrown_its_start or self.pod_names.has_outgrown_its_start
 
     def advanced(self, connection: sa.Connection, head: Row) -> "ClusterIndex | None":
         """The index at a later head. None if the history was replaced, or some of the changes have been pruned."""
@@ -125,8 +139,10 @@ class ClusterIndex:
         if new or len(kept) < len(waiting.pods):
             waiting = replace(waiting, pods=kept + new)
         # A pod whose labels change gets a new row.
-        labels = _pod_labels(connection, head, {row.labels_id for row in rows if row.id >= head.next_id})
-        return replace(self, waiting=waiting, labels=self.labels.extended(labels))
+        begun = [row for row in rows if row.id >= head.next_id]
+        labels = _pod_labels(connection, head, {row.labels_id for row in begun})
+        pod_names = self.pod_names.extended(connection, head, begun)
+        return replace(self, waiting=waiting, labels=self.labels.extended(labels), pod_names=pod_names)
 
     def _with_facts(self, connection: sa.Connection, head: Row, rows: Sequence[Row]) -> "ClusterIndex":
         workloads, nodes, first_new_id = self.workloads, self.nodes_and_pools, self.head.next_id
@@ -138,7 +154,11 @@ class ClusterIndex:
         new, labels = _workloads(connection, head, begun)
         if ended or new:
             workloads = NameIndex([*(each for each in workloads.objects if each.row_id not in ended), *new])
-        return replace(self, workloads=workloads, nodes_and_pools=nodes, labels=self.labels.extended(labels))
+        is_same = workloads is self.workloads and nodes is self.nodes_and_pools
+        words = self.words if is_same else self.words.updated([*workloads.objects, *nodes.objects])
+        return replace(
+            self, workloads=workloads, nodes_and_pools=nodes, labels=self.labels.extended(labels), words=words
+        )
 
 
 def _workloads(connection: sa.Connection, head: Row, rows: Sequence[Row]) -> tuple[list[Named], set[int]]:

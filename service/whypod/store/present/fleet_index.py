@@ -14,6 +14,7 @@ from whypod.core.errors import WhypodError
 from whypod.history.clusters import UnreadableClusterError
 from whypod.store.db.database import Database
 from whypod.store.present.cluster_index import ClusterIndex
+from whypod.store.present.pod_names import MOST_PAST_ROWS
 from whypod.store.snapshots.clusters import read_heads
 
 _POLL_SECONDS = 0.1
@@ -68,10 +69,10 @@ class FleetIndex:
         versions = self._versions()
         indexes = self._current(list(self._entries), versions)
         for name, version in versions.items():
-            is_needed = name not in indexes or indexes[name].labels.has_outgrown_its_start
+            is_needed = name not in indexes or indexes[name].has_outgrown_its_start
             if is_needed and time.monotonic() >= self._retry_at.get(name, 0):
                 before_each_build()
-                self._build(name, version)
+                self._build(name, version, MOST_PAST_ROWS // len(versions))
 
     def _current(self, names: Iterable[str], versions: Mapping[str, Hashable]) -> dict[str, ClusterIndex]:
         found = {}
@@ -97,10 +98,10 @@ class FleetIndex:
             self._entries.pop(name, None)
             return None
 
-    def _build(self, name: str, version: Hashable) -> None:
+    def _build(self, name: str, version: Hashable, past_pod_rows: int) -> None:
         try:
             with self._database.read() as connection:
                 for head in read_heads(connection, [name]).values():
-                    self._entries[name] = _Entry(version, ClusterIndex.read(connection, head))
+                    self._entries[name] = _Entry(version, ClusterIndex.read(connection, head, past_pod_rows))
         except UnreadableClusterError:
             self._retry_at[name] = time.monotonic() + _SECONDS_AFTER_A_FAILURE

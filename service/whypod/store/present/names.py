@@ -21,6 +21,8 @@ from whypod.store.db.tables import node_spans
 
 WORKLOAD_COLUMNS = ("cluster_id", "id", "kind", "namespace", "name", "body", "parts")
 OWNER_FIELD = "owner"
+LABEL_FIELDS = ("labels", "templateLabels")
+BACKSTAGE_LABEL = "backstage.io/kubernetes-id"
 
 _span = node_spans.table.c
 _NODES = using(node_spans.by_end, sa.select(_span.node_name, _span.value)).where(
@@ -41,6 +43,8 @@ class Named(msgspec.Struct, frozen=True, gc=False):
     row_id: int = 0
     owner: tuple[str, str] | None = None
     """The kind and name of the workload that owns it."""
+    backstage_id: str = ""
+    """The id of its entity in Backstage, if it has that label and its labels were read."""
 
 
 class NameIndex:
@@ -73,12 +77,12 @@ def workload_fields(
     """Decode rows that begin with the `WORKLOAD_COLUMNS`, with those of the fields that are set, as plain values."""
     by_cluster = defaultdict(list)
     ids: defaultdict[int, set[int]] = defaultdict(set)
-    for cluster_id, *identity, body, parts in (row[: len(WORKLOAD_COLUMNS)] for row in rows):
+    for cluster_id, *columns, body, parts in (row[: len(WORKLOAD_COLUMNS)] for row in rows):
         with encoding.decoding(heads[cluster_id].name):
             small, bulky = encoding.decode(body), encoding.decode(parts)
             values = {field: small[field] for field in fields if field in small}
             places = {field: bulky[field] for field in fields if field in bulky}
-        by_cluster[cluster_id].append((identity, values, places))
+        by_cluster[cluster_id].append((columns, values, places))
         ids[cluster_id].update(places.values())
     for cluster_id, stored in read_contents(connection, ids).items():
         owners: dict[tuple[str, str], tuple[str, str]] = {}
@@ -88,4 +92,6 @@ def workload_fields(
                 owner = values.pop(OWNER_FIELD, None)
                 key = (owner["kind"], owner["name"]) if owner and owner["kind"] in WORKLOAD_KINDS else None
                 shared_key = key and owners.setdefault(key, key)
-                yield Named(cluster_id, sys.intern(kind), name, sys.intern(namespace), row_id, shared_key), values
+                ids_in_labels = (labels[BACKSTAGE_LABEL] for labels in values.values() if BACKSTAGE_LABEL in labels)
+                identity = cluster_id, sys.intern(kind), name, sys.intern(namespace), row_id
+                yield Named(*identity, shared_key, sys.intern(next(ids_in_labels, ""))), values

@@ -24,6 +24,8 @@ from whypod.store.db.id_lists import one_of
 from whypod.store.db.intervals import holding, rows_holding
 from whypod.store.db.scope_filter import scoped_rows
 from whypod.store.db.tables import contents, pods, stage_periods
+from whypod.store.present.names import Named
+from whypod.store.present.words import WordIndex
 from whypod.store.snapshots.clusters import published, to_record
 from whypod.store.waits.stages import held_at
 
@@ -103,6 +105,12 @@ class Waiting:
         """All its names and namespaces in lower case, so that a search can skip the cluster."""
         names = {name for each in self.workloads for name in (each.workload.namespace, each.workload.name)}
         return "\n".join(names.union(pod.name for pod in self.pods)).lower()
+
+    @lazy
+    def words(self) -> WordIndex:
+        """Its workloads, some of which are of kinds that are not stored."""
+        keys = (each.workload for each in self.workloads)
+        return WordIndex(Named(self.cluster_id, key.kind, key.name, key.namespace) for key in keys)
 
     def _grouped(self, pending: Iterable[PendingPod], held: Iterable[HeldWorkload]) -> list[PendingWorkload]:
         parts = defaultdict(list)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from whypod.history.search import NODE, POD, POOL, Match, NameMatch, NameSearch
 from whypod.store.present.sources import Sources
-from whypod.store.search import objects, pods
+from whypod.store.search import objects, pods, words
 from whypod.store.search.lookup import Lookup
 from whypod.store.snapshots.clusters import ids_by_name
 
@@ -39,6 +39,11 @@ def find_names(sources: Sources, searches: Sequence[NameSearch]) -> list[NameMat
     names = None if is_everywhere else list({name for wanted in searches for name in wanted.clusters or ()})
     clusters = sources.clusters(names)
     lookups = [Lookup(sources, clusters.named(wanted.clusters), wanted) for wanted in searches]
+    found = _by_part_of_name([each for each in lookups if not each.wanted.by_words])
+    return found or words.similar([each for each in lookups if each.wanted.by_words])
+
+
+def _by_part_of_name(lookups: list[Lookup]) -> list[NameMatch]:
     found = _Matches()
     for lookup in lookups:
         found.add(objects.nodes_and_pools(lookup))
@@ -46,12 +51,15 @@ def find_names(sources: Sources, searches: Sequence[NameSearch]) -> list[NameMat
     for lookup in lookups:
         found.add(pods.waiting(lookup))
         found.add(objects.workloads(lookup))
+    if not any(each.kind not in (NODE, POOL) for each in found.exact()):
+        for lookup in lookups:
+            found.add(words.with_backstage_id(lookup))
     read = [_add_likely_pods(lookup, found) for lookup in lookups]
     if not found.by_identity:
         for lookup, done in zip(lookups, read, strict=True):
             rest = lookup.heads.keys() - done
             found.add(pods.existing(lookup, rest))
-            found.add(() if found.by_identity else pods.ended(lookup, rest))
+            found.add(() if found.by_identity else pods.ended(lookup, rest, len(lookup.heads)))
     return list(found.by_identity.values())
 
 
@@ -72,5 +80,6 @@ def _add_likely_pods(lookup: Lookup, found: _Matches) -> set[int]:
     likely |= objects.clusters_without_workloads(lookup)
     found.add(pods.existing(lookup, likely))
     if owner or not found.by_identity:
-        found.add(pods.ended(lookup, likely - clusters_of(found.exact())))
+        rest = likely - clusters_of(found.exact())
+        found.add(pods.ended(lookup, rest, len(rest)))
     return likely

@@ -13,7 +13,8 @@ from whypod.store.db import tables
 from whypod.store.db.database import Condition, using
 from whypod.store.db.intervals import holding
 from whypod.store.db.tables import contents, facts, pod_labels
-from whypod.store.present.cluster_index import LABEL_FIELDS, LabelHashes
+from whypod.store.present.cluster_index import LabelHashes
+from whypod.store.present.names import LABEL_FIELDS
 from whypod.store.present.sources import Sources
 
 _label = pod_labels.c
@@ -40,16 +41,23 @@ def clusters_that_may_match(sources: Sources, names: Sequence[str], selector: La
 
 
 def _with_workloads(connection: sa.Connection, ids: set[int], wanted: Requirement, at: Millis | None) -> set[int]:
-    """The clusters with such a workload at that moment. A label always has the same bytes, so SQL can find it."""
+    """The clusters with such a workload at that moment."""
+    conditions = facts.c.cluster_id.in_(ids), facts.c.kind.in_(WORKLOAD_KINDS)
+    rows = holding(tables.facts_by_moment, at, *conditions).subquery()
+    query = sa.select(rows.c.cluster_id).where(may_have_label(connection, rows, wanted.key, wanted.values))
+    return set(connection.scalars(query.distinct()))
+
+
+def may_have_label(connection: sa.Connection, rows: sa.Subquery, key: str, values: Sequence[str]) -> Condition:
+    """Whether a row of `facts` holds such a label. A label always has the same bytes, so SQL can find it."""
     is_sqlite = connection.dialect.name == "sqlite"
-    pairs = [encoding.encode({wanted.key: value})[2:-1] for value in wanted.values]
+    pairs = [encoding.encode({key: value})[2:-1] for value in values]
 
     def has_pair(body: sa.ColumnElement[bytes]) -> Condition:
         find = sa.func.instr if is_sqlite else sa.func.pg_catalog.position
         return sa.or_(sa.false(), *(find(body, sa.literal(pair, sa.LargeBinary)) > 0 for pair in pairs))
 
-    conditions = facts.c.cluster_id.in_(ids), facts.c.kind.in_(WORKLOAD_KINDS)
-    c = holding(tables.facts_by_moment, at, *conditions).subquery().c
+    c = rows.c
     parts = sa.func.substr(c.parts, 2)
     places: list[sa.ColumnElement[int]]
     if is_sqlite:
@@ -60,4 +68,4 @@ def _with_workloads(connection: sa.Connection, ids: set[int], wanted: Requiremen
     bulky = sa.exists().where(
         contents.c.cluster_id == c.cluster_id, contents.c.id.in_(places), has_pair(contents.c.body)
     )
-    return set(connection.scalars(sa.select(c.cluster_id).where(has_pair(c.body) | bulky).distinct()))
+    return has_pair(c.body) | bulky

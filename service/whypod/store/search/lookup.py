@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
@@ -41,6 +41,9 @@ class Lookup:
     @property
     def at(self) -> Millis | None:
         return self.sources.at
+
+    def with_text(self, text: str) -> "Lookup":
+        return replace(self, wanted=replace(self.wanted, text=text))
 
     def wants(self, kind: str) -> bool:
         if kind == NODE and self.wanted.without_nodes:

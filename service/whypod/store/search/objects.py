@@ -9,7 +9,7 @@ from whypod.history.search import NODE, POOL, Match, NameMatch
 from whypod.history.spans import NodeState
 from whypod.kube.workloads import WORKLOAD_KINDS
 from whypod.store.db import tables
-from whypod.store.db.database import using
+from whypod.store.db.database import Condition, Query, using
 from whypod.store.db.id_lists import ids_parameter, one_of
 from whypod.store.db.intervals import FAR, holding
 from whypod.store.db.tables import clusters, facts, node_spans
@@ -56,16 +56,19 @@ def _stored_workloads(lookup: Lookup, kinds: list[str]) -> list[Named]:
     """The closest workloads of these kinds in the clusters that have no index."""
     if not (heads := lookup.clusters.unindexed) or not kinds:
         return []
-    conditions = (*lookup.within(facts, heads), facts.c.kind.in_(kinds), lookup.contains(facts.c.name))
-    if lookup.at is None:
-        query = sa.select(*facts.c[WORKLOAD_COLUMNS]).where(*conditions, facts.c.end_at.is_(None))
-        query = using(tables.facts_open, query)
-    else:
-        query = sa.select(*holding(tables.facts_by_moment, lookup.at, *conditions).subquery().c[WORKLOAD_COLUMNS])
+    query = workload_rows(lookup, facts.c.kind.in_(kinds), lookup.contains(facts.c.name))
     c = query.selected_columns
     query = query.order_by(*lookup.closest_first(c.name), c.cluster_id, c.id).limit(MOST_ROWS)
     rows = lookup.connection.execute(query).all()
     return [named for named, _ in workload_fields(lookup.connection, heads, rows, [OWNER_FIELD])]
+
+
+def workload_rows(lookup: Lookup, *conditions: Condition) -> Query:
+    """Selects the `WORKLOAD_COLUMNS` of the facts at the search's moment, in the clusters that have no index."""
+    conditions = (*lookup.within(facts, lookup.clusters.unindexed), *conditions)
+    if lookup.at is not None:
+        return sa.select(*holding(tables.facts_by_moment, lookup.at, *conditions).subquery().c[WORKLOAD_COLUMNS])
+    return using(tables.facts_open, sa.select(*facts.c[WORKLOAD_COLUMNS]).where(*conditions, facts.c.end_at.is_(None)))
 
 
 def clusters_with_owner(lookup: Lookup, name: str) -> set[int]:
@@ -93,7 +96,7 @@ def nodes_and_pools(lookup: Lookup) -> Iterator[NameMatch]:
     text = lookup.wanted.text
     indexed = [each for index in lookup.clusters.indexes.values() for each in index.nodes_and_pools.containing(text)]
     for kind in filter(lookup.wants, (NODE, POOL)):
-        candidates = [*(each for each in indexed if each.kind == kind), *_stored_nodes_or_pools(lookup, kind)]
+        candidates = [*(each for each in indexed if each.kind == kind), *stored_nodes_or_pools(lookup, kind)]
         for each in lookup.closest(candidates, _order):
             yield from lookup.named(each.cluster_id, kind, "", each.name, lookup.match(each.name))
     if lookup.wants(NODE):
@@ -102,7 +105,7 @@ def nodes_and_pools(lookup: Lookup) -> Iterator[NameMatch]:
             yield from lookup.named(cluster_id, NODE, "", text, Match.EXACT, last_moment=end_at - 1)
 
 
-def _stored_nodes_or_pools(lookup: Lookup, kind: str) -> list[Named]:
+def stored_nodes_or_pools(lookup: Lookup, kind: str) -> list[Named]:
     """The closest nodes or pools in the clusters that have no index."""
     if not (heads := lookup.clusters.unindexed):
         return []

@@ -18,12 +18,11 @@ from whypod.store.db.database import Condition, chunks, using
 from whypod.store.db.id_lists import one_of
 from whypod.store.db.intervals import holding
 from whypod.store.db.tables import pods, waits
+from whypod.store.present.cluster_index import ClusterIndex
+from whypod.store.present.pod_names import MOST_PAST_ROWS
 from whypod.store.present.waiting import PendingPod
 from whypod.store.search.lookup import MOST_ROWS, Lookup
 from whypod.store.waits.recorded import to_wait
-
-MOST_PAST_ROWS = 100_000
-"""How many rows are read, across all clusters, to find a pod that is gone and never waited."""
 
 
 def waiting(lookup: Lookup) -> Iterator[NameMatch]:
@@ -86,8 +85,8 @@ def recorded(lookup: Lookup) -> Iterator[NameMatch]:
 
 
 def existing(lookup: Lookup, cluster_ids: Collection[int]) -> Iterator[NameMatch]:
-    """The matching pods, or their workloads. This reads the name of every pod in these clusters."""
-    if not cluster_ids:
+    """The matching pods, or their workloads. This reads the name of every pod in a cluster that may have one."""
+    if not (cluster_ids := _that_may_have(lookup, cluster_ids)):
         return
     conditions = *lookup.within(pods, cluster_ids), lookup.contains(pods.c.name)
     rows = holding(tables.pods_by_moment, lookup.at, *conditions).subquery()
@@ -116,14 +115,25 @@ def existing(lookup: Lookup, cluster_ids: Collection[int]) -> Iterator[NameMatch
             yield from lookup.named(cluster_id, *key, Match.PART if match is None else match)
 
 
-def ended(lookup: Lookup, cluster_ids: Collection[int]) -> Iterator[NameMatch]:
-    """The pods of exactly that name among the rows that changed last."""
+def _that_may_have(lookup: Lookup, cluster_ids: Collection[int], past_rows: int = 0) -> list[int]:
+    """The clusters whose index does not rule out such a pod, at present and in so many rows that changed last."""
+
+    def may_have(index: ClusterIndex | None) -> bool:
+        if index is None or index.pod_names.past_rows < past_rows:
+            return True
+        return index.pod_names.may_contain(lookup.wanted.text, lookup.wanted.namespaces)
+
+    return [each for each in cluster_ids if may_have(lookup.clusters.indexes.get(each))]
+
+
+def ended(lookup: Lookup, cluster_ids: Collection[int], sharing_clusters: int) -> Iterator[NameMatch]:
+    """The pods of exactly that name among the rows that changed last, of which each cluster has an equal share."""
     if not cluster_ids or not lookup.wants(POD):
         return
     columns = pods.c["cluster_id", "namespace", "name", "start_at", "end_at"]
     latest = using(tables.pods_by_sequence, sa.select(*columns)).order_by(pods.c.sequence.desc())
-    share = MOST_PAST_ROWS // len(cluster_ids)
-    for chunk in chunks(sorted(cluster_ids), 100):
+    share = MOST_PAST_ROWS // sharing_clusters
+    for chunk in chunks(sorted(_that_may_have(lookup, cluster_ids, share)), 100):
         parts = (sa.select(latest.where(pods.c.cluster_id == each).limit(share).subquery()) for each in chunk)
         rows = sa.union_all(*parts).subquery()
         c = rows.c

@@ -76,8 +76,8 @@ def _explain_named(session: "Session", name: str) -> ExitCode:
     session.check_context(meant.cluster_name)
     stale = session.warn_if_stale(meant.cluster_name)
     is_elsewhere = session.namespace not in (None, meant.namespace) and f"{meant.namespace}/" not in name
-    if meant.match != "EXACT" or is_elsewhere:
-        note(f"Took {name!r} for {meant.path}.")
+    if result.correction or is_elsewhere:
+        note(result.correction or f"Took {name!r} for {meant.path}.")
     if (explained := result.explained) is None:
         note(has_no_pod(meant.path))
         if session.screen.wants_data:

@@ -18,9 +18,12 @@ described_enum(
     "How a name matches the search text, ignoring case.",
     name="SearchMatch",
     EXACT="The name equals the text. A ReplicaSet counts for its Deployment, a Job for its CronJob.",
+    BACKSTAGE_ID="The workload's label `backstage.io/kubernetes-id` equals the text.",
     PREFIX="The name starts with the text.",
     PART="The name contains the text.",
     NAMESPACE="The workload has waiting pods, and its namespace starts with the text.",
+    WORDS="Each word of the text begins a word of the name, the namespace or the Backstage id.",
+    TYPO="The words of the text match as for `WORDS`, but for typos.",
 )
 
 
@@ -74,7 +77,9 @@ class SearchHitConnection(FleetConnection):
 
     result: strawberry.Private[SearchResult]
     items: list[SearchHit] = attribute("The hits on this page: what is stuck first, then the closest names.")
-    meant: SearchHit | None = attribute("The hit that the text identifies. Null unless there is exactly one candidate.")
+    meant: SearchHit | None = attribute(
+        "The hit that the text identifies. Null unless there is exactly one candidate, and its match is no `TYPO`."
+    )
     candidates: list[SearchHit] = attribute(
         f"The likeliest hits of all pages, up to {_MOST_CANDIDATES}, to offer as choices when `meant` is null. A whole"
         " name goes before a part of it, stuck before not stuck, and existing before gone."
@@ -82,8 +87,13 @@ class SearchHitConnection(FleetConnection):
 
     @resolver
     def suggestions(self) -> list[str]:
-        """The `path` of a few workloads or pods whose names differ from the text by a typo, if nothing was found."""
+        """The `path` of a few hits that the text may mean but for a typo or a word, if nothing matches as typed."""
         return self.result.suggestions()
+
+    @resolver
+    def correction(self) -> str | None:
+        """A sentence that says what the text was taken for. Null unless the only candidate has another name."""
+        return self.result.correction
 
     @classmethod
     def of_result(cls, result: SearchResult) -> "SearchHitConnection":
