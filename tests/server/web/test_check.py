@@ -74,6 +74,21 @@ def test_a_pods_yaml_is_a_manifest_though_it_quotes_the_scheduler(sample):
     assert check(sample, yaml.safe_dump(pod("a", status={"conditions": [condition]}))).part("placements").rows
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        MANIFEST.replace("replicas: 2", f"replicas: 2  # FailedScheduling: {MESSAGE}"),
+        MANIFEST.replace("payments}\nspec", f'payments, annotations: {{note: "FailedScheduling: {MESSAGE}"}}}}\nspec'),
+        f"{MANIFEST}---\nWarning  FailedScheduling  9m  default-scheduler  {MESSAGE}",
+    ],
+    ids=["comment", "annotation", "after it"],
+)
+def test_a_manifest_that_quotes_an_event_is_read_as_both(sample, text):
+    page = check(sample, text)
+    assert len(page.part("placements").rows) == 3
+    assert "None of 31 nodes fitted the pod" in page.part("quoted").text
+
+
 def test_an_error_keeps_the_text(sample):
     page = check(sample, MANIFEST, 400, at="2020-01-01T00:00")
     assert "Nothing is known about 2020-01-01" in page.all(role="alert")[-1].text

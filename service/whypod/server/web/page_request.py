@@ -12,6 +12,7 @@ from whypod.fleet import links
 from whypod.fleet.views import ClusterView
 from whypod.kube.moments import parse_moment
 from whypod.kube.workloads import WorkloadKey
+from whypod.server.web.account import Account, account_of
 
 T = TypeVar("T")
 
@@ -27,6 +28,7 @@ class PageRequest:
     path: str
     parameters: Mapping[str, str]
     """The query's and the form's values. Empty ones are dropped, since a form sends its untouched fields so."""
+    account: Account | None = None
     at: Millis | None = None
     now: Millis | None = None
     problems: Mapping[str, str] = field(default_factory=dict)
@@ -39,7 +41,7 @@ class PageRequest:
         path = request.scope["path"].removeprefix(request.scope.get("root_path", ""))
         given = {**request.query_params, **(form or {})}
         root = "/".join([".."] * (path.count("/") - 1)) or "."
-        return cls(root, path, {name: value for name, value in given.items() if value.strip()})
+        return cls(root, path, {name: value for name, value in given.items() if value.strip()}, account_of(request))
 
     def with_clock(self, now: Millis) -> "PageRequest":
         """Returns a copy that knows the current time, and has parsed the `at` parameter against it."""

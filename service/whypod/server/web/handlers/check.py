@@ -12,12 +12,12 @@ from starlette.responses import Response
 from whypod.advice.messages.paste import read_paste
 from whypod.advice.messages.summary import message_lines
 from whypod.advice.summary.short_cause import short_cause
-from whypod.core.errors import InvalidInputError, NotFoundError, OutOfRangeError
+from whypod.core.errors import ForbiddenError, InvalidInputError, LimitExceededError, NotFoundError, OutOfRangeError
 from whypod.fleet.questions.manifests import check_manifest
 from whypod.fleet.questions.messages import explain_message
 from whypod.fleet.request_context import RequestContext
 from whypod.kube.credentials import without_credentials
-from whypod.kube.manifests.manifest import LONGEST_TEXT
+from whypod.kube.manifests.manifest import LONGEST_TEXT, read_manifest
 from whypod.server.runtime.failures import Failure
 from whypod.server.web.handlers.explanations import explained
 from whypod.server.web.page_request import PageRequest
@@ -30,6 +30,7 @@ _LONGEST_FRAGMENT = 8000
 _KIND = re.compile(r"""(?:^|[{,])[ \t-]{0,40}["']?kind["']? ?: *["']?([A-Z]\w*)""", re.MULTILINE)
 # These name other kinds too, as their subject or owner.
 _KINDS_WITH_MESSAGES = {"Event", "EventList", "Workload", "PodGroup"}
+_COMMENT = re.compile(r"(?<!\S)#.*")
 _SECRET = re.compile(r"\bSecret\b")
 # In YAML, in JSON, in the JSON within an annotation, and as kubectl describe prints them.
 _CONFIGURATION = re.compile(
@@ -54,12 +55,24 @@ def _check_page(text: str, request_context: RequestContext, page_request: PageRe
     if not text.strip():
         return WebPage("check.html", values)
     try:
-        answer = (_message if _is_message(text) else _manifest)(text, request_context, page_request)
-    except (InvalidInputError, NotFoundError, OutOfRangeError) as error:
+        answer = _answer(text, request_context, page_request)
+    except (ForbiddenError, InvalidInputError, LimitExceededError, NotFoundError, OutOfRangeError) as error:
         # With the form, so that the text is not lost.
         failure = Failure.of(error)
         return WebPage("check.html", {**values, "failure": failure}, status=failure.status)
     return WebPage("check.html", {**values, **answer, **_fragment(text)})
+
+
+def _answer(text: str, request_context: RequestContext, page_request: PageRequest) -> dict[str, object]:
+    """Reads the text as a manifest, as a message, or as both where a manifest quotes a message."""
+    if not _is_message(text):
+        return _manifest(text, request_context, page_request)
+    message, uncommented = _message(text, request_context, page_request), _COMMENT.sub("", text)
+    if _KIND.search(uncommented) and (
+        not _is_message(uncommented) or any(each.makes_pods for each in read_manifest(text).objects)
+    ):
+        return {**_manifest(text, request_context, page_request), "quoted_lines": message["lines"]}
+    return message
 
 
 def _is_message(text: str) -> bool:

@@ -1,4 +1,4 @@
-// Copy buttons, and links that carry a pasted text. All else works without this file.
+// Copy buttons, and keeping and sharing a pasted text. All else works without this file.
 "use strict";
 
 async function copy(source) {
@@ -34,10 +34,11 @@ for (const button of document.querySelectorAll("button[data-copy]")) {
   });
 }
 
-async function openSharedText() {
-  const form = document.getElementById("paste");
+const UNANSWERED = "whypod.unanswered";
+
+async function openSharedText(form) {
   const packed = new URLSearchParams(location.hash.slice(1)).get("text");
-  if (!form || !packed) return;
+  if (!packed) return;
   // Otherwise going back would send the form again.
   history.replaceState(null, "", location.pathname + location.search);
   try {
@@ -50,5 +51,39 @@ async function openSharedText() {
   }
 }
 
-addEventListener("hashchange", openSharedText);
-openSharedText();
+// The fields are kept in the tab's history, for Back. Until they are answered they are in the tab's storage too, since
+// an error page or the page for signing in may come in between.
+function keepPastedText(form) {
+  const fields = (button) => Object.fromEntries(new FormData(form, button));
+  const remember = (state) => history.replaceState(state, "", location.href);
+  const unanswered = JSON.parse(sessionStorage.getItem(UNANSWERED));
+  sessionStorage.removeItem(UNANSWERED);
+  form.addEventListener("change", () => remember({ fields: fields() }));
+  form.addEventListener("submit", (event) => {
+    if (!history.state?.isAnswered) remember({ fields: fields() });
+    sessionStorage.setItem(UNANSWERED, JSON.stringify(fields(event.submitter)));
+  });
+  // This also makes the entry a GET, so that Back does not ask whether to post the form again.
+  if ("answered" in form.dataset) return remember({ fields: unanswered ?? fields(), isAnswered: true });
+  if (location.hash.startsWith("#text=")) return;
+  const { show, ...kept } = history.state?.fields ?? unanswered ?? {};
+  for (const [name, value] of Object.entries(kept)) form.elements[name].value = value;
+  // A moment that is restored may have milliseconds.
+  if (kept.at) form.elements.at.step = "any";
+  if (history.state?.isAnswered) {
+    if (show) form.append(Object.assign(document.createElement("input"), { type: "hidden", name: "show", value: show }));
+    form.requestSubmit();
+  }
+}
+
+const paste = document.getElementById("paste");
+if (paste) {
+  addEventListener("hashchange", () => openSharedText(paste));
+  keepPastedText(paste);
+  openSharedText(paste);
+}
+
+// A browser carries what follows # through redirects, but not through a form.
+const signIn = document.getElementById("sign-in");
+if (signIn) signIn.action += location.hash;
+document.querySelector("form[action$='/signout']")?.addEventListener("submit", () => sessionStorage.clear());
