@@ -130,6 +130,14 @@ CASES = {
         3,
         "QUOTA team",
     ),
+    "kept claims are not charged again": (
+        [
+            *(with_claims("ssd"), storage_class("ssd"), quota(persistentvolumeclaims="3")),
+            *(claim(f"data0-app-{ordinal}", storageClassName="ssd") for ordinal in range(2)),
+        ],
+        3,
+        "QUOTA team",
+    ),
     "a quota that demands a limit": ([app(), quota(**{"limits.cpu": "9"})], 0, "ADMISSION None"),
 }
 

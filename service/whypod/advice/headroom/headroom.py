@@ -94,7 +94,7 @@ class Headroom:
 
     @lazy
     def _admitted(self) -> Room | None:
-        return admitted_room(self.review, self.first)
+        return admitted_room(self.state, self.review)
 
     @property
     def _admits_none(self) -> bool:

@@ -8,12 +8,14 @@ from whypod.advice.pod_under_review import PodUnderReview
 from whypod.advice.refusals.decision import refusal
 from whypod.advice.refusals.quotas import describe_unspecified, quota_refusal
 from whypod.advice.text.phrases import counted
+from whypod.kube.admission import admit_claim
 from whypod.kube.quotas import describe_entry
-from whypod.kube.replicas import Replica
+from whypod.kube.replicas import next_replica
 from whypod.placement.devices.claims import device_charges, pod_device_claims
 from whypod.placement.filters import Rule
-from whypod.placement.headroom.count import ReplicaCount
+from whypod.placement.headroom.count import ReplicaCount, with_kept_claims
 from whypod.placement.quotas import QuotaCharge, claim_charges, quota_charges
+from whypod.placement.state.cluster_state import ClusterState
 
 
 class LimitKind(Enum):
@@ -70,23 +72,29 @@ class Room:
         return True if replicas <= self.replicas else False if self.is_exact else None
 
 
-def admitted_room(review: PodUnderReview, first: Replica) -> Room | None:
+def admitted_room(state: ClusterState, review: PodUnderReview) -> Room | None:
     """How many more pods like the reviewed one the API server would admit. None if nothing limits that."""
-    charges = list(_charges(review, first))
-    fewest = min((each.pods_admitted for each in charges), default=None)
+    charges = list(_charges(state, review))
+    fewest = min((count for count, _ in charges), default=None)
     if fewest != 0 and (refused := refusal(review)) and not _is_for_later_pods(review, refused.reason):
         return Room(0, [Limit(LimitKind.ADMISSION, None, f"its pods are refused: {refused.reason}")])
     if fewest is None:
         return None
-    return Room(fewest, [_quota_limit(each) for each in charges if each.pods_admitted == fewest])
+    return Room(fewest, [_quota_limit(charge) for count, charge in charges if count == fewest])
 
 
-def _charges(review: PodUnderReview, first: Replica) -> Iterator[QuotaCharge]:
-    state, pod = review.state, review.pod
-    yield from quota_charges(state, pod)
-    yield from claim_charges(state, pod.namespace, first.claims)
+def _charges(state: ClusterState, review: PodUnderReview) -> Iterator[tuple[int, QuotaCharge]]:
+    """Yield each entry of a quota that a replica is charged under, after the number of replicas that it admits."""
+    pod, workload = review.pod, review.workload
     generated = (each.spec for each in pod_device_claims(state, pod) if each.spec and not each.claim)
-    yield from device_charges(state, pod.namespace, generated)
+    for charge in (*quota_charges(state, pod), *device_charges(state, pod.namespace, generated)):
+        yield charge.pods_admitted, charge
+    if workload and not review.refusal:
+        # Replicas whose claims exist already need no new ones.
+        kept = with_kept_claims(state, workload)
+        taken = {*kept, *(each.name for each in state.pods_of(review.workload_key))}
+        claims = [admit_claim(claim, state.catalog) for claim in next_replica(workload, pod.own_spec, taken).claims]
+        yield from ((len(kept) + each.pods_admitted, each) for each in claim_charges(state, pod.namespace, claims))
 
 
 def _is_for_later_pods(review: PodUnderReview, reason: str) -> bool:

@@ -25,7 +25,7 @@ def headroom_lines(headroom: Headroom) -> list[Line]:
     if headroom.rollout:
         lines.append(Line(_describe_rollout(headroom.rollout)))
     if present.depends_on_order:
-        lines.append(Line("The exact number depends on which nodes the scheduler chooses."))
+        lines.append(Line("The exact number may depend on which nodes the scheduler chooses."))
     if _may_preempt(headroom):
         lines.append(Line("More may run by preempting pods of lower priority, which is not counted."))
     return lines + [Line(each.message) for each in headroom.unchecked]

@@ -203,7 +203,7 @@ def _count(
     state: ClusterState, first: Replica, workload: Workload, steps: int, copies: Mapping[str, int], *, scores_all: bool
 ) -> ReplicaCount:
     placed, single_nodes = list[str](), ~state.nodes.named(copies)
-    to_place_singly = _with_kept_claims(state, workload) | ({first.pod.name} if _seeks_itself(state, first) else set())
+    to_place_singly = with_kept_claims(state, workload) | ({first.pod.name} if _seeks_itself(state, first) else set())
     for replica in next_replicas(state, first, workload):
         state = with_new_claims(state, replica.claims)
         evaluation, found = evaluate(state, replica.pod), None
@@ -225,7 +225,7 @@ def _pod_names(state: ClusterState, workload: Workload) -> set[str]:
     return {pod.name for pod in state.pods_of(WorkloadKey(workload.kind, workload.namespace, workload.name))}
 
 
-def _with_kept_claims(state: ClusterState, workload: Workload) -> set[str]:
+def with_kept_claims(state: ClusterState, workload: Workload) -> set[str]:
     """The names of a StatefulSet's absent pods whose claims exist, as they do after it has been scaled down."""
     claims = (state.catalog.section(PersistentVolumeClaim.__name__) or {}).get(workload.namespace, ())
     prefixes = [f"{volume}-{workload.name}-" for volume in workload.claim_templates]
