@@ -5,7 +5,8 @@ import pytest
 from tests.scheduler import generator
 from tests.scheduler.generator import devices as device_generator
 from tests.support import devices
-from tests.support.objects import deployment, facts, state
+from tests.support.objects import deployment, facts, node, spread, state
+from whypod.kube.nodes import HOSTNAME_LABEL
 from whypod.kube.replicas import next_replica
 from whypod.placement.evaluation import evaluate
 from whypod.placement.headroom.count import count_replicas, next_replicas
@@ -52,6 +53,16 @@ def disagreements(objects):
             found.append((workload.name, count.replicas, expected, count.limits))
     assert with_room
     return found
+
+
+def test_many_replicas_are_spread_over_all_nodes_so_that_the_emptiest_keeps_up():
+    """Zone a is full at 400. Had any of the 150 nodes of zone b got none, a's nodes would have stopped at two each."""
+    nodes = [node(f"n{number}", zone="a" if number < 100 else "b") for number in range(250)]
+    constraints = [spread({"app": "x"}), spread({"app": "x"}, HOSTNAME_LABEL, maxSkew=2)]
+    made = deployment("x", cpu="1", topologySpreadConstraints=constraints)
+    [workload] = facts(made)
+
+    assert count_replicas(state(made, *nodes), next_replica(workload, workload.template, ()), workload).replicas == 801
 
 
 @pytest.mark.slow

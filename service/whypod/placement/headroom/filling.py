@@ -82,6 +82,10 @@ def fill(room: Numbers, allowances: Sequence[Allowance], most_steps: int) -> Fil
         allowed = room[rows] - placed[rows]
         for each in per_node:
             allowed = np.minimum(allowed, np.maximum(each.allowed()[each.codes[rows]], 0))
+        if per_node and shared:
+            # The scheduler prefers empty nodes, so all get one replica before any gets two, and the emptiest rises.
+            order = np.lexsort([-allowed, cell_of])
+            rows, allowed = rows[order], np.minimum(allowed[order], 1)
         per_cell = _fill_cells(np.add.reduceat(allowed, starts), rows[starts], shared, steps_left)
         if not has_any(per_cell > 0):
             break
