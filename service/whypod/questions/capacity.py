@@ -105,3 +105,6 @@ class CapacityConnection(Connection, frozen=True, kw_only=True):
     """A page of workloads with their headroom, by cluster, namespace and name. For a name, it has that one."""
 
     items: list[WorkloadCapacity]
+    correction: Annotated[str | None, Meta(description="What the name was taken for, unless it matched exactly.")] = (
+        None
+    )

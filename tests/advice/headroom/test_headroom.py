@@ -119,6 +119,14 @@ CASES = {
         "VolumeRestrictions",
     ),
     "devices": ([CLAIMING, *GPUS, devices.claim_template("gpus", devices.request(count=2))], 3, "DynamicResources"),
+    "devices that the nodes share": (
+        [
+            *(CLAIMING, devices.device_class(), devices.claim_template("gpus")),
+            devices.resource_slice(None, devices.gpus(4), pool="fabric", allNodes=True),
+        ],
+        4,
+        "DynamicResources",
+    ),
     "devices that must match": (
         [CLAIMING, *GPUS, devices.claim_template("gpus", devices.request(count=2), constraints=SAME_NUMA)],
         2,

@@ -38,8 +38,9 @@ def placed_one_at_a_time(cluster, first, workload):
     for count, replica in enumerate(next_replicas(cluster, first, workload)):
         cluster = with_new_claims(cluster, replica.claims)
         if count == _MOST or (ranking := rank(evaluate(cluster, replica.pod))) is None:
-            return count
+            break
         cluster = with_pod_placed(cluster, replica.pod, cluster.nodes[int(ranking.rows[0])].name)
+    return count
 
 
 def disagreements(objects):

@@ -49,7 +49,7 @@ def test_the_manuals_changes_and_settings_are_read(tmp_path, monkeypatch):
     for name, value in re.findall(r"^export (\w+)=(.*)", MANUAL, re.MULTILINE):
         monkeypatch.setenv(name, f"{value}\n")
 
-    assert len(parse_changes("\n".join(changes))) == 8
+    assert len(parse_changes("\n".join(changes))) == 9
     assert (
         load_settings(str(tmp_path / "config.yaml")).chat["payments-team"].secret.get_secret_value()
         == "the-commands-token"

@@ -1,7 +1,6 @@
 """The `capacity` question: the headroom of one workload that is named loosely, or of a page of workloads."""
 
 from dataclasses import asdict
-from functools import partial
 from typing import Any
 
 from whypod.advice.headroom.headroom import SCALABLE_KINDS, Headroom
@@ -11,8 +10,9 @@ from whypod.advice.text.lines import TextFormat, render
 from whypod.advice.text.phrases import did_you_mean, excerpt, listed
 from whypod.core.errors import AmbiguousNameError, InvalidInputError, NotFoundError
 from whypod.fleet.paging import FleetPage, page_of
+from whypod.fleet.questions.explain import search_name
 from whypod.fleet.questions.explanation import plain_findings
-from whypod.fleet.questions.search import path_of, search
+from whypod.fleet.questions.search import path_of
 from whypod.fleet.questions.workloads import WorkloadFilter, find_workloads
 from whypod.fleet.request_context import RequestContext
 from whypod.fleet.views import WorkloadView
@@ -20,6 +20,7 @@ from whypod.kube.selectors import parse_selector
 from whypod.questions import capacity as results
 from whypod.questions.base import paging
 from whypod.questions.capacity import CapacityConnection, CapacityQuery
+from whypod.questions.explain import ExplainQuery
 
 _MOST_CHOICES = 10
 
@@ -33,8 +34,9 @@ def answer_capacity(request: RequestContext, query: CapacityQuery) -> CapacityCo
     """Answers for the workload that a name means, or else for a page of all that match. A vague name is an error."""
     if query.name and query.selector:
         raise InvalidInputError("Give either a name or a selector.")
+    correction = None
     if query.name:
-        found = _named(request, query, query.name)
+        found, correction = _named(request, query, query.name)
     else:
         namespaces, selector = [query.namespace] if query.namespace else None, parse_selector(query.selector or "")
         wanted = WorkloadFilter(request.clusters_of(query), namespaces, selector, SCALABLE_KINDS)
@@ -43,13 +45,15 @@ def answer_capacity(request: RequestContext, query: CapacityQuery) -> CapacityCo
         results.WorkloadCapacity(view.cluster.name, *view.key, path_of(view.cluster.name, *view.key), _plain(view))
         for view in found.page.items
     ]
-    return CapacityConnection(items=items, stale_clusters=found.stale_clusters, **paging(found.page))
+    return CapacityConnection(
+        items=items, correction=correction, stale_clusters=found.stale_clusters, **paging(found.page)
+    )
 
 
-def _named(request: RequestContext, query: CapacityQuery, name: str) -> FleetPage[WorkloadView]:
-    within = partial(search, request, name, clusters=request.clusters_of(query), at=request.moment(query.at))
-    found = within(namespace=query.namespace or query.default_namespace)
-    found = found if found.candidates or query.namespace else within()
+def _named(request: RequestContext, query: CapacityQuery, name: str) -> tuple[FleetPage[WorkloadView], str | None]:
+    """Finds the workload that a name means. Also says what the name was taken for, unless it matched exactly."""
+    shared = ("cluster", "cluster_selector", "namespace", "default_namespace", "at")
+    found = search_name(request, ExplainQuery(name=name, **{field: getattr(query, field) for field in shared}))
     hits = [hit for hit in found.candidates if hit.explainable and not hit.gone]
     if len(hits) > 1:
         paths = [hit.path for hit in hits]
@@ -65,7 +69,7 @@ def _named(request: RequestContext, query: CapacityQuery, name: str) -> FleetPag
     if view.key.kind in ("DaemonSet", "Pod"):
         path = path_of(view.cluster.name, *view.key)
         raise InvalidInputError(f"{path} has no number of replicas to raise. `why` says where its pods can run.")
-    return FleetPage(page_of([view], lambda each: each.key.name, 1, None), found.stale_clusters)
+    return FleetPage(page_of([view], lambda each: each.key.name, 1, None), found.stale_clusters), found.correction
 
 
 def _plain(view: WorkloadView) -> results.Headroom | None:

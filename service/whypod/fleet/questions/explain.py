@@ -13,7 +13,7 @@ from whypod.questions.explain import Candidate, Explained, ExplainQuery, Explain
 
 def answer_explain(request: RequestContext, query: ExplainQuery) -> ExplainResult:
     """Finds what a name means, and explains it. What is gone is explained as of a moment when it existed."""
-    found, explained = _search(request, query), None
+    found, explained = search_name(request, query), None
     candidates = [_candidate(hit) for hit in found.candidates]
     if found.likeliest and (explanation := found.likeliest.explanation()):
         explained = Explained(
@@ -26,7 +26,7 @@ def answer_explain(request: RequestContext, query: ExplainQuery) -> ExplainResul
     return ExplainResult(candidates, found.suggestions(), explained, found.stale_clusters, found.correction)
 
 
-def _search(request: RequestContext, query: ExplainQuery) -> SearchResult:
+def search_name(request: RequestContext, query: ExplainQuery) -> SearchResult:
     """Searches the default namespace first, and then all of them unless a name there matches exactly."""
     clusters, at = request.clusters_of(query), request.moment(query.at)
 

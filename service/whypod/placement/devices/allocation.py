@@ -325,15 +325,20 @@ class Allocator:
         """For each group of matching devices that several nodes can use, those nodes."""
         return [reached for reached, own in self.devices.shared if has_any(self._relevant[own])]
 
+    @lazy
+    def interchangeable(self) -> tuple[Mask, int] | None:
+        """The free devices and how many of them the claims use up, if any that many on a node serve them."""
+        if len(self.options) != 1 or not self._counting_suffices or has_any(self.candidates[0].unusual):
+            return None
+        [(_, option)] = self.options
+        return (self.candidates[0].available, option.size) if option.size and not option.is_admin else None
+
     def copies_per_node(self, nodes: Mask, most: int) -> Numbers | None:
         """How often each of these nodes can serve such claims, one after another. None if nodes share devices."""
         if not self.candidates or all(option.is_admin for _, option in self.options):
             return nodes * most
         if self._shared:
             return None
-        (_, option), candidates = self.options[0], self.candidates[0]
-        if self._counting_suffices and len(self.options) == 1 and option.size and not has_any(candidates.unusual):
-            return self.devices.count(candidates.available) // option.size * nodes
         copies, by_layout = np.zeros(len(nodes), np.int64), dict[Hashable, int]()
         for node_rows, device_rows in self._alike_nodes(nodes):
             if (layout := self._layout(device_rows)) not in by_layout:

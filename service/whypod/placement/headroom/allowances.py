@@ -17,6 +17,7 @@ from whypod.placement.claims import PodClaim, pod_claims
 from whypod.placement.default_spread import spread_constraints
 from whypod.placement.devices.claims import MOST_CONSUMERS, extended_resources, pod_device_claims, uses_devices
 from whypod.placement.devices.demands import demands
+from whypod.placement.devices.table import DevicesOnNodes
 from whypod.placement.evaluation import Evaluation
 from whypod.placement.filters import FilterInput, Rule
 from whypod.placement.requests import host_ports
@@ -31,7 +32,7 @@ from whypod.placement.rules.volume_binding import (
     volumes_open_to,
 )
 from whypod.placement.rules.volume_restrictions import inline_mounts
-from whypod.placement.state.columns import Indexes, Mask, Numbers, has_any
+from whypod.placement.state.columns import Indexes, Mask, Numbers, has_any, mask_key
 from whypod.placement.state.node_table import NodeTable
 
 UNLIMITED = 2**31
@@ -243,10 +244,27 @@ def _of_devices(filter_input: FilterInput, most: Numbers) -> Iterator[Allowance]
         if each.claim:
             message = f"{each} can be reserved for at most {MOST_CONSUMERS} pods"
             yield _in_all(filter_input, rule, message, MOST_CONSUMERS - len(each.claim.reserved_for))
-    left = np.full(len(state.nodes), UNLIMITED)
+    left, domains = np.full(len(state.nodes), UNLIMITED), np.arange(len(state.nodes))
     for demand in demands(state, filter_input.pod, claims):
-        if has_any(nodes := demand.nodes & (most > 0)):
-            if (copies := demand.allocator.copies_per_node(nodes, int(most.max()) + 1)) is None:
+        allocator, nodes = demand.allocator, demand.nodes & (most > 0)
+        if allocator.interchangeable and demand.nodes.all():
+            free, size = allocator.interchangeable
+            left, domains = allocator.devices.count(free) // size, _device_domains(allocator.devices, free)
+        elif has_any(nodes):
+            if (copies := allocator.copies_per_node(nodes, int(most.max()) + 1)) is None:
                 raise NotCountableError
             left[nodes] = copies[nodes]
-    yield Allowance(rule, "", "too few free devices are left for another replica", left)
+    message = "too few free devices are left for another replica"
+    yield Allowance(rule, "", message, left, domains if has_any(domains >= len(domains)) else None)
+
+
+def _device_domains(devices: DevicesOnNodes, free: Mask) -> Indexes:
+    """Nodes that share devices are a domain, with a code after those of the rows. They may have no others."""
+    size = len(devices.nodes)
+    domains, is_served = np.arange(size), devices.count(free & (devices.node_rows < size)) > 0
+    reaches = {mask_key(reached): reached for reached, own in devices.shared if has_any(free[own])}
+    for code, reached in enumerate(reaches.values(), start=size):
+        if has_any(reached & is_served):
+            raise NotCountableError
+        domains[reached], is_served[reached] = code, True
+    return domains

@@ -33,7 +33,7 @@ HELP = {
     "why payments/api": "why a workload or pod waits, and what fixes it. Part of a name will do.",
     "pending": "the workloads that wait. Add a cluster, or -n and a namespace.",
     "taints gpu 30d": f"the taints of a node or pool, and their changes since then. The default is {_DEFAULT_SINCE}.",
-    "whatif drain pool=gpu": "what a taint, label, cordon, drain, remove or add would do. Nothing is changed.",
+    "whatif drain pool=gpu": "what a taint, label, cordon, drain, remove, add or scale would do. Nothing is changed.",
     "0/3 nodes are available: 3 Insufficient cpu.": "what a pasted event or message means.",
 }
 
