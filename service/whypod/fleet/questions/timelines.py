@@ -162,6 +162,7 @@ class _ClusterReader:
         self._since = since
         self._unread_until = until
         self._transitions: list[Transition] = []
+        self._gaps_read: tuple[Millis, Millis, list[ClusterGap]] | None = None
 
     def entries(self, low: Millis, high: Millis) -> Iterator[TimelineEntry]:
         """Yields the entries that begin from `low` to `high`."""
@@ -195,6 +196,12 @@ class _ClusterReader:
         return self._transitions
 
     def _gaps(self, since: Millis, until: Millis) -> list[ClusterGap]:
+        """Returns the gaps in a range and some nearby, which mostly spares the next step a read."""
+        if self._gaps_read is None or since < self._gaps_read[0] or until > self._gaps_read[1]:
+            self._gaps_read = since - PERIOD, until + PERIOD, self._read_gaps(since - PERIOD, until + PERIOD)
+        return self._gaps_read[2]
+
+    def _read_gaps(self, since: Millis, until: Millis) -> list[ClusterGap]:
         closed = self._timeline.request.reader.gaps(self._cluster, since, until + 1)
         gaps = [gap for gap in self._timeline.unstored_gaps if gap.cluster == self._cluster]
         gaps += (ClusterGap(self._cluster, gap.start, gap.end, gap.reason) for gap in closed)

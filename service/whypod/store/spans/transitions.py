@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from whypod.core.time import MINUTE, Millis
+from whypod.core.time import MINUTE
 from whypod.history.spans import EndReason, NodeState, SpanFilter
 from whypod.kube.devices import DeviceId
 from whypod.kube.transitions import MIRROR_TAINTS, AttributeChange, NodeAttribute, Subject, Transition
@@ -61,9 +61,23 @@ def _sources(subjects: Collection[Subject]) -> Iterator[tuple[SpanTable, list[Co
         yield node_spans, [node_spans.table.c.key.in_(states)]
 
 
+@cache
+def _columns(spans: SpanTable, *, began: bool) -> list[Any]:
+    """What `_transition` unpacks, in its order, and then the columns that are read by name."""
+    c = spans.table.c
+    change: list[Any]
+    if began:
+        change = [c.pool, _previous_value(spans).label("previous"), c.last_seen_absent_at, c.added_by_manager]
+    else:
+        change = [_last_pool(spans).label("last_pool"), sa.null().label("previous"), c.last_seen_at, sa.null()]
+    unpacked = [*c["id", "node_name", "node_uid", "key", "effect", "value", "start_at", "end_at"], *change]
+    named = ("cluster_id", "start_version", "end_version", "driver", "device_pool", "device", "rule")
+    return [*unpacked, *(c[name] for name in named if name in c)]
+
+
 def _beginnings(spans: SpanTable, wanted: SpanFilter) -> Query:
     c, previous = spans.table.c, _previous_value(spans)
-    query = sa.select(spans.table, previous.label("previous")).where(
+    query = sa.select(*_columns(spans, began=True)).where(
         c.start_at.between(wanted.since, wanted.until), c.last_seen_absent_at.is_not(None)
     )
     if wanted.pool is not None:
@@ -95,9 +109,7 @@ def _ends(spans: SpanTable, wanted: SpanFilter) -> Query:
     if spans is node_spans:
         is_transition |= (c.key == NodeState.PRESENT.value) & (c.end_reason == EndReason.NODE_DELETED.value)
     pool = _last_pool(spans)
-    query = sa.select(spans.table, pool.label("last_pool")).where(
-        c.end_at.between(wanted.since, wanted.until), is_transition
-    )
+    query = sa.select(*_columns(spans, began=False)).where(c.end_at.between(wanted.since, wanted.until), is_transition)
     if wanted.pool is not None:
         query = query.where(in_pool(pool, wanted.pool))
     return using(_node_index(spans, wanted) or spans.by_end, query)
@@ -146,24 +158,23 @@ def _of_same_node(outer: SpanTable, inner: SpanTable) -> tuple[Any, Query]:
 
 
 def _transition(spans: SpanTable, row: Row, actors: Actors, *, began: bool) -> Transition:
+    # A page of the fleet's timeline reads some 15,000 rows, and unpacking is much quicker than a row's attributes.
+    span_id, node_name, node_uid, key, effect, value, start, end, pool, previous, not_before, manager, *_ = row
     if spans is node_spans:
-        attribute = NodeAttribute(_SUBJECTS[row.key])
+        attribute = NodeAttribute(_SUBJECTS[key])
     else:
-        attribute = NodeAttribute(_OF_TAINTS.get(spans, Subject.LABEL), row.key, row.effect)
-    at: Millis = row.start_at if began else row.end_at
+        attribute = NodeAttribute(_OF_TAINTS.get(spans, Subject.LABEL), key, effect)
     return Transition(
-        node_name=row.node_name,
-        node_uid=row.node_uid,
-        pool=(row.pool if began else row.last_pool) or None,
-        change=AttributeChange(attribute, row.previous, row.value)
-        if began
-        else AttributeChange(attribute, row.value, None),
-        not_before=row.last_seen_absent_at if began else row.last_seen_at,
-        at=at,
-        span_start=row.start_at,
-        span_end=row.end_at,
-        serial=2 * row.id + (not began),
-        manager=row.added_by_manager if began else None,
+        node_name=node_name,
+        node_uid=node_uid,
+        pool=pool or None,
+        change=AttributeChange(attribute, previous, value) if began else AttributeChange(attribute, value, None),
+        not_before=not_before,
+        at=start if began else end,
+        span_start=start,
+        span_end=end,
+        serial=2 * span_id + (not began),
+        manager=manager,
         actor=actors.who_began(row) if began else actors.who_ended(row),
         device=DeviceId(row.driver, row.device_pool, row.device) if spans is device_taint_spans else None,
         rule_name=row.rule or None if spans is device_taint_spans else None,
