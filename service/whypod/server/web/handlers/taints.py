@@ -6,6 +6,7 @@ from whypod.core.errors import InvalidInputError, NotFoundError, OutOfRangeError
 from whypod.core.grouping import grouped
 from whypod.core.time import MINUTE, Millis
 from whypod.fleet import links
+from whypod.fleet.questions.gaps import find_gaps
 from whypod.fleet.questions.pools import has_pool, usage_of
 from whypod.fleet.questions.reports import Reports, ReportWindow
 from whypod.fleet.questions.spans import label_history, taint_history
@@ -67,9 +68,11 @@ def node(request_context: RequestContext, page_request: PageRequest) -> WebPage:
         raise NotFoundError(f"{cluster.name} has no node {name}, and its history has none either.")
     reports = _window(request_context, page_request, [cluster.name])
     spans = replace(spans, since=reports.since, until=reports.until)
+    gaps = find_gaps(request_context, spans.window, _SPANS, None).page.items
     values = {
         "cluster": cluster,
         "name": name,
+        "is_unwatched": lambda since, until: cluster.record.imported or any(gap.overlaps(since, until) for gap in gaps),
         "node": found,
         **_history(request_context, page_request, reports, TimelineFilter(spans, subjects=list(Subject))),
         **_device_lanes(request_context, page_request, reports, spans),
