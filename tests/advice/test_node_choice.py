@@ -22,7 +22,10 @@ def test_tied_nodes_share_a_rank():
 
 def test_placed_pod_is_scored_before_its_binding_if_that_was_seen():
     class Remembering(ClusterPast):
-        def before_binding(self, _):
+        def bound_at(self, _):
+            return 1000
+
+        def state_before(self, _):
             return state(node("a"), node("b", taints=["spot:PreferNoSchedule"]), pod("p"))
 
     objects = pod("p", on="a"), SHUNNED, node("b")

@@ -37,7 +37,7 @@ def place_all(plane, config=None):
     plane.stop("scheduler")
     nodes = {"{namespace}/{name}".format(**p["metadata"]): p["spec"].get("nodeName") for p in plane.api.list("Pod")}
     placed = []
-    for attempt in _attempts(plane.log("scheduler").read_text()):
+    for attempt in attempts_in(plane.log("scheduler").read_text()):
         if not attempt.failed:
             # A retry that the stop cut short has no node, and the attempts after it cannot be replayed.
             if not nodes[attempt.pod]:
@@ -47,7 +47,7 @@ def place_all(plane, config=None):
     return placed
 
 
-def _attempts(log):
+def attempts_in(log):
     attempts = []
     for line in log.splitlines():
         if found := _ATTEMPT.search(line):

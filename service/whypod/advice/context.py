@@ -151,7 +151,7 @@ class ClusterPast:
         return None
 
     def pod_at(self, pod: Pod, at: Millis) -> Pod | None:
-        """A pod as it was at a later moment. None if it was gone."""
+        """A pod as it was at another moment. None if it did not exist."""
         return None
 
     def pods_gone_by(self, node_names: Collection[str], at: Millis) -> Sequence[AnyPod]:
@@ -162,9 +162,9 @@ class ClusterPast:
         """The preemption of the pod that a waiting one was made to replace, if a more important pod came of it."""
         return None
 
-    def was_seen_binding(self, pod: Pod) -> bool:
-        """Whether a placed pod was seen without a node before, and so cannot have named that node itself."""
-        return False
+    def bound_at(self, pod: Pod) -> Millis | None:
+        """When a placed pod was seen to get its node. None if it was first seen with it, and so may have named it."""
+        return None
 
     def was_blocked(self, pod: Pod, workload: WorkloadKey, since: Millis, until: Millis) -> bool:
         """Whether a waiting pod is recorded as having fitted no node at some time in that window."""
@@ -178,8 +178,8 @@ class ClusterPast:
         """Since when a placed pod and a present taint have been seen on the same node."""
         return None
 
-    def before_binding(self, pod: Pod) -> ClusterState | None:
-        """The cluster's state just before the pod was bound, or None if the binding was not observed."""
+    def state_before(self, moment: Millis) -> ClusterState | None:
+        """The cluster's state just before an earlier moment, or None if the history does not reach back so far."""
         return None
 
     def last_node_meeting(self, alternatives: Sequence[Sequence[Requirement]]) -> PastNode | None:

@@ -6,6 +6,7 @@ from enum import Enum
 
 from whypod.advice import findings
 from whypod.advice.autoscaling import Outlook
+from whypod.advice.binding import Binding
 from whypod.advice.context import AdviceContext
 from whypod.advice.findings import Finding, Severity
 from whypod.advice.fixes.fix import Fix
@@ -150,8 +151,13 @@ class Explanation:
         return preempt(review.evaluation, review.pod)
 
     @lazy
+    def binding(self) -> Binding | None:
+        """The cluster as it was when the pod's node was chosen. None if it has no node, or that was not observed."""
+        return Binding.of(self.review)
+
+    @lazy
     def choice(self) -> NodeChoice | None:
-        return NodeChoice.of(self._admitted)
+        return NodeChoice.of(self._admitted, self.binding)
 
     @lazy
     def findings(self) -> list[Finding]:

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from whypod.advice.binding import Binding
 from whypod.advice.pod_under_review import PodUnderReview
 from whypod.advice.text.phrases import counted
-from whypod.placement.evaluation import Evaluation, evaluate
+from whypod.placement.evaluation import Evaluation
 from whypod.placement.profiles import GKE_PROFILE, has_unknown_scheduler
-from whypod.placement.scores import Ranking, rank
+from whypod.placement.scores import PluginScores, Ranking, rank
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,13 +23,12 @@ class NodeChoice:
     before_binding: bool
 
     @classmethod
-    def of(cls, review: PodUnderReview) -> "NodeChoice | None":
+    def of(cls, review: PodUnderReview, binding: Binding | None) -> "NodeChoice | None":
         if review.bypassed_scheduler:
             return None
-        earlier = review.context.history.before_binding(review.pod) if review.pod.node_name else None
-        evaluation = evaluate(earlier, review.pod) if earlier else review.evaluation
+        evaluation = binding.evaluation if binding else review.evaluation
         ranking = rank(evaluation)
-        return cls(evaluation, ranking, review.pod.node_name, earlier is not None) if ranking else None
+        return cls(evaluation, ranking, review.pod.node_name, binding is not None) if ranking else None
 
     @property
     def actual_row(self) -> int | None:
@@ -39,10 +39,14 @@ class NodeChoice:
         totals = self.ranking.totals
         return 1 + int(np.count_nonzero(totals[self.ranking.rows] > totals[row]))
 
+    def decisive_plugin(self, better: int, worse: int) -> PluginScores:
+        """The plugin that does most to put one node, by its row, ahead of another."""
+        return max(self.ranking.plugins, key=lambda each: each.weight * int(each.scores[better] - each.scores[worse]))
+
     @property
     def summary(self) -> str:
         return " ".join(
-            filter(None, (self._basis(), self._winner(), self._actual(), self._certainty(), self._assumption()))
+            filter(None, (self._basis(), self._winner(), self._actual(), self._certainty(), self.assumption))
         )
 
     def _basis(self) -> str:
@@ -64,7 +68,7 @@ class NodeChoice:
         if tied == len(ranking.rows):
             return f"{text}."
         next_best = int(ranking.rows[tied])
-        decisive = max(ranking.plugins, key=lambda each: each.weight * int(each.scores[best] - each.scores[next_best]))
+        decisive = self.decisive_plugin(best, next_best)
         return (
             f"{text} against {ranking.totals[next_best]} for {nodes[next_best].name}, mostly through {decisive.plugin}."
         )
@@ -75,7 +79,9 @@ class NodeChoice:
             return f"Its own node {self.node_name} is not among them." if self.node_name else ""
         return f"Its own node {self.node_name} ranks {self.rank_of(row)}." if len(self.ranking.rows) > 1 else ""
 
-    def _assumption(self) -> str:
+    @property
+    def assumption(self) -> str:
+        """Says that the scores are guessed, if the pod's scheduler is not known."""
         filter_input = self.evaluation.filter_input
         is_assumed = filter_input.profile is GKE_PROFILE or has_unknown_scheduler(filter_input.state, filter_input.spec)
         if not is_assumed or len(self.ranking.rows) == 1:

@@ -253,12 +253,12 @@ class StoredHistory(ClusterPast):
     def _preempted_sibling(self, pod: Pod, since: Millis, seen_by: Millis) -> Pod | None:
         return self.reader.preempted_sibling(self.record.name, pod, since, seen_by, self.at)
 
-    def was_seen_binding(self, pod: Pod) -> bool:
-        return self.reader.bound_at(self.record.name, pod) is not None
+    def bound_at(self, pod: Pod) -> Millis | None:
+        return self.reader.bound_at(self.record.name, pod)
 
     def first_together(self, pod: Pod, taint: Taint) -> Millis | None:
         tainted_at = self._first_seen_by_node(taint).get(pod.node_name)
-        arrived_at = pod.start_time or self.reader.bound_at(self.record.name, pod) or pod.created_at
+        arrived_at = pod.start_time or self.bound_at(pod) or pod.created_at
         return max(filter(None, (tainted_at, arrived_at)), default=None)
 
     @cached(on=_nodes)
@@ -287,8 +287,5 @@ class StoredHistory(ClusterPast):
     def unchanged_since(self, fact: Fact) -> Millis | None:
         return self.reader.unchanged_since(self.record.name, fact, self.at)
 
-    def before_binding(self, pod: Pod) -> ClusterState | None:
-        bound_at = self.reader.bound_at(self.record.name, pod)
-        if bound_at is None or self.since is None or bound_at <= self.since:
-            return None
-        return self.reader.state(self.record, bound_at - 1)
+    def state_before(self, moment: Millis) -> ClusterState | None:
+        return None if self.since is None or moment <= self.since else self.reader.state(self.record, moment - 1)

@@ -33,6 +33,7 @@ ARGUMENTS = {
     "Cluster.pod": [f'namespace: "{NAMESPACE}", name: "{THEIRS}-db"'],
     "Cluster.workload": [f'kind: "Deployment", namespace: "{NAMESPACE}", name: "{THEIRS}-api"'],
     "Cluster.node": [f'name: "{host("ports")}"'],
+    "Explanation.whyNot": ['node: "-"'],
     "Cluster.diff": [f"since: {json.dumps(format_time(at(1)))}"],
     "Cluster.whatIf": [
         'changes: {selector: "pool in (victim, room, repel)", drain: true}',

@@ -83,8 +83,8 @@ def test_a_cause_that_four_rules_report_is_shown_once(sample):
 def test_one_node_can_be_asked_about(sample):
     name = read(sample, API).part("nodes").all("a")[0].text
     answer = read(sample, f"{API}&node={name}").part("one-node").text
-    assert answer == f"{name}: taint dedicated=payments:NoSchedule is not tolerated."
-    assert "prod-eu has no node nowhere" in read(sample, f"{API}&node=nowhere").text
+    assert f"{name} does not fit: taint dedicated=payments:NoSchedule is not tolerated." in answer
+    assert "prod-eu has no node like 'nowhere'" in read(sample, f"{API}&node=nowhere").text
 
 
 def test_a_past_wait_opens_as_of_then(sample):

@@ -51,7 +51,7 @@ def _on_named_node(review: PodUnderReview, node_name: str) -> Iterator[Finding]:
     if ignored := [
         blocker.message for rejection, blocker in scheduled if _is_bypassed(rejection) and not rejection.is_duplicate
     ]:
-        if pod.node_name and not review.bypassed_scheduler and review.context.history.was_seen_binding(pod):
+        if pod.node_name and not review.bypassed_scheduler and review.context.history.bound_at(pod) is not None:
             return
         how = "spec.nodeName bypasses" if review.bypassed_scheduler else "It was there first, or spec.nodeName bypassed"
         yield Finding(

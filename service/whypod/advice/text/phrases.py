@@ -13,6 +13,13 @@ def agree(count: int, singular: str, plural: str) -> str:
     return singular if count == 1 else plural
 
 
+def ordinal(number: int) -> str:
+    """A place in a ranking, as in `third` or `22nd`."""
+    if number <= 5:
+        return ("first", "second", "third", "fourth", "fifth")[number - 1]
+    return f"{number:,}{'th' if number % 100 in (11, 12, 13) else {1: 'st', 2: 'nd', 3: 'rd'}.get(number % 10, 'th')}"
+
+
 def listed(items: Iterable[object], most: int = 3, conjunction: str = "and") -> str:
     """Join items as in "a, b and c", or "a, b, c and 4 more"."""
     texts = [str(item) for item in items]

@@ -29,6 +29,7 @@ _WEIGHTS_BY_TYPE = {"Explanation": 200, "Coverage": 200, "Headroom": 1000, "Impa
 _WEIGHTS_BY_FIELD = {
     "Explanation.fixes": 1000,
     "Explanation.origin": 1000,
+    "Explanation.whyNot": _PAST_STATE_WEIGHT,
     "Coverage.choices": 1000,
     "Cluster.diff": 2 * _PAST_STATE_WEIGHT,
     "StagePeriod.explanation": _PAST_STATE_WEIGHT,

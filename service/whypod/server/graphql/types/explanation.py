@@ -4,7 +4,7 @@ from typing import Annotated
 
 import strawberry
 
-from whypod.advice import explanation
+from whypod.advice import explanation, why_not
 from whypod.advice.explanation import Verdict
 from whypod.advice.summary import summarize
 from whypod.advice.summary.not_waiting import status_if_not_waiting
@@ -19,7 +19,7 @@ from whypod.server.graphql.types.autoscaling import Outlook
 from whypod.server.graphql.types.blockers import Blocker, to_blockers
 from whypod.server.graphql.types.common import Connection, Finding
 from whypod.server.graphql.types.fixes import Fix
-from whypod.server.graphql.types.node_choice import NodeChoice, Preemption
+from whypod.server.graphql.types.node_choice import NodeChoice, Preemption, WhyNot
 from whypod.server.graphql.types.queues import Gang, QueueWait
 from whypod.server.graphql.types.wait_origin import WaitEnding, WaitOrigin
 from whypod.server.graphql.types.workload_state import WorkloadState
@@ -183,7 +183,10 @@ class Explanation:
         first: First = PAGE_SIZE,
         after: After = None,
     ) -> NodeVerdictConnection:
-        """Every node of the cluster with all the reasons why the pod does not fit on it, sorted by name."""
+        """Every node of the cluster with all the reasons why the pod does not fit on it, sorted by name.
+
+        For a pod that has a node, this is about placing it again. `whyNot` says how a node fared when it was bound.
+        """
         overview = self.source.overview
         table = overview.filter_input.nodes
         return NodeVerdictConnection.of(
@@ -214,6 +217,11 @@ class Explanation:
     def choice(self) -> NodeChoice | None:
         """The scheduler's ranking of the nodes that fit. Null when none fits, or the pod names its node itself."""
         return NodeChoice(source=self.source.choice) if self.source.choice else None
+
+    @resolver
+    def why_not(self, node: Annotated[str, argument("A node's name, or a part of one.")]) -> WhyNot | None:
+        """Why the pod is not on a node, with ranks and scores. For a placed pod, it is as of the binding."""
+        return WhyNot(source=why_not.WhyNot(self.source, node))
 
     @resolver
     def origin(self) -> WaitOrigin | None:

@@ -4,12 +4,16 @@ from typing import Annotated
 
 import strawberry
 
+from whypod.advice import why_not
 from whypod.advice.node_choice import NodeChoice as EngineChoice
+from whypod.advice.text.lines import TextFormat, render
+from whypod.advice.why_not import NodeOutcome
 from whypod.fleet.paging import checked_size
 from whypod.placement import preemption
 from whypod.placement.preemption import PreemptionOutcome
 from whypod.server.graphql.arguments import First, argument, size
-from whypod.server.graphql.declarations import attribute, described_enum, from_source, object_type, resolver
+from whypod.server.graphql.declarations import DateTime, attribute, described_enum, from_source, object_type, resolver
+from whypod.server.graphql.types.blockers import Blocker, to_blockers
 from whypod.server.graphql.types.common import PodReference
 
 _NODES_SHOWN = 10
@@ -76,6 +80,60 @@ class NodeChoice:
         if names is not None:
             rows = rows[self.source.evaluation.filter_input.nodes.named(names)[rows]]
         return [NodeScore.of(self.source, row) for row in rows[: checked_size(size(first, _NODES_SHOWN))].tolist()]
+
+
+described_enum(
+    NodeOutcome,
+    "How a node fared for a pod.",
+    OWN_NODE="The pod is on this node.",
+    FITS="Nothing that was evaluated kept the pod off the node.",
+    BLOCKED="The pod did not fit on the node. `blockers` says why.",
+    ABSENT="The node was not in the cluster when the pod was bound.",
+)
+
+
+@object_type
+class NodeAnswer:
+    """How one node fared for a pod, at the time that its `WhyNot` names."""
+
+    node_name: str = attribute("The node's name.")
+    outcome: NodeOutcome = attribute("Whether the pod fitted on the node, or is on it.")
+    blockers: list[Blocker] = attribute("The reasons why the pod did not fit. Empty if it did, or the node was absent.")
+    score: NodeScore | None = attribute("The node's rank and scores. Null unless the pod fitted there.")
+    summary: str = attribute("The answer in plain text. It adds how the node stands later, if that has changed.")
+
+
+@object_type
+class WhyNot:
+    """Why a pod is not on some nodes: as of its binding if that was observed, and else as of the explanation."""
+
+    source: strawberry.Private[why_not.WhyNot]
+    before_binding: bool = from_source("Whether the answers are about the time just before the pod got its node.")
+    approximate: bool = from_source(
+        "Whether other replicas were bound in the same second, so that the scheduler may have seen other scores."
+    )
+    as_of: DateTime = from_source("The time of the binding, or else that of the explanation.")
+    node_count: int = from_source("How many nodes the name can mean. It is 1 if a node has exactly that name.")
+
+    @resolver
+    def summary(self) -> str:
+        """The whole answer in plain text, which begins by saying what time it is about."""
+        return render(self.source.lines, TextFormat.PLAIN)
+
+    @resolver
+    def nodes(self) -> list[NodeAnswer]:
+        """The answers for the first five of those nodes, sorted by name."""
+        choice = self.source.choice
+        return [
+            NodeAnswer(
+                node_name=each.node_name,
+                outcome=each.outcome,
+                blockers=to_blockers(each.blockers),
+                score=NodeScore.of(choice, each.scored_row) if choice and each.scored_row is not None else None,
+                summary=each.summary,
+            )
+            for each in self.source.nodes
+        ]
 
 
 described_enum(

@@ -7,6 +7,7 @@ from whypod.advice.findings.provisioning import awaited_driver
 from whypod.advice.headroom.summary import headroom_lines
 from whypod.advice.summary import summary_lines
 from whypod.advice.summary.not_waiting import describe_status, status_if_not_waiting, status_without_waiting_pod
+from whypod.advice.why_not import WhyNot
 from whypod.core.errors import InvalidInputError, NotFoundError
 from whypod.fleet.questions.capacity import headroom_of
 from whypod.fleet.questions.stages import find_stages
@@ -33,8 +34,7 @@ def explained(explanation: Explanation | None, page_request: PageRequest) -> dic
     """Returns the values that explanation.html shows."""
     if explanation is None:
         return None
-    overview, asked = explanation.overview, page_request.get("node")
-    row = overview.filter_input.nodes.row_of.get(asked or "")
+    asked = page_request.get("node")
     status = status_if_not_waiting(explanation)
     next_replica = bool(asked or page_request.choice("next_replica", {"true": True}))
     return {
@@ -46,10 +46,7 @@ def explained(explanation: Explanation | None, page_request: PageRequest) -> dic
         "cluster": explanation.review.context.cluster_name,
         "lines": summary_lines(explanation, with_fix=False, next_replica=next_replica),
         "matrix": Matrix.of(explanation, page_request.choice("groups", _GROUPS) or 10),
-        "asked_node": asked,
-        "blockers": None
-        if row is None
-        else [each.message for rejection, each in overview.blockers(row) if not rejection.is_duplicate],
+        "why_not": WhyNot(explanation, asked) if asked else None,
     }
 
 

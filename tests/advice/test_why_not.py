@@ -1,0 +1,126 @@
+"""Why a pod is not on a node, through the API and on a written history. Times are seconds after 12:00.
+
+With nodes of 4 CPUs and 16 GiB, a pod that asks for a quarter of each leaves 75% free on an empty node and 25% on a
+half-full one. That is its score from NodeResourcesFit. The other plugins score these nodes alike.
+"""
+
+import pytest
+
+from tests.ingest.recorder.watching import Watched, at
+from tests.support.objects import claim, deployment, node, node_term, pod, pod_of, storage_class, volume
+from tests.support.service import Client
+from whypod.core.time import format_time
+from whypod.kube.nodes import HOSTNAME_LABEL
+from whypod.store.store import Store
+
+QUARTER, HALF = {"cpu": "1", "memory": "4Gi"}, {"cpu": "2", "memory": "8Gi"}
+CREATED = {"metadata": {"creationTimestamp": format_time(at(10))}}
+WHY_NOT = """query ($node: String!) { cluster(name: "prod") { pod(namespace: "default", name: "p") { explanation {
+  whyNot(node: $node) {
+    beforeBinding approximate asOf nodeCount summary
+    nodes { nodeName outcome summary score { rank total } blockers { rule } }
+  }
+} } } }"""
+
+
+@pytest.fixture
+def cluster(sqlite_url):
+    with Store.open(sqlite_url) as store, store.writer("prod", interval=30_000) as writer:
+        yield Watched(store, writer, "prod")
+
+
+def why_not(cluster, name):
+    return Client(cluster.store, at(600)).query(WHY_NOT, node=name)["cluster"]["pod"]["explanation"]["whyNot"]
+
+
+def about(cluster, name):
+    (answer,) = why_not(cluster, name)["nodes"]
+    return answer
+
+
+def bound_and_then_all_changed(cluster):
+    cluster.begin(
+        *map(node, ("web-own", "web-twin", "web-busy")),
+        node("db-tainted", taints=["db:NoSchedule"]),
+        pod("other", on="web-busy", **HALF),
+    )
+    cluster.put(10, pod("p", **QUARTER))
+    cluster.put(11, pod("p", on="web-own", **QUARTER))
+    cluster.put(100, node("web-busy", taints=["later:NoSchedule"]), node("db-tainted"), node("newcomer"))
+    cluster.put(110, pod("p", on="web-own", tolerations=["db:NoSchedule"], **QUARTER))
+    cluster.delete(120, node("web-twin"))
+    cluster.commit(600)
+
+
+def test_a_running_pod_is_answered_for_as_of_its_binding(cluster):
+    bound_and_then_all_changed(cluster)
+
+    whole, own, busy = why_not(cluster, "BUSY"), about(cluster, "own"), about(cluster, "busy")
+    best = own["score"]["total"]
+
+    assert (whole["beforeBinding"], whole["asOf"]) == (True, format_time(at(11)))
+    assert (own["outcome"], own["score"]["rank"]) == ("OWN_NODE", 1)
+    assert (busy["outcome"], busy["score"], busy["blockers"]) == ("FITS", {"rank": 3, "total": best - 50}, [])
+    assert busy["summary"] == (
+        f"web-busy fitted, but ranked third of 3, {best - 50} against {best} for web-own, mostly on how full the node"
+        " is (NodeResourcesFit, 25 against 75). As things stand at 12:10 UTC, it would not fit: taint"
+        " later:NoSchedule is not tolerated."
+    )
+    assert about(cluster, "twin")["summary"] == (
+        f"web-twin fitted and ranked first of 3, tied with web-own at {best}. Chance decides between equals."
+        " As things stand at 12:10 UTC, it is gone."
+    )
+    assert about(cluster, "db")["summary"] == (
+        "db-tainted did not fit: taint db:NoSchedule is not tolerated. As things stand at 12:10 UTC, it would fit."
+    )
+    assert about(cluster, "newcomer")["outcome"] == "ABSENT"
+
+
+def test_a_part_of_a_name_means_every_node_that_has_it(cluster):
+    cluster.begin(*(node(f"n-{number}") for number in range(1, 13)), pod("p"))
+    cluster.commit(600)
+
+    assert [why_not(cluster, text)["nodeCount"] for text in ("n-1", "-1", "n-", "x")] == [1, 4, 12, 0]
+    assert "And 7 more nodes" in why_not(cluster, "n-")["summary"]
+    assert "Pod p has no node. This is as things stand at 12:10 UTC." in why_not(cluster, "n-1")["summary"]
+    assert Client(cluster.store, at(600)).error(WHY_NOT, node=" ")[0] == "INVALID_INPUT"
+
+
+@pytest.mark.parametrize("was_waiting", [False, True], ids=["before the history", "in a gap"])
+def test_an_answer_about_now_says_so(cluster, was_waiting):
+    cluster.begin(node("a"), node("b"), pod("p", on=None if was_waiting else "a"))
+    cluster.return_from_outage(600, node("a"), node("b", taints=["later:NoSchedule"]), pod("p", on="a"))
+
+    answer = why_not(cluster, "b")
+
+    assert (answer["beforeBinding"], answer["asOf"]) == (False, format_time(at(600)))
+    assert "does not say why it went there. It is about placing the pod again, as things" in answer["summary"]
+
+
+@pytest.mark.parametrize(("later", "approximate"), [(0.004, True), (5, False)])
+def test_scores_are_called_approximate_if_replicas_were_bound_together(cluster, later, approximate):
+    api = deployment("api")
+    cluster.begin(node("a"), node("b"), api, pod_of(api, "p"), pod_of(api, "q"))
+    cluster.put(10, pod_of(api, "p", on="a"))
+    cluster.put(10 + later, pod_of(api, "q", on="b"))
+    cluster.commit(600)
+
+    answer = why_not(cluster, "b")
+
+    assert (answer["approximate"], "approximate" in answer["summary"]) == (approximate, approximate)
+
+
+def test_a_volume_that_was_made_for_the_chosen_node_is_not_the_reason(cluster):
+    chosen = {"annotations": {"volume.kubernetes.io/selected-node": "a"}}
+    disk = volume("disk", terms=[node_term(HOSTNAME_LABEL, "In", "a")], storageClassName="local")
+    cluster.begin(node("a"), node("b"), storage_class("local"), claim("data", storageClassName="local"))
+    cluster.put(10, pod("p", claims=["data"], **CREATED))
+    cluster.put(11, claim("data", storageClassName="local", metadata=chosen))
+    cluster.put(40, disk, claim("data", storageClassName="local", volume="disk"))
+    cluster.put(41, pod("p", on="a", claims=["data"], **CREATED))
+    cluster.commit(600)
+
+    answer = about(cluster, "b")
+
+    assert (answer["outcome"], answer["score"]["rank"]) == ("FITS", 1)
+    assert "As things stand at 12:10 UTC, it would not fit" in answer["summary"]
