@@ -29,8 +29,8 @@ class Line:
     style: Style = Style.LINE
 
 
-# Line breaks, terminal escapes, and the marks that reorder text.
-_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]+")
+# Line breaks, terminal escapes, the marks that reorder text, and the invisible tags that a language model would read.
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\U000e0000-\U000e007f]+")
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*_\[\]<>~|&$@#]|:(?=//|[a-z0-9_+-]+:)|(?<=www)\.|^[-+=]|(?<=\d)[.)](?= |$)")
 _SLACK_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 # Slack has no escape for its formatting marks. It ignores one with a zero-width space on its inner side.

@@ -6,24 +6,27 @@ from msgspec import Meta
 from msgspec.structs import replace
 from starlette.responses import Response
 
-from whypod.advice.text.lines import Line
 from whypod.advice.text.phrases import listed
 from whypod.core.errors import AmbiguousNameError, NotFoundError
 from whypod.fleet.questions.clusters import answer_clusters
 from whypod.fleet.questions.explain import answer_explain
 from whypod.fleet.questions.manifests import answer_check
+from whypod.fleet.questions.messages import answer_message
 from whypod.fleet.questions.pending import answer_pending
 from whypod.fleet.questions.taints import answer_taints, answer_timeline
 from whypod.fleet.questions.what_if import answer_what_if
 from whypod.questions.check import CheckQuery, ManifestCheck
 from whypod.questions.clusters import Clusters, ClustersQuery
 from whypod.questions.explain import Explained, ExplainQuery, ExplainResult
+from whypod.questions.message import MessageMeaning, MessageQuery
 from whypod.questions.pending import PendingQuery, WorkloadConnection
 from whypod.questions.taints import TaintSpanConnection, TaintsQuery, Timeline, TimelineQuery
 from whypod.questions.what_if import Impact, WhatIfQuery
 from whypod.render.questions.check import check_lines
+from whypod.render.questions.clusters import cluster_lines
 from whypod.render.questions.explain import explained_lines, has_no_pod, is_ambiguous, nothing_named
 from whypod.render.questions.footers import stale_lines
+from whypod.render.questions.message import meaning_lines
 from whypod.render.questions.pending import pending_lines
 from whypod.render.questions.taints import span_lines, timeline_lines
 from whypod.server.rest.operation import Call, Format, Operation, json_response
@@ -37,13 +40,7 @@ class GatedCheckQuery(CheckQuery, frozen=True, kw_only=True):
 
 def _clusters(call: Call[ClustersQuery]) -> Response:
     result = answer_clusters(call.request_context, call.query)
-    lines = [
-        Line(
-            f"{each.name}: as of {each.as_of or 'never'}{f', stale: {each.stale_reason}' if each.stale_reason else ''}"
-        )
-        for each in result.items
-    ]
-    return call.answer(result, lambda: lines or [Line("There is no cluster.")])
+    return call.answer(result, lambda: cluster_lines(result))
 
 
 def _pending(call: Call[PendingQuery]) -> Response:
@@ -73,6 +70,11 @@ def _check(call: Call[GatedCheckQuery]) -> Response:
 def _what_if(call: Call[WhatIfQuery]) -> Response:
     impact = answer_what_if(call.request_context, call.query)
     return call.answer(impact, lambda: [*impact.summary_lines, *stale_lines(impact.stale_clusters)])
+
+
+def _explain_message(call: Call[MessageQuery]) -> Response:
+    meaning = answer_message(call.request_context, call.query)
+    return call.answer(meaning, lambda: meaning_lines(meaning))
 
 
 def _taints(call: Call[TaintsQuery]) -> Response:
@@ -140,6 +142,15 @@ OPERATIONS = [
         body="The changes as for kubectl, one on each line, such as `drain pool=gpu`.",
         json_type=Impact,
         handle=_what_if,
+    ),
+    Operation(
+        name="explainMessage",
+        path=MessageQuery.path,
+        summary="What an event or a scheduler's message means, and the next step.",
+        parameters=MessageQuery,
+        body="The message, or the output of `kubectl describe pod` or `kubectl get events`.",
+        json_type=MessageMeaning,
+        handle=_explain_message,
     ),
     Operation(
         name="taints",

@@ -15,11 +15,11 @@ from whypod.core.errors import InvalidInputError
 from whypod.fleet.request_context import RequestContext
 from whypod.kube.yaml.chunks import to_utf8
 from whypod.questions.base import REST_PREFIX
+from whypod.questions.parameters import read_parameters
 from whypod.server.auth.callers import answer_as_caller, run_as_caller
 from whypod.server.rest import questions, reports
 from whypod.server.rest.openapi import Json, document
 from whypod.server.rest.operation import Call, Format, Operation, chosen_format, json_response, text_response
-from whypod.server.rest.parameters import read_parameters
 from whypod.server.runtime.failures import Failure
 
 OPERATIONS = [*questions.OPERATIONS, *reports.OPERATIONS]
@@ -56,7 +56,8 @@ def _route(operation: Operation) -> Route:
         chosen = Format.JSON
         try:
             chosen = chosen_format(request, operation.formats)
-            parameters = read_parameters(operation.parameters, request.query_params, request.path_params, ["format"])
+            given = {name: request.query_params.getlist(name) for name in request.query_params}
+            parameters = read_parameters(operation.parameters, given, request.path_params, ["format"])
             body = await request.body() if operation.body else None
 
             def work(request_context: RequestContext) -> Response:

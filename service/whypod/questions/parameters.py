@@ -1,21 +1,22 @@
-"""Fills a query struct from the parameters of a request."""
+"""Fills a query struct from texts, such as the parameters of a URL, and words what is wrong with them."""
 
 import difflib
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from enum import Enum
 from typing import TypeVar
 
 import msgspec
 from msgspec import inspect
-from starlette.datastructures import QueryParams
 
 from whypod.core.errors import InvalidInputError, NotFoundError
 
 P = TypeVar("P", bound=msgspec.Struct)
 
 
-def read_parameters(declared: type[P], query: QueryParams, path: Mapping[str, str], also: list[str]) -> P:
+def read_parameters(
+    declared: type[P], query: Mapping[str, list[str]], path: Mapping[str, str], also: Sequence[str]
+) -> P:
     """Fills a parameter struct, and refuses unknown parameters. `also` names those that are read elsewhere."""
     # A query's text comes as the body.
     fields = [each for each in msgspec.structs.fields(declared) if each.name != "text"]
@@ -30,7 +31,7 @@ def read_parameters(declared: type[P], query: QueryParams, path: Mapping[str, st
         if each.name in path:
             values[each.name] = _value(each, [path[each.name]], NotFoundError)
         elif each.name in query:
-            values[each.name] = _value(each, query.getlist(each.name), InvalidInputError)
+            values[each.name] = _value(each, query[each.name], InvalidInputError)
         elif each.required:
             raise InvalidInputError(f"The parameter {each.name!r} is missing.")
     return declared(**values)

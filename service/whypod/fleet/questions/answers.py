@@ -1,0 +1,32 @@
+"""Finds the function that answers a shared question."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from whypod.fleet.questions.clusters import answer_clusters
+from whypod.fleet.questions.explain import answer_explain
+from whypod.fleet.questions.manifests import answer_check
+from whypod.fleet.questions.messages import answer_message
+from whypod.fleet.questions.pending import answer_pending
+from whypod.fleet.questions.taints import answer_taints, answer_timeline
+from whypod.fleet.questions.what_if import answer_what_if
+from whypod.fleet.request_context import RequestContext
+from whypod.questions.base import Query, Result
+
+R = TypeVar("R", bound=Result)
+
+_ANSWERS: dict[str, Callable[[RequestContext, Any], Result]] = {
+    "/check": answer_check,
+    "/clusters": answer_clusters,
+    "/explain-message": answer_message,
+    "/pending": answer_pending,
+    "/taints": answer_taints,
+    "/timeline": answer_timeline,
+    "/what-if": answer_what_if,
+    "/why": answer_explain,
+}
+
+
+def answer(request: RequestContext, query: Query, result: type[R]) -> R:
+    """Answers any shared question. `result` is the type of its answer."""
+    return cast(R, _ANSWERS[query.path](request, query))
