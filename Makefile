@@ -9,10 +9,10 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .DEFAULT_GOAL := help
 .DELETE_ON_ERROR:
-.PHONY: help install run test test-fast agreement benchmark lint format schema lock
+.PHONY: help install run test test-fast image-test agreement benchmark lint format schema lock
 
 help: ## Show this list
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' Makefile
 
 install: $(INSTALLED) ## Install whypod and its tools into .venv; the other targets do so when needed
 
@@ -25,6 +25,10 @@ test: $(INSTALLED) ## Run the tests (ARGS="-k taint")
 
 test-fast: $(INSTALLED) ## Run the quick tests, which need no control plane, PostgreSQL or browser
 	$(BIN)/pytest -n 2 --dist loadfile -ra -m "not slow" $(ARGS)
+
+# With CI set, a program that is missing fails the tests, and does not skip them.
+image-test: $(INSTALLED) ## Build the Dockerfile with Buildah, and run it against a control plane (needs root)
+	CI=true $(BIN)/pytest -ra tests/deploy/built_image.py $(ARGS)
 
 agreement: $(INSTALLED) ## Compare generated pods and their fixes with the real scheduler of three releases (ARGS="1.33.4")
 	$(BIN)/python -m tests.scheduler.agreement $(ARGS)

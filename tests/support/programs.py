@@ -37,6 +37,11 @@ def deployment_tools() -> Path:
     return _provide(_CACHE / "deployment-tools", ["kubernetes-helm>=4", "docker-compose>=2.24"])
 
 
+def buildah() -> Path:
+    """The folder with Buildah. Skips the test if it cannot be had."""
+    return _provide(_CACHE / "buildah", ["buildah>=1.43"])
+
+
 def installed(name: str) -> Path:
     """A program from the system's packages, which `.ci/run` installs. Skips the test if it is not there."""
     program = shutil.which(name) or shutil.which(name, path="/usr/sbin")
