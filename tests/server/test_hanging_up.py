@@ -25,12 +25,14 @@ from tests.support.service import Service
 pytestmark = pytest.mark.slow
 
 MANIFEST = "apiVersion: v1\nkind: Pod\n"
+MCP_CALL = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "pending"}}
 REQUESTS = {
     "GraphQL by POST": ("POST", "/graphql", {"json": NAMES}),
     "GraphQL by GET": ("GET", "/graphql", {"params": NAMES}),
     "event stream": ("POST", "/graphql", {"json": NAMES, "headers": {"Accept": "text/event-stream"}}),
     "REST without a body": ("GET", "/api/v1/pending", {}),
     "REST with a body": ("POST", "/api/v1/check", {"content": MANIFEST}),
+    "MCP": ("POST", "/mcp", {"json": MCP_CALL, "headers": {"Accept": "application/json"}}),
     "web page": ("GET", "/", {"headers": {"Accept": "text/html"}}),
     "web form": ("POST", "/check", {"data": {"text": MANIFEST}}),
 }

@@ -11,6 +11,7 @@ from whypod.server.auth.authenticator import Authenticator
 from whypod.server.chat import routes as chat
 from whypod.server.graphql import endpoint as graphql
 from whypod.server.graphql import streams
+from whypod.server.mcp import endpoint as mcp
 from whypod.server.metrics import Metrics, TimingMiddleware
 from whypod.server.middleware import request_middleware
 from whypod.server.rest import routes as rest
@@ -33,6 +34,7 @@ def create_app(fleet: Fleet, *more_metrics: Collector, shares_metrics: bool = Fa
             Route("/metrics", metrics.scrape),
             *rest.routes(),
             *chat.routes(),
+            *mcp.routes(),
             *audit_webhook.routes(),
             *signin.routes(),
         ],

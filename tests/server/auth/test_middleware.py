@@ -29,8 +29,9 @@ def test_every_route_needs_a_caller_except_these(store):
         if client.request(method, re.sub(r"\{.*?\}", "x", route.path)).status_code != 401
     }
 
-    chat = {"/chat/{name}/command", "/chat/{name}/interaction"}
-    assert passed == {"/healthz", "/readyz", "/static/{name}", "/signin", "/signout", *chat}
+    own_checks = {"/chat/{name}/command", "/chat/{name}/interaction", "/audit/{cluster:path}"}
+    metadata = "/.well-known/oauth-protected-resource/mcp"
+    assert passed == {"/healthz", "/readyz", "/static/{name}", "/signin", "/signout", metadata, *own_checks}
 
 
 def test_refusal_has_the_form_of_its_front_end(store):

@@ -95,7 +95,7 @@ class Session:
 
     def ask(self, query: Query, result: type[R]) -> R:
         """Asks a question about the session's clusters, unless the query names its own."""
-        return self.source.ask(self._narrowed(query), result)
+        return self.source.ask(self.narrowed(query), result)
 
     def ask_all_pages(self, query: Any, result: type[R]) -> R:
         """Asks a question that has pages. The result is the first page, with the items of all."""
@@ -106,14 +106,15 @@ class Session:
             whole.items.extend(page.items)
         return cast(R, whole)
 
-    def _narrowed(self, query: Query) -> Query:
+    def narrowed(self, query: Query) -> Query:
+        """The query about the session's clusters, unless it names its own."""
         if query.cluster:
             return query
+        if self.clusters != list(self.known):
+            return replace(query, cluster=self.clusters)
         # The names of a whole fleet could make a URL too long.
-        is_all = self.clusters == list(self.known)
-        return (
-            replace(query, cluster_selector=self.cluster_selector) if is_all else replace(query, cluster=self.clusters)
-        )
+        selectors = dict.fromkeys(filter(None, (self.cluster_selector, query.cluster_selector)))
+        return replace(query, cluster_selector=",".join(selectors) or None)
 
     def warn_if_stale(self, cluster: str | None = None, *, only_nodes: bool = False) -> list[str]:
         """Prints a warning for each cluster whose data may not be that of the moment, and returns their names."""

@@ -14,7 +14,8 @@ from whypod.server.auth.credentials import AUDIT_PREFIX, SIGN_IN, SIGN_OUT, bear
 from whypod.settings.access import AccessSettings, is_loopback
 from whypod.settings.scopes import WHOLE_FLEET
 
-OPEN_PATHS = frozenset({"/healthz", "/readyz"})
+RESOURCE_METADATA = "/.well-known/oauth-protected-resource/mcp"
+OPEN_PATHS = frozenset({"/healthz", "/readyz", RESOURCE_METADATA})
 OPEN_PREFIXES = ("/static/", "/chat/", AUDIT_PREFIX)
 """Paths that are not checked here: assets hold no data, and the chat and audit endpoints check their own callers."""
 

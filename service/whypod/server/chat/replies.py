@@ -6,24 +6,23 @@ from dataclasses import dataclass, replace
 
 from msgspec import structs
 
-from whypod.advice.messages.paste import read_paste
-from whypod.advice.messages.summary import message_lines
 from whypod.advice.text.lines import Line, Style
 from whypod.advice.text.phrases import counted
 from whypod.core.errors import AmbiguousNameError, InvalidInputError, NotFoundError
 from whypod.fleet import links
 from whypod.fleet.questions.explain import answer_explain
-from whypod.fleet.questions.messages import explain_message
+from whypod.fleet.questions.messages import answer_message
 from whypod.fleet.questions.pending import answer_pending
-from whypod.fleet.questions.search import search
 from whypod.fleet.questions.taints import node_taints
 from whypod.fleet.questions.what_if import answer_what_if
 from whypod.fleet.request_context import RequestContext
-from whypod.history.search import NODE, POD, POOL, Match
+from whypod.history.search import NODE, POOL
 from whypod.questions.explain import Candidate, ExplainQuery, ExplainResult
+from whypod.questions.message import MessageQuery
 from whypod.questions.pending import PendingQuery
 from whypod.questions.what_if import WhatIfQuery
 from whypod.render.questions.explain import explained_lines, has_no_pod, nothing_named
+from whypod.render.questions.message import meaning_lines
 from whypod.render.questions.pending import pending_lines
 from whypod.render.questions.taints import node_taint_lines
 from whypod.server.chat.commands import NEXT_REPLICA, SHARE, Command, Verb
@@ -151,21 +150,13 @@ def _what_if(command: Command, request: RequestContext) -> Reply:
 
 
 def _paste(command: Command, request: RequestContext) -> Reply:
-    clusters, pod = (
-        [command.cluster] if command.cluster else _cluster_names(request),
-        read_paste(command.subject).pod,
+    meaning = answer_message(
+        request, MessageQuery(text=command.subject, cluster=_as_list(command.cluster), at=command.at)
     )
-    if len(clusters) > 1 and pod.name:
-        hits = search(request, pod.name[:253], namespace=pod.namespace, kinds=[POD]).candidates
-        clusters = [hit.cluster_name for hit in hits if hit.match is Match.EXACT and not hit.gone]
-    view = explain_message(
-        request, command.subject, clusters[0] if len(clusters) == 1 else None, request.moment(command.at)
-    )
-    lines, found = message_lines(view.explanation), view.pod
-    if view.cluster is None and view.explanation.message and clusters:
-        lines.append(Line('To have the nodes named, put "in CLUSTER" before the message.', Style.PARAGRAPH))
-    link = links.pod(found.cluster.name, found.pod.namespace, found.pod.name) if found else None
-    return Reply(lines, command if view.explanation.paste.current or found else None, link)
+    pod, cluster = meaning.pod, meaning.cluster_name
+    link = links.pod(cluster, pod.namespace, pod.name) if cluster and pod else None
+    lines = meaning_lines(meaning, 'put "in CLUSTER" before the message')
+    return Reply(lines, command if meaning.is_understood else None, link)
 
 
 def _cluster_names(request: RequestContext) -> list[str]:

@@ -5,9 +5,9 @@
 
 import click
 
-from whypod.cli.commands.questions import check, pending, query, report, taints, what_if, why
+from whypod.cli.commands.questions import check, mcp, pending, query, report, taints, what_if, why
 
-COMMANDS = [why.why, pending.pending, taints.taints, check.check, what_if.what_if, report.report, query.query]
+COMMANDS = [why.why, pending.pending, taints.taints, check.check, what_if.what_if, report.report, query.query, mcp.mcp]
 
 
 class QuestionGroup(click.Group):
