@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
+from whypod.fleet.questions.capacity import answer_capacity
 from whypod.fleet.questions.clusters import answer_clusters
 from whypod.fleet.questions.explain import answer_explain
 from whypod.fleet.questions.manifests import answer_check
@@ -16,6 +17,7 @@ from whypod.questions.base import Query, Result
 R = TypeVar("R", bound=Result)
 
 _ANSWERS: dict[str, Callable[[RequestContext, Any], Result]] = {
+    "/capacity": answer_capacity,
     "/check": answer_check,
     "/clusters": answer_clusters,
     "/explain-message": answer_message,

@@ -5,9 +5,19 @@
 
 import click
 
-from whypod.cli.commands.questions import check, mcp, pending, query, report, taints, what_if, why
+from whypod.cli.commands.questions import capacity, check, mcp, pending, query, report, taints, what_if, why
 
-COMMANDS = [why.why, pending.pending, taints.taints, check.check, what_if.what_if, report.report, query.query, mcp.mcp]
+COMMANDS = [
+    why.why,
+    pending.pending,
+    taints.taints,
+    check.check,
+    what_if.what_if,
+    capacity.capacity,
+    report.report,
+    query.query,
+    mcp.mcp,
+]
 
 
 class QuestionGroup(click.Group):
