@@ -7,6 +7,7 @@ half-full one. That is its score from NodeResourcesFit. The other plugins score 
 import pytest
 
 from tests.ingest.recorder.watching import Watched, at
+from tests.support import devices
 from tests.support.objects import claim, deployment, node, node_term, pod, pod_of, storage_class, volume
 from tests.support.service import Client
 from whypod.core.time import format_time
@@ -124,3 +125,29 @@ def test_a_volume_that_was_made_for_the_chosen_node_is_not_the_reason(cluster):
 
     assert (answer["outcome"], answer["score"]["rank"]) == ("FITS", 1)
     assert "As things stand at 12:10 UTC, it would not fit" in answer["summary"]
+
+
+def test_nor_is_a_device_that_was_allocated_on_it(cluster):
+    slices = (devices.resource_slice(name, devices.gpus(1)) for name in "ab")
+    cluster.begin(node("a"), node("b"), devices.device_class(), devices.resource_claim("gpu"), *slices)
+    cluster.put(10, pod("p", resourceClaims=devices.claiming("gpu"), **CREATED))
+    cluster.put(11, devices.allocated_claim("gpu", "a", "gpu-0"))
+    cluster.put(12, pod("p", on="a", resourceClaims=devices.claiming("gpu"), **CREATED))
+    cluster.commit(600)
+
+    assert about(cluster, "b")["outcome"] == "FITS"
+
+
+def test_rest_answers_for_a_pod_and_for_a_next_replica(cluster):
+    bound_and_then_all_changed(cluster)
+    cluster.put(601, api := deployment("api"), pod_of(api, "api-1", on="web-own"))
+    cluster.commit(602)
+    client = Client(cluster.store, at(602))
+
+    def explain(**parameters):
+        return client.request("GET", "/api/v1/explain", params=parameters)
+
+    (busy,) = explain(name="pod/p", node="busy").json()["whyNot"]["nodes"]
+    assert (busy["outcome"], busy["rank"]) == ("FITS", 3)
+    assert explain(name="pod/p", node="busy", format="text").text.startswith("Pod p was bound to web-own at 12:00 UTC.")
+    assert explain(name="deploy/api", node="busy", format="text").text.startswith("This is about one more replica")

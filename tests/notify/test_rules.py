@@ -213,6 +213,17 @@ def test_a_burst_is_cut_short_and_summed_up(prod):
     assert rule.notices(1900) == []
 
 
+def test_gathered_additions_show_their_range(prod):
+    rule = begun(prod, web("web-1"), web("web-2"), events=TAINTS, gather_seconds=300)
+    prod.put(10, web("web-1", MAINTENANCE))
+    prod.put(20, web("web-1"))
+    prod.put(200, web("web-2", MAINTENANCE))
+    assert rule.notices(201) == []
+
+    [notice] = rule.notices(502)
+    assert "on web-1 and web-2, first seen from 12:00 to 12:03 UTC." in notice["lines"][1]["text"]
+
+
 def test_a_pool_gets_one_message_for_its_new_taints(prod):
     names = [f"web-{n}" for n in range(5)]
     rule = begun(prod, *map(web, names), node("lone"), events=TAINTS)

@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from whypod.questions.base import At, DateTime, Query, Result, StaleClusters, value_of
-from whypod.questions.explanation import Explanation
+from whypod.questions.explanation import Blocker, Explanation, SummaryLines
 
 _NAME_FORMS = "Part of a name, its words in any order, `namespace/name`, `deploy/name`, or a pod that is gone."
 Correction = Annotated[
@@ -25,6 +25,32 @@ class ExplainQuery(Query, frozen=True, kw_only=True):
     next_replica: Annotated[
         bool, Meta(description="If nothing of the workload waits, give the causes and fixes for one more replica.")
     ] = False
+    node: Annotated[
+        str | None, Meta(description="Also answer why the pod is not on this node. Part of a name will do.")
+    ] = None
+
+
+class NodeAnswer(Result, frozen=True):
+    """How one node fared for the pod."""
+
+    node_name: str
+    outcome: Annotated[str, value_of("NodeOutcome")]
+    blockers: list[Blocker]
+    rank: Annotated[int | None, Meta(description="Its place among the nodes that fit, where 1 is best.")]
+    total: Annotated[int | None, Meta(description="The sum of its scores. Like `rank`, null unless it fits.")]
+    summary: str
+
+
+class WhyNot(Result, frozen=True):
+    """Why the pod is not on the nodes that a name can mean."""
+
+    before_binding: Annotated[bool, Meta(description="Whether it is about the time when the pod got its node.")]
+    approximate: Annotated[bool, Meta(description="Whether other replicas were bound in the same second.")]
+    as_of: DateTime
+    node_count: int
+    nodes: Annotated[list[NodeAnswer], Meta(description="The first few, by name.")]
+    summary: str
+    summary_lines: SummaryLines
 
 
 class Candidate(Result, frozen=True, kw_only=True):
@@ -50,6 +76,7 @@ class Explained(Candidate, frozen=True, kw_only=True):
     explanation: Explanation
     stale_clusters: StaleClusters
     correction: Correction = None
+    why_not: Annotated[WhyNot | None, Meta(description="Null unless `node` was given.")] = None
 
 
 class ExplainResult(Result, frozen=True):

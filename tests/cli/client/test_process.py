@@ -47,6 +47,13 @@ def test_asking_a_server_imports_neither_the_engine_nor_the_store(sample):
     assert not modules & {*ENGINE, "structlog", "rich"}
 
 
+def test_why_not_a_node(sample):
+    answer = whypod("why prod-eu/data/queue-0 --node 10-42-1")
+
+    assert "does not fit: nodeSelector asks for pool=data" in answer.stdout
+    assert (answer.exit_code, whypod("why prod-eu/data/queue-0 --node nowhere").exit_code) == (0, 1)
+
+
 def test_a_terminal_gets_colour_and_wrapped_prose_but_whole_commands(sample):
     shown = on_terminal("why payments/api", 60)
     [command] = [line for line in whypod("why payments/api").stdout.splitlines() if line.startswith("  kubectl")]

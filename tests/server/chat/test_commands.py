@@ -19,6 +19,7 @@ MESSAGE = "0/3 nodes are available: 3 node(s) didn't match Pod's node affinity/s
         ("share why api in prod-eu at 2h ago", Command(Verb.WHY, "api", "prod-eu", at="2h ago", shared=True)),
         ("why api at 2h ago in prod-eu", Command(Verb.WHY, "api", "prod-eu", at="2h ago")),
         ("why api --at=10m --context lab", Command(Verb.WHY, "api", "lab", at="10m")),
+        ("why is api-1 not on gpu-3 in lab?", Command(Verb.WHY, "api-1", "lab", node="gpu-3")),
         ("pending -A --all-clusters", Command(Verb.PENDING)),
         ("taints gpu --since 2d", Command(Verb.TAINTS, "gpu since 2d")),
         ("pending prod-eu --share", Command(Verb.PENDING, "prod-eu", shared=True)),

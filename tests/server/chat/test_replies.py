@@ -22,6 +22,7 @@ EXPECTED = {
     "recommender": "Deployment ml/recommender in prod-us: 2 pods have waited",
     "why api in prod-eu at 10m ago": "3 pods have waited up to 4 min",
     "why shop/checkout in prod-eu --next-replica": "for one more replica",
+    "why queue-0 in prod-eu not on 10-42-1": "does not fit: nodeSelector asks for pool=data",
     "pending": "• Deployment payments/api in prod-eu: 3 pods for 14 min.",
     "pending prod-eu -n payments": "*1 workload waits in the namespace payments of prod-eu.*",
     "taints gpu 30d": "nvidia.com/gpu=present:NoSchedule on 3 of 3 nodes",

@@ -2,13 +2,16 @@
 
 from msgspec.structs import asdict
 
+from whypod.advice import why_not
+from whypod.advice.text.lines import TextFormat, render
 from whypod.core.time import format_time
 from whypod.fleet.questions.explanation import whole_explanation
 from whypod.fleet.questions.search import Hit, SearchResult, search
 from whypod.fleet.request_context import RequestContext
 from whypod.history.search import Match
 from whypod.questions.base import time_or_null
-from whypod.questions.explain import Candidate, Explained, ExplainQuery, ExplainResult
+from whypod.questions.explain import Candidate, Explained, ExplainQuery, ExplainResult, NodeAnswer, WhyNot
+from whypod.questions.explanation import Blocker
 
 
 def answer_explain(request: RequestContext, query: ExplainQuery) -> ExplainResult:
@@ -22,8 +25,25 @@ def answer_explain(request: RequestContext, query: ExplainQuery) -> ExplainResul
             explanation=whole_explanation(explanation, next_replica=query.next_replica),
             stale_clusters=found.stale_clusters,
             correction=found.correction,
+            why_not=_why_not(why_not.WhyNot(explanation, query.node)) if query.node else None,
         )
     return ExplainResult(candidates, found.suggestions(), explained, found.stale_clusters, found.correction)
+
+
+def _why_not(source: why_not.WhyNot) -> WhyNot:
+    def node_answer(answer: why_not.NodeAnswer) -> NodeAnswer:
+        choice, row = source.choice, answer.scored_row
+        rank, total = (
+            (choice.rank_of(row), int(choice.ranking.totals[row])) if choice and row is not None else (None, None)
+        )
+        blockers = [Blocker(rejection.rule.name, blocker.message) for rejection, blocker in answer.blockers]
+        return NodeAnswer(answer.node_name, answer.outcome.name, blockers, rank, total, answer.summary)
+
+    lines, nodes = source.lines, [*map(node_answer, source.nodes)]
+    summary = render(lines, TextFormat.PLAIN)
+    return WhyNot(
+        source.before_binding, source.approximate, format_time(source.as_of), source.node_count, nodes, summary, lines
+    )
 
 
 def search_name(request: RequestContext, query: ExplainQuery) -> SearchResult:

@@ -9,7 +9,7 @@ from whypod.render.questions.footers import stale_lines
 
 def explained_lines(result: Explained, now: Millis) -> list[Line]:
     notes = filter(None, (result.correction, is_gone(result, now) if result.gone else None))
-    return [*map(Line, notes), *result.explanation.summary_lines]
+    return [*map(Line, notes), *(result.why_not or result.explanation).summary_lines]
 
 
 def is_gone(result: Explained, now: Millis) -> str:

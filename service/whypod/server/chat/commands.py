@@ -23,6 +23,7 @@ _VERB = re.compile(r"(why|explain|pending|taints?|what[- ]?if|help|--help|-h)(?:
 _VERBS = {"explain": Verb.WHY, "taint": Verb.TAINTS, "h": Verb.HELP}
 _SHARE = re.compile(rf"^{SHARE}(?:\s+|$)|(?<!\S)--{SHARE}(?!\S)", re.IGNORECASE)
 _NEXT_REPLICA = re.compile(rf"(?<!\S)({NEXT_REPLICA})(?!\S)")
+_NODE = re.compile(r"(?<!\S)(?:--node[= ]|not on (?:node )?)(\S+)")
 _FENCE = re.compile(r"```(?:(?:sh|bash|console|text|yaml|json)\n)?")
 _INLINE_CODE = re.compile("(?<!`)`(?!`)")
 _CLUSTER_FLAG = re.compile(r"(?<!\S)--(?:cluster|context)[= ](\S+)")
@@ -49,6 +50,8 @@ class Command:
     shared: bool = False
     next_replica: bool = False
     """Whether `why` gives the causes and fixes for one more replica of a workload that has all its pods."""
+    node: str | None = None
+    """The node, or a part of its name, of which `why` says why the pod is not on it."""
 
     def __str__(self) -> str:
         """Returns a text that parses to this command again."""
@@ -57,6 +60,7 @@ class Command:
             "" if self.verb is Verb.PASTE else self.verb,
             self.subject,
             NEXT_REPLICA if self.next_replica else "",
+            f"--node {self.node}" if self.node else "",
             f"--cluster {self.cluster}" if self.cluster else "",
             f"-n {self.namespace}" if self.namespace else "",
             f"at {self.at}" if self.at else "",
@@ -77,11 +81,12 @@ def read_command(typed: str) -> Command:
         return Command(Verb.PASTE, text, cluster or leading, shared=shares > 0)
     text, next_replica = _extract(_NEXT_REPLICA, unquote(text)) if verb is Verb.WHY else (unquote(text), None)
     text, namespace = _extract(_NAMESPACE_FLAG, text.rstrip("? \n")) if verb is not Verb.WHAT_IF else (text, None)
+    text, node = _extract(_NODE, text) if verb is Verb.WHY else (text, None)
     text = _TIME_FLAG.sub(r"\1 ", _ALL_FLAG.sub("", text)).strip()
     text, trailing = _extract(_IN, text)
     text, at = _extract(_AT, text)
     subject = _QUESTION.sub("", " ".join(text.split())) if verb is Verb.WHY else text
-    return Command(verb, subject, cluster or trailing, namespace, at, shares > 0, next_replica is not None)
+    return Command(verb, subject, cluster or trailing, namespace, at, shares > 0, next_replica is not None, node)
 
 
 def _as_typed(text: str) -> str:

@@ -99,7 +99,8 @@ def _explained(command: Command, request: RequestContext, result: ExplainResult)
     if result.explained is None:
         raise NotFoundError(has_no_pod(meant.path))
     lines, explanation = explained_lines(result.explained, request.present), result.explained.explanation
-    if explanation.workload_state and explanation.verdict in ("UNSCHEDULABLE", "REFUSED") and not command.next_replica:
+    is_full = explanation.workload_state and explanation.verdict in ("UNSCHEDULABLE", "REFUSED")
+    if is_full and not (command.next_replica or command.node):
         lines.append(Line(f"For what would make room, add {NEXT_REPLICA}.", Style.PARAGRAPH))
     return Reply(lines, command, meant.link)
 
@@ -174,6 +175,7 @@ def _explain(command: Command, request: RequestContext, name: str, *kinds: str) 
         cluster=clusters,
         namespace=command.namespace,
         kind=[*kinds],
+        node=command.node,
         at=command.at,
         next_replica=command.next_replica,
     )

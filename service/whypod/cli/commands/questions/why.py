@@ -28,9 +28,10 @@ _UNREADABLE = "query ($name: String!) { cluster(name: $name) { unreadableKinds {
 @click.command(cls=QuestionCommand)
 @click.argument("words", nargs=-1, metavar="NAME")
 @click.option("--selector", "-l", metavar="LABELS", help="In place of NAME: all that waits with these labels.")
+@click.option("--node", metavar="NODE", help="Say why it is not on this node. Part of a name will do.")
 @namespace_options
 @question_options
-def why(words: tuple[str, ...], selector: str | None, **flags: Any) -> ExitCode:
+def why(words: tuple[str, ...], selector: str | None, node: str | None, **flags: Any) -> ExitCode:
     """Say why a pod or workload waits, and what fixes it.
 
     NAME is a name or a part of one, such as api, deploy/api, deploy api or payments/api.
@@ -38,12 +39,14 @@ def why(words: tuple[str, ...], selector: str | None, **flags: Any) -> ExitCode:
     """
     if bool(words) == bool(selector):
         raise click.UsageError("Give either a NAME or a selector with -l. `pending` lists what waits.")
+    if node and selector:
+        raise click.UsageError("--node needs a NAME, and not a selector.")
 
     with open_session(flags) as session:
-        return _explain_selected(session, selector) if selector else _explain_named(session, "/".join(words))
+        return _explain_selected(session, selector) if selector else _explain_named(session, "/".join(words), node)
 
 
-def _ask(session: "Session", name: str) -> "ExplainResult":
+def _ask(session: "Session", name: str, node: str | None = None) -> "ExplainResult":
     from whypod.questions.explain import ExplainQuery, ExplainResult
 
     # A name may begin with another cluster than the context's.
@@ -55,14 +58,15 @@ def _ask(session: "Session", name: str) -> "ExplainResult":
         default_namespace=session.namespace,
         at=session.at,
         next_replica=session.screen.is_wide,
+        node=node,
     )
     return session.ask(query, ExplainResult)
 
 
-def _explain_named(session: "Session", name: str) -> ExitCode:
+def _explain_named(session: "Session", name: str, node: str | None) -> ExitCode:
     from whypod.render.questions.explain import has_no_pod, is_ambiguous, is_gone
 
-    result = _ask(session, name)
+    result = _ask(session, name, node)
     if not result.candidates:
         return _nothing_named(session, name, result)
     if (meant := result.meant) is None:
@@ -89,9 +93,11 @@ def _explain_named(session: "Session", name: str) -> ExitCode:
         stale = [meant.cluster_name]
     if session.screen.wants_data:
         session.screen.data(explained, staleClusters=stale)
+    elif explained.why_not:
+        session.screen.lines(explained.why_not.summary_lines)
     else:
         _show(session.screen, explained.explanation)
-    return ExitCode.OK
+    return ExitCode.NO if explained.why_not and not explained.why_not.nodes else ExitCode.OK
 
 
 def _explain_selected(session: "Session", selector: str) -> ExitCode:
@@ -131,6 +137,8 @@ def _show(screen: Screen, explanation: "Explanation") -> None:
         return
     if explanation.groups:
         screen.line()
+        if explanation.verdict == "PLACED":
+            screen.prose("If it were placed again as things stand. --node says how a node fared when it was bound.")
         screen.table([_group_row(group) for group in explanation.groups])
         if more := explanation.group_count - len(explanation.groups):
             screen.line(f"and {more:,} more groups")
