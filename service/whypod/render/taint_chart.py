@@ -55,14 +55,14 @@ class TaintChart:
 def taint_chart(reports: Reports, pool: str | None = None) -> TaintChart:
     lanes_of_all = reports.rows(reports.query(Report.TAINTS, _LANE))
     everything = sorted((row for row in lanes_of_all if pool in (None, row.group.pool or "")), key=_rank)
-    chosen = sorted(everything[:MOST_LANES], key=_lane_key)
-    names = list(dict.fromkeys(_lane_key(row)[0] for row in chosen))
-    periods = _slices(reports)
+    chosen = sorted(everything[:MOST_LANES], key=lane_key)
+    names = list(dict.fromkeys(lane_key(row)[0] for row in chosen))
+    periods = time_slices(reports)
 
     def sliced(query: ReportQuery) -> dict[tuple[str, str, str], list[Row]]:
         found = defaultdict(list)
         for row in reports.rows(query):
-            found[_lane_key(row)].append(row)
+            found[lane_key(row)].append(row)
         return found
 
     standing = sliced(
@@ -70,21 +70,21 @@ def taint_chart(reports: Reports, pool: str | None = None) -> TaintChart:
     )
     watched = sliced(ReportQuery(Report.OBSERVATION, periods, names, [Dimension.DAY, Dimension.CLUSTER]))
     clusters = []
-    for name, rows in groupby(chosen, key=lambda row: _lane_key(row)[0]):
-        lanes = [_to_lane(row, standing[_lane_key(row)], periods) for row in rows]
-        clusters.append(ClusterLanes(name, lanes, _gaps(watched[name, "", ""], periods)))
+    for name, rows in groupby(chosen, key=lambda row: lane_key(row)[0]):
+        lanes = [_to_lane(row, standing[lane_key(row)], periods) for row in rows]
+        clusters.append(ClusterLanes(name, lanes, gaps_of(watched[name, "", ""], periods)))
     return TaintChart(clusters, len(everything) - len(chosen))
 
 
 def gap_bars(reports: Reports) -> list[Bar]:
     """Returns the bars for the gaps of a report on one cluster."""
-    periods = _slices(reports)
-    return _gaps(
+    periods = time_slices(reports)
+    return gaps_of(
         list(reports.rows(ReportQuery(Report.OBSERVATION, periods, reports.clusters, [Dimension.DAY]))), periods
     )
 
 
-def _lane_key(row: Row) -> tuple[str, str, str]:
+def lane_key(row: Row) -> tuple[str, str, str]:
     return row.group.cluster or "", row.group.pool or "", row.group.taint or ""
 
 
@@ -93,7 +93,7 @@ def _rank(row: Row) -> tuple[bool, float]:
     return not row["additions"], -row["node_hours"]
 
 
-def _slices(reports: Reports) -> Periods:
+def time_slices(reports: Reports) -> Periods:
     """Divides the window into the chart's time slices. Where only daily sums are kept, a slice is a day."""
     rolled_up_until = reports.rolled_up_until or reports.since
     days = [edge for edge in reports.days.edges if edge < rolled_up_until]
@@ -103,14 +103,18 @@ def _slices(reports: Reports) -> Periods:
 
 
 def _to_lane(lane: Row, rows: list[Row], periods: Periods) -> Lane:
+    return Lane(lane.group.pool, lane.group.taint or "", lane["node_hours"], lane_bars(rows, "node_hours", periods))
+
+
+def lane_bars(rows: list[Row], figure: str, periods: Periods) -> list[Bar]:
+    """Returns the bars for one figure of the slices' rows. The slice with the most of it per hour is the darkest."""
     lengths: dict[int | None, int] = {index: end - start for index, (start, end) in enumerate(pairwise(periods.edges))}
-    nodes = {row.group.period: row["node_hours"] / lengths[row.group.period] for row in rows}
-    most = max(nodes.values(), default=0) or 1
-    bars = _bars({period: value / most for period, value in nodes.items()}, periods)
-    return Lane(lane.group.pool, lane.group.taint or "", lane["node_hours"], list(bars))
+    rates = {row.group.period: row[figure] / lengths[row.group.period] for row in rows}
+    most = max(rates.values(), default=0) or 1
+    return list(_bars({period: rate / most for period, rate in rates.items()}, periods))
 
 
-def _gaps(rows: list[Row], periods: Periods) -> list[Bar]:
+def gaps_of(rows: list[Row], periods: Periods) -> list[Bar]:
     """Returns the bars for unobserved time, except the short time since a healthy cluster's newest snapshot."""
     unseen = {row.group.period: row for row in rows if row["unobserved_hours"] > 0}
     tail = []

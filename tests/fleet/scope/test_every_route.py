@@ -15,7 +15,12 @@ from tests.support.objects import deployment
 from whypod.server.app import create_app
 
 MANIFEST = json.dumps(deployment("new", "shop", host_port=80, cpu="2", nodeSelector={"pool": "ports"}))
-PATH_VALUES = {"report": ["waits", "evictions", "taints", "flapping"], "name": ["team"], "rest": ["x"]}
+PATH_VALUES = {
+    "report": ["waits", "evictions", "taints", "flapping", "idle"],
+    "cluster": ["prod"],
+    "name": ["team"],
+    "rest": ["x"],
+}
 QUERIES = [
     {},
     {"format": "text"},
@@ -24,6 +29,7 @@ QUERIES = [
     {"name": "api"},
     {"name": "port", "format": "text"},
     {"q": "api"},
+    {"workloads": "true"},
     {"cluster": "prod-rivsl"},
     *({"cluster": "prod", "id": number} for number in range(20)),
 ]

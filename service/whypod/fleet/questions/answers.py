@@ -8,7 +8,10 @@ from whypod.fleet.questions.clusters import answer_clusters
 from whypod.fleet.questions.explain import answer_explain
 from whypod.fleet.questions.manifests import answer_check
 from whypod.fleet.questions.messages import answer_message
+from whypod.fleet.questions.mismatches import answer_taint_mismatches
 from whypod.fleet.questions.pending import answer_pending
+from whypod.fleet.questions.pool_history import answer_pool_history
+from whypod.fleet.questions.pools import answer_pools
 from whypod.fleet.questions.taints import answer_taints, answer_timeline
 from whypod.fleet.questions.what_if import answer_what_if
 from whypod.fleet.request_context import RequestContext
@@ -22,6 +25,9 @@ _ANSWERS: dict[str, Callable[[RequestContext, Any], Result]] = {
     "/clusters": answer_clusters,
     "/explain-message": answer_message,
     "/pending": answer_pending,
+    "/pool-history": answer_pool_history,
+    "/pools": answer_pools,
+    "/taint-mismatches": answer_taint_mismatches,
     "/taints": answer_taints,
     "/timeline": answer_timeline,
     "/what-if": answer_what_if,

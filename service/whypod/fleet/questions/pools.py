@@ -1,45 +1,99 @@
-"""A cluster's nodes summed up by pool, and how much of their resources pods request. The web page shows these."""
+"""The question `pools`: the node pools of the fleet, and how much of their resources pods request."""
 
-from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from whypod.fleet.paging import page_of
+from whypod.advice.pools.pool import Pool, ResourceUsage, pools_in
+from whypod.advice.text.phrases import listed
+from whypod.core.errors import NotFoundError
+from whypod.core.time import Millis
+from whypod.fleet.paging import FleetPage, page_of
+from whypod.fleet.questions.taints import taint_result
+from whypod.fleet.request_context import RequestContext, from_readable
 from whypod.fleet.views import ClusterView
-from whypod.history.pages import Page
 from whypod.kube.nodes import Node
-from whypod.kube.taints import Taint
-from whypod.placement.state.columns import rows
+from whypod.kube.quantity import format_amount
+from whypod.kube.workloads import WorkloadKey
+from whypod.questions import pools as results
+from whypod.questions.base import paging
 
 
 @dataclass(frozen=True, slots=True)
-class ResourceUsage:
-    requested: int
-    allocatable: int
+class PoolView:
+    cluster: ClusterView
+    pool: Pool
 
 
-@dataclass(frozen=True, slots=True)
-class NodeSummary:
-    """The totals of the nodes of one pool, or of a whole cluster."""
+def find_pools(
+    request: RequestContext,
+    clusters: Sequence[str] | None,
+    name: str | None,
+    at: Millis | None,
+    first: int,
+    after: str | None,
+) -> FleetPage[PoolView]:
+    """Lists the pools by cluster and name. An empty name means the nodes in no pool, and an unknown one is an error."""
+    chosen = request.clusters_at(clusters, at)
+    found = from_readable(
+        chosen.with_history,
+        lambda readable: [PoolView(each, pool) for each in readable for pool in pools_in(each.state, each.context)],
+    )
+    named = [each for each in found if name in (None, each.pool.name or "")]
+    if name is not None and not named:
+        known = sorted({each.pool.name for each in found if each.pool.name})
+        choices = f" Choose among: {listed(known, 10, 'or')}." if known else ""
+        raise NotFoundError(f"There is no pool {name!r} in {listed(chosen.names) or 'any cluster'}.{choices}")
+    return FleetPage(page_of(sorted(named, key=_order), _order, first, after), chosen.stale())
 
-    pool: str | None
-    count: int
-    not_ready: int
-    cordoned: int
-    taints: list[tuple[Taint, int]]
-    """Each taint with the number of nodes that have it, the commonest first."""
-    cpu: ResourceUsage
-    memory: ResourceUsage
+
+def _order(view: PoolView) -> str:
+    return f"{view.cluster.name}\n{view.pool.name or ''}"
 
 
-def summarize_cluster(cluster: ClusterView) -> NodeSummary:
-    return _summary(cluster, None, list(range(len(cluster.state.nodes))))
+def answer_pools(request: RequestContext, query: results.PoolsQuery) -> results.PoolConnection:
+    clusters, at = request.clusters_of(query), request.moment(query.at)
+    found = find_pools(request, clusters, query.pool, at, query.first, query.after)
+    items = [_result(request, each, query.workloads) for each in found.page.items]
+    return results.PoolConnection(items, stale_clusters=found.stale_clusters, **paging(found.page))
 
 
-def summarize_pools(cluster: ClusterView, first: int, after: str | None) -> Page[NodeSummary]:
-    """Returns a page of the pools by name, after a summary of the nodes that are in no pool."""
-    pools = cluster.state.nodes.pools(cluster.pool_labels)
-    page = page_of(sorted(pools.values, key=lambda pool: pool or ""), lambda pool: pool or "", first, after)
-    return page.with_items([_summary(cluster, pool, rows(pools.among([pool]))) for pool in page.items])
+def _result(request: RequestContext, view: PoolView, with_workloads: bool) -> results.Pool:
+    pool = view.pool
+    return results.Pool(
+        cluster_name=view.cluster.name,
+        name=pool.name,
+        node_count=len(pool.rows),
+        not_ready_count=pool.not_ready_count,
+        cordoned_count=pool.cordoned_count,
+        max_size=pool.max_size,
+        autoscaler=pool.autoscaler,
+        limits=[
+            results.PoolLimit(each.resource, *_quantities(each.resource, each.limit, each.provisioned))
+            for each in pool.limits
+        ],
+        taints=[results.PoolTaint(taint_result(taint, request.taints), count) for taint, count in pool.taints],
+        resources=[
+            results.PoolResource(name, *_quantities(name, each.requested, each.allocatable))
+            for name, each in pool.resources.items()
+        ],
+        gpu_count=pool.gpus.allocatable,
+        used_gpu_count=pool.gpus.requested,
+        workloads=first_workloads(pool.workloads) if with_workloads else None,
+    )
+
+
+def _quantities(resource: str, *amounts: int) -> list[results.Quantity]:
+    unit = 1000 if resource == "cpu" else 1
+    return [results.Quantity(format_amount(resource, each), each / unit) for each in amounts]
+
+
+def first_workloads(keys: Sequence[WorkloadKey]) -> results.Workloads:
+    return results.Workloads([results.WorkloadReference(*key) for key in keys[: results.MOST_WORKLOADS]], len(keys))
+
+
+def whole_cluster(cluster: ClusterView) -> Pool:
+    """Returns all of a cluster's nodes as if they were one pool."""
+    return Pool(cluster.state, cluster.context, None, list(range(len(cluster.state.nodes))))
 
 
 def has_pool(cluster: ClusterView, pool: str) -> bool:
@@ -48,24 +102,5 @@ def has_pool(cluster: ClusterView, pool: str) -> bool:
 
 def usage_of(cluster: ClusterView, node: Node) -> dict[str, ResourceUsage]:
     """Returns the usage of each resource that a node offers, sorted by name."""
-    row = cluster.state.nodes.row_of[node.name]
-    return {resource: _usage(cluster, resource, [row]) for resource in sorted(node.allocatable)}
-
-
-def _summary(cluster: ClusterView, pool: str | None, chosen: list[int]) -> NodeSummary:
-    nodes = [cluster.state.nodes[row] for row in chosen]
-    return NodeSummary(
-        pool,
-        len(nodes),
-        sum(not node.ready for node in nodes),
-        sum(node.unschedulable for node in nodes),
-        Counter(taint for node in nodes for taint in node.taints).most_common(),
-        _usage(cluster, "cpu", chosen),
-        _usage(cluster, "memory", chosen),
-    )
-
-
-def _usage(cluster: ClusterView, resource: str, chosen: list[int]) -> ResourceUsage:
-    state = cluster.state
-    requested, allocatable = state.pods.used(resource)[chosen], state.nodes.allocatable(resource)[chosen]
-    return ResourceUsage(sum(requested.tolist()), sum(allocatable.tolist()))
+    alone = Pool(cluster.state, cluster.context, None, [cluster.state.nodes.row_of[node.name]])
+    return {resource: alone.usage(resource) for resource in sorted(node.allocatable)}

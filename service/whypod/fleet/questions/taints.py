@@ -74,7 +74,7 @@ def node_taints(request: RequestContext, meant: Candidate, since: str, most_chan
     nodes = [
         one for one in cluster.all_nodes() if meant.name == (one.name if is_node else one.pool(cluster.pool_labels))
     ]
-    standing = Counter(_taint(taint, request.taints) for node in nodes for taint in node.taints)
+    standing = Counter(taint_result(taint, request.taints) for node in nodes for taint in node.taints)
     start = max(parse_moment(since, at or request.present), cluster.record.history_since or 0)
     query = TimelineQuery(
         cluster=[cluster.name],
@@ -89,7 +89,7 @@ def node_taints(request: RequestContext, meant: Candidate, since: str, most_chan
     return NodeTaints(meant, len(nodes), standing.most_common(), format_time(start), answer_timeline(request, query))
 
 
-def _taint(taint: taints.Taint | DeviceTaint, catalogue: TaintCatalogue) -> Taint:
+def taint_result(taint: taints.Taint | DeviceTaint, catalogue: TaintCatalogue) -> Taint:
     known = KnownTaint(entry.meaning) if (entry := catalogue.find(taint)) else None
     return Taint(taint.key, taint.value, TaintEffect.of(taint.effect), str(taint), known)
 
@@ -118,7 +118,7 @@ def _span(span: spans.TaintSpan, catalogue: TaintCatalogue) -> TaintSpan:
         node_name=span.node_name,
         node_uid=span.node_uid,
         pool=span.pool,
-        taint=_taint(span.taint, catalogue),
+        taint=taint_result(span.taint, catalogue),
         last_seen_absent_at=time_or_null(span.last_seen_absent_at),
         first_seen_at=format_time(span.first_seen_at),
         last_seen_at=format_time(span.last_seen_at),

@@ -31,6 +31,8 @@ _WEIGHTS_BY_FIELD = {
     "Explanation.origin": 1000,
     "Explanation.whyNot": _PAST_STATE_WEIGHT,
     "Coverage.choices": 1000,
+    "Pool.idle": 1000,
+    "Pool.usage": 1000,
     "Cluster.diff": 2 * _PAST_STATE_WEIGHT,
     "StagePeriod.explanation": _PAST_STATE_WEIGHT,
     "Wait.explanation": _PAST_STATE_WEIGHT,

@@ -9,7 +9,9 @@ from whypod.fleet.questions.daemon_set_gaps import daemon_set_gaps
 from whypod.fleet.questions.gaps import find_gaps
 from whypod.fleet.questions.manifests import check_manifest
 from whypod.fleet.questions.messages import explain_message
+from whypod.fleet.questions.mismatches import taint_mismatches
 from whypod.fleet.questions.pending import pending_pods, pending_workloads
+from whypod.fleet.questions.pools import find_pools
 from whypod.fleet.questions.reports import DEFAULT_DAYS, ReportWindow
 from whypod.fleet.questions.search import search
 from whypod.fleet.questions.spans import label_history, taint_history
@@ -45,6 +47,7 @@ from whypod.server.graphql.types.filters import (
 from whypod.server.graphql.types.gaps import Gap, GapConnection
 from whypod.server.graphql.types.manifests import ManifestCheck
 from whypod.server.graphql.types.messages import MessageExplanation
+from whypod.server.graphql.types.pools import Pool, PoolConnection, TaintMismatch, TaintMismatchConnection
 from whypod.server.graphql.types.reports import Reports
 from whypod.server.graphql.types.search import SearchHitConnection
 from whypod.server.graphql.types.spans import LabelSpan, LabelSpanConnection, TaintSpan, TaintSpanConnection
@@ -263,6 +266,36 @@ class Query:
         wanted = (filter or DriftFilter()).read(info.context)
         found = drift(info.context, wanted, at, size(first), after)
         return DriftConnection.of(found, Drift.of)
+
+    @resolver
+    def pools(
+        self,
+        info: Info,
+        clusters: Clusters = None,
+        cluster_selector: ClusterSelector = None,
+        name: Annotated[str | None, argument("The name of the pools. It is an error if none has it.")] = None,
+        at: At = None,
+        first: First = PAGE_SIZE,
+        after: After = None,
+    ) -> PoolConnection | None:
+        """The node pools of the fleet, sorted by cluster and name."""
+        chosen = info.context.select_clusters(clusters, cluster_selector)
+        return PoolConnection.of(find_pools(info.context, chosen, name, at, size(first), after), Pool.of)
+
+    @resolver
+    def taint_mismatches(
+        self,
+        info: Info,
+        clusters: Clusters = None,
+        cluster_selector: ClusterSelector = None,
+        at: At = None,
+        first: First = PAGE_SIZE,
+        after: After = None,
+    ) -> TaintMismatchConnection | None:
+        """The taints that no workload tolerates, and the tolerations that match no taint anywhere in the fleet."""
+        chosen = info.context.select_clusters(clusters, cluster_selector)
+        found = taint_mismatches(info.context, chosen, at, size(first), after)
+        return TaintMismatchConnection.of(found, TaintMismatch.of)
 
     @resolver
     def reports(

@@ -3,7 +3,7 @@
 from starlette.routing import BaseRoute, Route
 
 from whypod.server.web.assets import asset
-from whypod.server.web.handlers import capacity, check, explanations, fleet, reports, taints
+from whypod.server.web.handlers import capacity, check, explanations, fleet, pools, reports, taints
 from whypod.server.web.pages import Handler, endpoint
 
 _HANDLERS: dict[str, Handler] = {
@@ -17,6 +17,9 @@ _HANDLERS: dict[str, Handler] = {
     "/taints": taints.taints,
     "/node": taints.node,
     "/capacity": capacity.capacity,
+    "/pools": pools.pools,
+    "/pool": pools.pool,
+    "/mismatches": pools.mismatches,
     "/reports": reports.reports,
 }
 

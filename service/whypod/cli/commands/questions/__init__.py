@@ -5,12 +5,13 @@
 
 import click
 
-from whypod.cli.commands.questions import capacity, check, mcp, pending, query, report, taints, what_if, why
+from whypod.cli.commands.questions import capacity, check, mcp, pending, pools, query, report, taints, what_if, why
 
 COMMANDS = [
     why.why,
     pending.pending,
     taints.taints,
+    pools.pools,
     check.check,
     what_if.what_if,
     capacity.capacity,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from whypod.core.errors import OutOfRangeError
 from whypod.core.time import Millis
 from whypod.fleet.questions.pending import answer_pending, pending_pods, pending_workloads
-from whypod.fleet.questions.pools import summarize_cluster, summarize_pools
+from whypod.fleet.questions.pools import find_pools, whole_cluster
 from whypod.fleet.questions.search import search
 from whypod.fleet.request_context import RequestContext
 from whypod.fleet.views import ClusterView
@@ -53,10 +53,11 @@ def _cluster_row(request_context: RequestContext, cluster: ClusterView, at: Mill
 def cluster(request_context: RequestContext, page_request: PageRequest) -> WebPage:
     view = request_context.cluster(page_request.require("cluster"), page_request.at)
     selector = parse_selector(page_request.get("node_selector") or "")
+    pools = find_pools(request_context, [view.name], None, page_request.at, _POOLS, page_request.get("pools_after"))
     values = {
         "cluster": view,
-        "total": summarize_cluster(view),
-        "pools": summarize_pools(view, _POOLS, page_request.get("pools_after")),
+        "total": whole_cluster(view),
+        "pools": pools.page,
         "nodes": view.nodes(selector, _NODES, page_request.get("nodes_after"), page_request.get("pool")),
     }
     return WebPage(

@@ -30,7 +30,7 @@ def taints(request_context: RequestContext, page_request: PageRequest) -> WebPag
     asked = page_request.get("pool")
     pool = "" if asked == links.NO_POOL else asked
     clusters = [page_request.require("cluster")] if asked else page_request.one_or_all("cluster")
-    reports = _window(request_context, page_request, clusters)
+    reports = window_reports(request_context, page_request, clusters)
     spans = SpanFilter(clusters, pool=pool, since=reports.since, until=reports.until)
     timeline = taint_chart(reports, pool)
     # A misspelt pool must not read as one without taints.
@@ -66,7 +66,7 @@ def node(request_context: RequestContext, page_request: PageRequest) -> WebPage:
     found, spans = cluster.node(name), SpanFilter([cluster.name], node_name=name)
     if found is None and not label_history(request_context, spans, 1, None).page.items:
         raise NotFoundError(f"{cluster.name} has no node {name}, and its history has none either.")
-    reports = _window(request_context, page_request, [cluster.name])
+    reports = window_reports(request_context, page_request, [cluster.name])
     spans = replace(spans, since=reports.since, until=reports.until)
     gaps = find_gaps(request_context, spans.window, _SPANS, None).page.items
     values = {
@@ -88,7 +88,7 @@ def node(request_context: RequestContext, page_request: PageRequest) -> WebPage:
     return WebPage("node.html", values, page_request.moment_of(cluster))
 
 
-def _window(request_context: RequestContext, page_request: PageRequest, clusters: list[str] | None) -> Reports:
+def window_reports(request_context: RequestContext, page_request: PageRequest, clusters: list[str] | None) -> Reports:
     """Opens the reports for a window that ends at the page's moment, or at the newest snapshot if it holds none."""
     length = parse_duration(page_request.get("window") or _DEFAULT_WINDOW)
     if length < MINUTE:
@@ -110,12 +110,17 @@ def _window(request_context: RequestContext, page_request: PageRequest, clusters
 def _history(
     request_context: RequestContext, page_request: PageRequest, reports: Reports, wanted: TimelineFilter
 ) -> dict[str, object]:
+    events = timeline(request_context, wanted, _EVENTS, page_request.get("events_after"))
+    return window_values(page_request, reports) | {"events": events}
+
+
+def window_values(page_request: PageRequest, reports: Reports) -> dict[str, object]:
+    """Returns the template's values for a time axis and for the choice of its window."""
     return {
         "reports": reports,
         "ticks": time_ticks(reports),
         "window": page_request.get("window") or _DEFAULT_WINDOW,
         "windows": _WINDOWS,
-        "events": timeline(request_context, wanted, _EVENTS, page_request.get("events_after")),
     }
 
 

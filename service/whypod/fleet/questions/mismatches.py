@@ -1,0 +1,96 @@
+"""The question `taint-mismatches`: the taints that nothing tolerates, and the tolerations that match no taint."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from whypod.advice.pools.mismatches import (
+    MismatchKind,
+    TaintMismatch,
+    known_taints,
+    unmatched_tolerations,
+    untolerated_taints,
+)
+from whypod.core.errors import OutOfRangeError
+from whypod.core.time import Millis
+from whypod.fleet.paging import FleetPage, page_of
+from whypod.fleet.questions.pools import first_workloads
+from whypod.fleet.request_context import RequestContext, from_readable
+from whypod.fleet.views import ClusterView
+from whypod.history.clusters import UnreadableClusterError
+from whypod.kube.taints import Taint, Toleration
+from whypod.questions import pools as results
+from whypod.questions.base import paging
+
+
+@dataclass(frozen=True, slots=True)
+class MismatchView:
+    cluster: ClusterView
+    mismatch: TaintMismatch
+
+
+class _FleetTaints:
+    """The taints of all the clusters in the caller's scope. A cluster is read only once a toleration needs it."""
+
+    def __init__(self, request: RequestContext, at: Millis | None) -> None:
+        self._request, self._at = request, at
+        self._unread = request.known_names(None)
+        self._by_key: dict[str, set[Taint]] = defaultdict(set)
+        self.stale_clusters: set[str] = set()
+
+    def has_match(self, toleration: Toleration) -> bool:
+        while not any(map(toleration.tolerates, self._by_key[toleration.key])):
+            if not self._unread:
+                return False
+            self._read(self._unread.pop())
+        return True
+
+    def _read(self, name: str) -> None:
+        try:
+            cluster = self._request.cluster(name, self._at)
+            for taint in known_taints(cluster.state, cluster.context):
+                self._by_key[taint.key].add(taint)
+            if cluster.stale_reason_for(["Node"]):
+                self.stale_clusters.add(name)
+        except (OutOfRangeError, UnreadableClusterError):
+            self.stale_clusters.add(name)
+
+
+def taint_mismatches(
+    request: RequestContext, clusters: Sequence[str] | None, at: Millis | None, first: int, after: str | None
+) -> FleetPage[MismatchView]:
+    """Lists the mismatches in some clusters. Their tolerations are compared with the taints of all clusters."""
+    chosen, fleet = request.clusters_at(clusters, at), _FleetTaints(request, at)
+
+    def find(readable: Sequence[ClusterView]) -> list[MismatchView]:
+        return [
+            MismatchView(cluster, mismatch)
+            for cluster in readable
+            for mismatch in (
+                *untolerated_taints(cluster.state, cluster.context),
+                *unmatched_tolerations(cluster.state, cluster.context, fleet.has_match),
+            )
+        ]
+
+    page = page_of(sorted(from_readable(chosen.with_history, find), key=_order), _order, first, after)
+    return FleetPage(page, sorted(fleet.stale_clusters.union(chosen.stale())))
+
+
+def _order(view: MismatchView) -> str:
+    each = view.mismatch
+    return "\n".join((str(list(MismatchKind).index(each.kind)), view.cluster.name, each.pool or "", each.text))
+
+
+def answer_taint_mismatches(
+    request: RequestContext, query: results.TaintMismatchesQuery
+) -> results.TaintMismatchConnection:
+    found = taint_mismatches(request, request.clusters_of(query), request.moment(query.at), query.first, query.after)
+    items = [_result(each.cluster.name, each.mismatch) for each in found.page.items]
+    return results.TaintMismatchConnection(items, stale_clusters=found.stale_clusters, **paging(found.page))
+
+
+def _result(cluster: str, found: TaintMismatch) -> results.TaintMismatch:
+    workloads = first_workloads(found.workloads)
+    return results.TaintMismatch(
+        found.kind.name, cluster, found.text, found.message, found.pool, found.node_count, workloads
+    )
