@@ -50,12 +50,16 @@ def _with_workloads(connection: sa.Connection, ids: set[int], wanted: Requiremen
 
 def may_have_label(connection: sa.Connection, rows: sa.Subquery, key: str, values: Sequence[str]) -> Condition:
     """Whether a row of `facts` holds such a label. A label always has the same bytes, so SQL can find it."""
-    is_sqlite = connection.dialect.name == "sqlite"
-    pairs = [encoding.encode({key: value})[2:-1] for value in values]
+    return labels_may_contain(connection, rows, [encoding.encode({key: value})[2:-1] for value in values])
 
-    def has_pair(body: sa.ColumnElement[bytes]) -> Condition:
+
+def labels_may_contain(connection: sa.Connection, rows: sa.Subquery, texts: Sequence[bytes]) -> Condition:
+    """Whether one of the texts is in a row of `facts`, or in the labels that are stored apart from it."""
+    is_sqlite = connection.dialect.name == "sqlite"
+
+    def has_text(body: sa.ColumnElement[bytes]) -> Condition:
         find = sa.func.instr if is_sqlite else sa.func.pg_catalog.position
-        return sa.or_(sa.false(), *(find(body, sa.literal(pair, sa.LargeBinary)) > 0 for pair in pairs))
+        return sa.or_(sa.false(), *(find(body, sa.literal(text, sa.LargeBinary)) > 0 for text in texts))
 
     c = rows.c
     parts = sa.func.substr(c.parts, 2)
@@ -66,6 +70,6 @@ def may_have_label(connection: sa.Connection, rows: sa.Subquery, key: str, value
         document = sa.cast(sa.func.convert_from(parts, "UTF8"), JSON)
         places = [sa.cast(document[field].astext, sa.BigInteger) for field in LABEL_FIELDS]
     bulky = sa.exists().where(
-        contents.c.cluster_id == c.cluster_id, contents.c.id.in_(places), has_pair(contents.c.body)
+        contents.c.cluster_id == c.cluster_id, contents.c.id.in_(places), has_text(contents.c.body)
     )
-    return has_pair(c.body) | bulky
+    return has_text(c.body) | bulky

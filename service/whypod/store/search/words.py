@@ -1,8 +1,9 @@
 """Finds names that do not contain the typed text: by Backstage's id, by their words in any order, and with typos."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
+from math import ceil
 from operator import attrgetter
 
 import sqlalchemy as sa
@@ -15,6 +16,7 @@ from whypod.history.pending import PendingFilter
 from whypod.history.search import POD, POOL, Match, NameMatch
 from whypod.kube.workloads import WORKLOAD_KINDS
 from whypod.store.db import tables
+from whypod.store.db.database import Condition
 from whypod.store.db.intervals import holding
 from whypod.store.present.names import (
     BACKSTAGE_LABEL,
@@ -27,12 +29,13 @@ from whypod.store.present.names import (
 from whypod.store.present.pod_names import named_pods, unowned_pods
 from whypod.store.present.words import KINDS_WITHOUT_WORDS, WordIndex, terms_of, words_of
 from whypod.store.search import objects, pods
-from whypod.store.search.labels import may_have_label
+from whypod.store.search.labels import labels_may_contain, may_have_label
 from whypod.store.search.lookup import MOST_ROWS, Lookup
 
 _MOST_WORDS = 12
 _SHORTEST_BEGINNING = 3
-_SHORTEST_WITH_A_TYPO, _SHORTEST_WITH_TWO_TYPOS = 4, 9
+_SHORTEST_WITH_TYPOS = 4, 9
+"""The lengths from which a word may have one typo, and two."""
 _MOST_POD_NAMES = 5
 """How many names of pods without a workload are looked up, with a statement each."""
 
@@ -43,7 +46,8 @@ _Reading = list[set[str]]
 def with_backstage_id(lookup: Lookup) -> Iterator[NameMatch]:
     """The workloads whose Backstage id is the text."""
     text = lookup.wanted.text
-    indexes = [*(each.words for each in lookup.clusters.indexes.values()), WordIndex(_stored_workloads(lookup, text))]
+    stored = _stored_workloads(lookup, lambda rows: may_have_label(lookup.connection, rows, BACKSTAGE_LABEL, [text]))
+    indexes = [*(each.words for each in lookup.clusters.indexes.values()), WordIndex(stored)]
     found = (each for index in indexes for each in index.by_backstage_id.get(text, ()))
     return _matches(lookup, _wanted(lookup, found), Match.BACKSTAGE_ID)
 
@@ -96,8 +100,7 @@ class _WordSearch:
         if not word.isalpha() or len(word) < _SHORTEST_BEGINNING:
             return {word}
         found = {word, *(term for term in self._terms if term.startswith(word))}
-        if match is Match.TYPO and len(word) >= _SHORTEST_WITH_A_TYPO:
-            allowed = 1 if len(word) < _SHORTEST_WITH_TWO_TYPOS else 2
+        if match is Match.TYPO and (allowed := _typos_allowed(word)):
             close = process.extract(word, self._terms, scorer=OSA.distance, score_cutoff=allowed, limit=None)
             found.update(term for term, _, _ in close if term.isalpha())
         return found
@@ -128,6 +131,10 @@ class _WordSearch:
             its_own = (each for each in rows if (each.cluster, each.namespace) in places and _is_of(each, name))
             yield from _with_waiting(lookup, (replace(each, match=match) for each in its_own))
         yield from _matches(lookup, [each for each in found if each.kind != POD], match)
+
+
+def _typos_allowed(word: str) -> int:
+    return sum(len(word) >= length for length in _SHORTEST_WITH_TYPOS) if word.isalpha() else 0
 
 
 def _is_of(found: NameMatch, name: str) -> bool:
@@ -165,7 +172,8 @@ def _matches(lookup: Lookup, found: list[Named], match: Match) -> Iterator[NameM
 
 def _with_waiting(lookup: Lookup, found: Iterable[NameMatch]) -> Iterator[NameMatch]:
     """The matches, with how many of their pods wait and since when."""
-    by_cluster = grouped(found, lambda each: each.cluster)
+    if not (by_cluster := grouped(found, lambda each: each.cluster)):
+        return
     wanted = PendingFilter(namespaces=lookup.wanted.namespaces)
     waiting = {
         (lookup.heads[cluster.cluster_id].name, *each.workload): each
@@ -182,21 +190,38 @@ def _stored(lookup: Lookup) -> list[Named]:
     """What the word indexes would hold, for the clusters that have no index."""
     if not (heads := lookup.clusters.unindexed):
         return []
-    found = [*_stored_workloads(lookup), *objects.stored_nodes_or_pools(lookup.with_text(""), POOL)]
+    found = [
+        *_stored_workloads(lookup, partial(_may_have_words, lookup)),
+        *objects.stored_nodes_or_pools(lookup.with_text(""), POOL),
+    ]
     if lookup.wants(POD):
         live = holding(tables.pods_by_moment, lookup.at, *lookup.within(tables.pods, heads)).subquery()
         found += named_pods(lookup.connection.execute(unowned_pods(live)))
     return found
 
 
-def _stored_workloads(lookup: Lookup, backstage_id: str | None = None) -> list[Named]:
-    """The workloads in the clusters that have no index: all, or at least those with that id."""
+def _may_have_words(lookup: Lookup, rows: sa.Subquery) -> Condition:
+    """Whether a workload's row may have the longest typed word, so that few rows have to be decoded.
+
+    The word is cut into one piece more than it may have typos, with a letter left out at each cut. A typo, even a
+    swap, then spoils at most one piece.
+    """
+    of_clusters = {term for head in lookup.heads.values() for term in terms_of(head.name)}
+    if not (words := [word for word in words_of(lookup.wanted.text) if word not in of_clusters]):
+        return sa.true()
+    word = max(words, key=len)
+    step = ceil((len(word) + 1) / (_typos_allowed(word) + 1))
+    pieces = [word[start : start + step - 1] for start in range(0, len(word), step)]
+    name = sa.func.replace(rows.c.namespace + rows.c.name, "-", "", type_=rows.c.name.type)
+    in_labels = labels_may_contain(lookup.connection, rows, [piece.encode() for piece in pieces])
+    return sa.or_(*(lookup.with_text(piece).contains(name) for piece in pieces), in_labels)
+
+
+def _stored_workloads(lookup: Lookup, condition: Callable[[sa.Subquery], Condition]) -> list[Named]:
+    """The workloads whose rows meet the condition, in the clusters that have no index."""
     kinds = sorted(filter(lookup.wants, WORKLOAD_KINDS - KINDS_WITHOUT_WORDS))
     if not (heads := lookup.clusters.unindexed) or not kinds:
         return []
     rows = objects.workload_rows(lookup, tables.facts.c.kind.in_(kinds)).subquery()
-    query = sa.select(*rows.c[WORKLOAD_COLUMNS])
-    if backstage_id is not None:
-        query = query.where(may_have_label(lookup.connection, rows, BACKSTAGE_LABEL, [backstage_id]))
-    found = lookup.connection.execute(query).all()
+    found = lookup.connection.execute(sa.select(*rows.c[WORKLOAD_COLUMNS]).where(condition(rows))).all()
     return [named for named, _ in workload_fields(lookup.connection, heads, found, (OWNER_FIELD, *LABEL_FIELDS))]
