@@ -107,8 +107,11 @@ def _host_name(host: str) -> str:
 
 
 def is_navigation(connection: HTTPConnection) -> bool:
-    """Whether the request comes from a browser that is loading a page."""
-    wants_page = connection.scope.get("method") == "GET" and "text/html" in connection.headers.get("accept", "")
+    """Whether the request comes from a browser that is loading a page, or posting a page's form."""
+    headers = connection.headers
+    # Some HTTP libraries accept HTML and post this type by default, but only a browser adds an origin.
+    is_form = "origin" in headers and headers.get("content-type") == "application/x-www-form-urlencoded"
+    wants_page = (connection.scope.get("method") == "GET" or is_form) and "text/html" in headers.get("accept", "")
     return wants_page and bearer_of(connection) is None
 
 
