@@ -20,6 +20,7 @@ PAGES_WITH_TABLES = [
     "/taints",
     "/search?q=pay",
     "/reports",
+    "/capacity",
 ]
 CELLS_OFF_THE_SCREEN = """() => [...document.querySelectorAll("tbody th, tbody td")]
   .filter((cell) => cell.getBoundingClientRect().right > innerWidth)
