@@ -165,7 +165,8 @@ def test_every_link_and_form_keeps_the_moment(sample):
             if link not in exempt and not link.all("time") and link["href"] != "#content":
                 assert parse_qs(urlsplit(link["href"]).query)["at"] == [moment], (path, link.text)
                 queue.append(urljoin("/", link["href"]).partition("#")[0])
-    views = "/ /cluster /search /workload /pod /wait /waits /taints /node /reports /capacity /check /pools /pool /mismatches"
+    views = "/ /cluster /search /workload /pod /wait /waits /taints /node /reports /capacity /check"
+    views += " /pools /pool /mismatches"
     assert sorted(seen) == sorted(views.split())
 
 
