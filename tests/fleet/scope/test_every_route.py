@@ -86,7 +86,7 @@ def test_the_whole_fleet_shows_the_other_team_on_every_front_end(member):
     assert set(routes_that_say([THEIRS], member, "all")) >= {
         *("/", "/search", "/workload", "/pod", "/node", "/wait", "/waits", "/reports", "/check", "/metrics"),
         *("/api/v1/pending", "/api/v1/explain", "/api/v1/check", "/api/v1/report", "/api/v1/reports/waits.csv"),
-        *("/api/v1/why", "/api/v1/what-if", "/chat/team/command"),
+        *("/api/v1/why", "/api/v1/what-if", "/api/v1/capacity", "/capacity", "/chat/team/command"),
     }
 
 

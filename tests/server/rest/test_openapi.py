@@ -10,6 +10,7 @@ from tests.support.local_server import serving
 from tests.support.objects import deployment, node, pod_of
 from tests.support.service import NOW, put
 from whypod.core.time import MINUTE
+from whypod.server.rest.routes import OPERATIONS
 
 # A schema cannot say which texts are a selector, a cursor of this list or a time within the history.
 EXCLUDED_CHECK = "positive_data_acceptance"
@@ -33,4 +34,4 @@ def test_schemathesis_passes(store, tmp_path):
         )
 
     assert run.returncode == 0, run.stdout + run.stderr
-    assert "Tested: 11" in run.stdout
+    assert f"Tested: {len(OPERATIONS)}" in run.stdout

@@ -8,6 +8,7 @@ from starlette.responses import Response
 
 from whypod.advice.text.phrases import listed
 from whypod.core.errors import AmbiguousNameError, NotFoundError
+from whypod.fleet.questions.capacity import answer_capacity
 from whypod.fleet.questions.clusters import answer_clusters
 from whypod.fleet.questions.explain import answer_explain
 from whypod.fleet.questions.manifests import answer_check
@@ -15,6 +16,7 @@ from whypod.fleet.questions.messages import answer_message
 from whypod.fleet.questions.pending import answer_pending
 from whypod.fleet.questions.taints import answer_taints, answer_timeline
 from whypod.fleet.questions.what_if import answer_what_if
+from whypod.questions.capacity import CapacityConnection, CapacityQuery
 from whypod.questions.check import CheckQuery, ManifestCheck
 from whypod.questions.clusters import Clusters, ClustersQuery
 from whypod.questions.explain import Explained, ExplainQuery, ExplainResult
@@ -22,6 +24,7 @@ from whypod.questions.message import MessageMeaning, MessageQuery
 from whypod.questions.pending import PendingQuery, WorkloadConnection
 from whypod.questions.taints import TaintSpanConnection, TaintsQuery, Timeline, TimelineQuery
 from whypod.questions.what_if import Impact, WhatIfQuery
+from whypod.render.questions.capacity import capacity_lines
 from whypod.render.questions.check import check_lines
 from whypod.render.questions.clusters import cluster_lines
 from whypod.render.questions.explain import explained_lines, has_no_pod, is_ambiguous, nothing_named
@@ -75,6 +78,11 @@ def _what_if(call: Call[WhatIfQuery]) -> Response:
 def _explain_message(call: Call[MessageQuery]) -> Response:
     meaning = answer_message(call.request_context, call.query)
     return call.answer(meaning, lambda: meaning_lines(meaning))
+
+
+def _capacity(call: Call[CapacityQuery]) -> Response:
+    page = answer_capacity(call.request_context, call.query)
+    return call.answer(page, lambda: capacity_lines(page, call.query), page.page_info)
 
 
 def _taints(call: Call[TaintsQuery]) -> Response:
@@ -137,7 +145,7 @@ OPERATIONS = [
     Operation(
         name="whatIf",
         path=WhatIfQuery.path,
-        summary="What a change to nodes would do. Nothing is changed.",
+        summary="What a change to nodes, or scaling a workload, would do. Nothing is changed.",
         parameters=WhatIfQuery,
         body="The changes as for kubectl, one on each line, such as `drain pool=gpu`.",
         json_type=Impact,
@@ -151,6 +159,14 @@ OPERATIONS = [
         body="The message, or the output of `kubectl describe pod` or `kubectl get events`.",
         json_type=MessageMeaning,
         handle=_explain_message,
+    ),
+    Operation(
+        name="capacity",
+        path=CapacityQuery.path,
+        summary="How many more replicas of a workload would run, and what limits that.",
+        parameters=CapacityQuery,
+        json_type=CapacityConnection,
+        handle=_capacity,
     ),
     Operation(
         name="taints",
