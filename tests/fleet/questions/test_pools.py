@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from click.testing import CliRunner
 
 from tests.fleet.scope.conftest import Member
 from tests.ingest.recorder.test_idle import pooled, waiting
@@ -18,11 +19,14 @@ from tests.support.autoscalers import (
 from tests.support.devices import gpus, resource_slice
 from tests.support.objects import deployment, node, pod, pod_of, workload
 from tests.support.service import NOW, Client, put
+from whypod.cli import main
 from whypod.cli.commands.import_ import run_import
 from whypod.ingest.imports import ImportOptions
 from whypod.settings import Settings
 from whypod.store.db.tables import recorders
 from whypod.store.store import Store
+
+pytestmark = pytest.mark.slow
 
 GPU, TEAM = "nvidia.com/gpu=present:NoSchedule", "dedicated=secretvalue:NoSchedule"
 NOT_READY = "node.kubernetes.io/not-ready:NoSchedule"
@@ -194,6 +198,32 @@ def test_every_front_end_gives_the_idle_hours(recorded):
     ]
     for page in ("/pools", "/pool?cluster=prod&name=team"):
         assert 'data-unit="GPU-h">2<' in client.request("GET", page).text
+
+
+def test_the_command_prints_each_table(recorded, sqlite_url, monkeypatch):
+    monkeypatch.setattr("time.time_ns", lambda: at(3600) * 1_000_000)
+
+    def lines(*arguments):
+        result = CliRunner().invoke(main, ["pools", "--database-url", sqlite_url, *arguments])
+        assert result.exit_code == 0, result.output
+        return [" ".join(line.split()) for line in result.stdout.splitlines()]
+
+    assert lines()[-1] == f"team 1 - 0% 0% 0/2 {TEAM}"
+    assert lines("other")[-1] == "Deployment bank/theirs"
+    assert lines("--since", "1h")[1:] == [f"team 4 16 2 2 {TEAM}"]
+    assert lines("--mismatches")[0] == "2 taints and tolerations match nothing."
+
+
+def test_a_pool_that_is_gone_keeps_its_page_while_the_window_has_it(store):
+    with store.writer("prod", interval=30_000) as writer:
+        cluster = Watched(store, writer, "prod")
+        cluster.begin(pooled("g1", "gpu", GPU), waiting("p"))
+        cluster.delete(3600, pooled("g1", "gpu"))
+        cluster.record(10_800)
+    client = Client(store, at(10_800))
+
+    assert 'data-unit="core-h">4<' in client.request("GET", "/pool?cluster=prod&name=gpu").text
+    assert client.request("GET", "/pool?cluster=prod&name=gpus").status_code == 404
 
 
 def test_history_from_before_idle_was_recorded_is_unknown(recorded):

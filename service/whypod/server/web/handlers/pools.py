@@ -1,10 +1,11 @@
 """The pages of the fleet's pools, of one pool, and of the taints and tolerations that match nothing."""
 
-from whypod.advice.pools.pool import workload_order
+from whypod.advice.pools.pool import Pool, workload_order
+from whypod.core.errors import NotFoundError
 from whypod.fleet import links
 from whypod.fleet.paging import page_of
 from whypod.fleet.questions.mismatches import taint_mismatches
-from whypod.fleet.questions.pools import find_pools
+from whypod.fleet.questions.pools import PoolView, find_pools
 from whypod.fleet.request_context import RequestContext
 from whypod.render.document import ABOUT_IDLE
 from whypod.render.pool_charts import idle_chart, usage_charts
@@ -32,13 +33,21 @@ def pools(request_context: RequestContext, page_request: PageRequest) -> WebPage
 def pool(request_context: RequestContext, page_request: PageRequest) -> WebPage:
     clusters, asked = [page_request.require("cluster")], page_request.require("name")
     name = "" if asked == links.NO_POOL else asked
-    [view] = find_pools(request_context, clusters, name, page_request.at, 1, None).page.items
     reports = window_reports(request_context, page_request, clusters)
+    charts = usage_charts(reports, name)
+    try:
+        [view] = find_pools(request_context, clusters, name, page_request.at, 1, None).page.items
+    except NotFoundError:
+        if not charts:
+            raise
+        # The pool is gone, and the window still has its history.
+        cluster = request_context.cluster(clusters[0], page_request.at)
+        view = PoolView(cluster, Pool(cluster.state, cluster.context, name or None, []))
     values = {
         "cluster": view.cluster,
         "pool": view.pool,
         "workloads": page_of(view.pool.workloads, workload_order, _WORKLOADS, page_request.get("after")),
-        "charts": usage_charts(reports, name),
+        "charts": charts,
         "part_of": part_of,
         "gaps": gap_bars(reports),
         "idle": idle_chart(reports, name),
