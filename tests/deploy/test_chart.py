@@ -39,6 +39,22 @@ def test_lint_passes(tools, settings):
     assert "0 chart(s) failed" in run("helm", "lint", "--strict", CHART, f"--set={settings}", env=tools)
 
 
+def test_the_alert_rules_and_the_monitor_are_there_on_request(render):
+    monitor = {"enabled": True, "tokenSecret": {"name": "whypod-variables"}}
+    prometheus = {"labels": {"release": "monitoring"}, "rules": {"enabled": True}, "podMonitor": monitor}
+
+    objects = render(REPLICATED, prometheus=prometheus)
+
+    rules, scrape = objects["PrometheusRule", "whypod"], objects["PodMonitor", "whypod"]
+    assert rules["spec"] == yaml.safe_load((CHART / "alerts.yaml").read_text())
+    assert {each["metadata"]["labels"]["release"] for each in (rules, scrape)} == {"monitoring"}
+    pods = templates(objects).values()
+    assert all(scrape["spec"]["selector"]["matchLabels"].items() <= pod["metadata"]["labels"].items() for pod in pods)
+    ports = {port["name"] for pod in pods for port in pod["spec"]["containers"][0]["ports"]}
+    assert {each["port"] for each in scrape["spec"]["podMetricsEndpoints"] if each["honorLabels"]} == ports
+    assert not {"PrometheusRule", "PodMonitor"} & {kind for kind, _ in render()}
+
+
 def test_role_is_exactly_what_collection_needs(render):
     roles = {kind: obj for (kind, _), obj in render().items() if kind.endswith("Role")}
 

@@ -6,10 +6,11 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from structlog.testing import capture_logs
 
+from tests.support.callers import bearer, new_token
 from tests.support.manual import PAGES
 from tests.support.objects import node, pod
 from tests.support.service import NOW, Client, snapshot
-from whypod.core.time import MINUTE
+from whypod.core.time import MINUTE, format_time
 from whypod.fleet.fleet import Fleet
 from whypod.history.outbox import NewMessage
 from whypod.ingest.recorder.recorder import Recorder
@@ -19,6 +20,7 @@ from whypod.store.db.database import Database
 from whypod.store.store import Store
 
 MANUAL = PAGES["operations.md"]
+TOKEN = "s" * 32
 REFUSED = {"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "0/1"}]}
 
 
@@ -28,8 +30,8 @@ def store(sqlite_url):
         yield store
 
 
-def samples(client, name):
-    families = text_string_to_metric_families(client.request("GET", "/metrics").text)
+def samples(client, name, **options):
+    families = text_string_to_metric_families(client.request("GET", "/metrics", **options).text)
     found = (sample for family in families for sample in family.samples if sample.name == name)
     return {tuple(value for _, value in sorted(each.labels.items())): each.value for each in found if each.value}
 
@@ -65,6 +67,49 @@ def test_stored_figures_follow_the_fleet(database_url):
         assert samples(client, "whypod_cluster_stale") == {}
         client.now += 3 * MINUTE
         assert samples(client, "whypod_cluster_stale") == {("prod",): 1}
+
+
+def waiting_in_three_namespaces(store):
+    """Two pods of shop have waited for 30 and 20 minutes, one of ml for 10, and one of blog for 5."""
+    waits = {("shop", "a"): 30, ("shop", "b"): 20, ("ml", "c"): 10, ("blog", "d"): 5}
+    pods = [
+        pod(name, namespace, cpu="64", status=REFUSED, metadata={"creationTimestamp": format_time(NOW - age * MINUTE)})
+        for (namespace, name), age in waits.items()
+    ]
+    with store.writer("prod", interval=MINUTE) as writer:
+        for at in (NOW - 2 * MINUTE, NOW):
+            writer.commit(snapshot(at, node("a"), *pods, continuous=at == NOW))
+    Recorder(store, "prod").catch_up()
+
+
+def test_the_longest_waits_keep_their_namespace_and_the_rest_are_summed(store, monkeypatch):
+    waiting_in_three_namespaces(store)
+    client = Client(store, access={"metrics_token": TOKEN})
+
+    def by_namespace(name):
+        return {key[1]: value for key, value in samples(client, name, headers=bearer(TOKEN)).items()}
+
+    assert by_namespace("whypod_namespace_waiting_workloads") == {"shop": 2, "ml": 1, "blog": 1}
+    monkeypatch.setattr("whypod.fleet.metrics.MOST_NAMESPACE_SERIES", 1)
+    assert by_namespace("whypod_namespace_waiting_workloads") == {"shop": 2, "(other)": 2}
+    assert by_namespace("whypod_namespace_longest_wait_seconds") == {"shop": 1800, "(other)": 600}
+    assert samples(client, "whypod_waiting_workloads") == {("prod", "SCHEDULING"): 4}
+
+
+def test_an_anonymous_scrape_names_no_namespace(store):
+    waiting_in_three_namespaces(store)
+    public = {"public_metrics": True, "metrics_token": TOKEN}
+
+    def names_shop(access, token=None):
+        response = Client(store, access=access).request("GET", "/metrics", headers=bearer(token) if token else {})
+        assert "whypod_waiting_workloads{" in response.text
+        return "shop" in response.text
+
+    assert not any(names_shop(access) for access in ({}, {"anonymous": True}, public, public | {"tokens": True}))
+    assert not names_shop(public | {"tokens": True}, "wrong" * 8)
+    assert "shop" not in ask_collector(store, "/metrics").text
+    assert names_shop(public, TOKEN)
+    assert names_shop({"tokens": True}, new_token(store))
 
 
 def test_callers_cannot_make_up_labels(store):
@@ -120,7 +165,8 @@ def test_a_collector_guards_its_metrics_and_not_its_probes(store, settings, head
 
 
 def test_the_manual_lists_the_metrics_that_there_are(store):
-    text = ask_collector(store, "/metrics").text + Client(store).request("GET", "/metrics").text
+    text = ask_collector(store, "/metrics", bearer(TOKEN), access={"metrics_token": TOKEN}).text
+    text += Client(store).request("GET", "/metrics").text
     served = {
         *re.findall(r"# TYPE (whypod_\w+)", text),
         "whypod_collector_restarts_total",

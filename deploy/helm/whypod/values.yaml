@@ -91,6 +91,14 @@ ingress:
   tlsSecretName: ""
   annotations: {}
 
+# Objects of the Prometheus Operator, whose CRDs must be installed.
+prometheus:
+  labels: {} # On both objects, for your Prometheus to select them by.
+  rules: {enabled: false} # Those of alerts.yaml.
+  podMonitor:
+    enabled: false
+    tokenSecret: {name: "", key: WHYPOD_ACCESS__METRICS_TOKEN}
+
 # Only pods that collect use it.
 serviceAccount:
   create: true

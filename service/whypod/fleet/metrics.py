@@ -10,15 +10,23 @@ from whypod.core.errors import UnavailableError
 from whypod.core.time import SECOND, Millis
 from whypod.history.stages import Stage
 from whypod.history.waits import CauseCode
-from whypod.store.maintenance.operations import StoreMetrics
+from whypod.store.maintenance.operations import HeldWorkloads, StoreMetrics
 from whypod.store.service.collectors import CollectorList
 from whypod.store.store import Store
 
+MOST_NAMESPACE_SERIES = 2000
+_OTHER_NAMESPACES = "(other)"
+
 
 class StoredMetrics(Collector):
-    def __init__(self, store: Store, now: Callable[[], Millis]) -> None:
+    def __init__(self, store: Store, now: Callable[[], Millis], *, names_namespaces: bool = False) -> None:
         self._store = store
         self._now = now
+        self._names_namespaces = names_namespaces
+
+    def with_namespaces(self) -> "StoredMetrics":
+        """These metrics and those that name namespaces, which tell who runs what."""
+        return StoredMetrics(self._store, self._now, names_namespaces=True)
 
     def collect(self) -> Iterator[Metric]:
         """Read the metrics. A database that is down fails no scrape, since the process's own metrics matter then."""
@@ -31,6 +39,8 @@ class StoredMetrics(Collector):
         yield _database_up(True)
         yield from _of_clusters(store_metrics, collector_list, self._now())
         yield from _of_notifications(store_metrics, self._now())
+        if self._names_namespaces:
+            yield from _of_namespaces(store_metrics)
 
 
 def _database_up(is_up: bool) -> Metric:
@@ -49,7 +59,9 @@ def _of_clusters(store_metrics: StoreMetrics, collector_list: CollectorList, now
     lag = gauge("whypod_recording_lag_seconds", "How far the recorded waits are behind the newest snapshot.")
     waiting = gauge("whypod_waiting_pods", "The pods that wait for a node, by their leading cause.", "cause")
     held = gauge("whypod_waiting_workloads", "The workloads that are held, by their stage.", "stage")
-    counts = Counter(store_metrics.waiting)
+    counts, held_counts = Counter(store_metrics.waiting), Counter[tuple[str, str]]()
+    for each in store_metrics.held:
+        held_counts[each.cluster, each.stage] += each.workload_count
     for record in store_metrics.clusters:
         name = _label(record.name)
         stale.add_metric([name], record.stale_reason(now) is not None)
@@ -65,8 +77,23 @@ def _of_clusters(store_metrics: StoreMetrics, collector_list: CollectorList, now
             for cause in CauseCode:
                 waiting.add_metric([name, cause.value], counts[record.name, cause.value])
             for stage in Stage:
-                held.add_metric([name, stage.value], store_metrics.held.get((record.name, stage.value), 0))
+                held.add_metric([name, stage.value], held_counts[record.name, stage.value])
     return [age, stale, skew, future, able, lag, waiting, held]
+
+
+def _of_namespaces(store_metrics: StoreMetrics) -> list[Metric]:
+    """The longest waits keep their namespace's name, so that an alert on them never loses its series."""
+    labels, as_of = ["cluster", "namespace", "stage"], {each.name: each.as_of or 0 for each in store_metrics.clusters}
+    count = GaugeMetricFamily("whypod_namespace_waiting_workloads", "The workloads that are held.", labels=labels)
+    age = GaugeMetricFamily("whypod_namespace_longest_wait_seconds", "The longest of their waits.", labels=labels)
+    series: dict[tuple[str, ...], list[HeldWorkloads]] = {}
+    for position, each in enumerate(sorted(store_metrics.held, key=lambda each: each.waiting_since)):
+        namespace = each.namespace if position < MOST_NAMESPACE_SERIES else _OTHER_NAMESPACES
+        series.setdefault((_label(each.cluster), _label(namespace), each.stage), []).append(each)
+    for values, held in series.items():
+        count.add_metric(values, sum(each.workload_count for each in held))
+        age.add_metric(values, max(as_of[held[0].cluster] - held[0].waiting_since, 0) / SECOND)
+    return [count, age]
 
 
 def _of_notifications(store_metrics: StoreMetrics, now: Millis) -> list[Metric]:

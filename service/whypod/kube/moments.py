@@ -27,6 +27,7 @@ _DURATION = re.compile(f"(?:{_PART.pattern}){{1,6}}")
 _AGO = re.compile(r"(?:now ?- ?|-)?(.+?)(?: ago)?")
 _CLOCK = re.compile(r"([01]?[0-9]|2[0-3]):([0-5][0-9])(?::([0-5][0-9]))?(z| utc)?")
 _DATED = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[t ].+)?")
+_EPOCH_MILLIS = re.compile(r"[0-9]{13}")
 # In a URL, an offset's plus sign turns into a space.
 _LOST_PLUS = re.compile(r"(:[0-9]{2}(?:\.[0-9]+)?) ([0-9]{2}:?[0-9]{2})$")
 _DAYS_BACK = {"today": 0, "yesterday": 1}
@@ -71,7 +72,7 @@ def _zone_names() -> dict[str, str]:
 
 def is_dated(text: str) -> bool:
     """Whether a time names its date, so that `parse_moment` gives the same for it at any time."""
-    return _DATED.fullmatch(_normalized(text)) is not None
+    return any(each.fullmatch(_normalized(text)) for each in (_DATED, _EPOCH_MILLIS))
 
 
 def _normalized(text: str) -> str:
@@ -92,6 +93,8 @@ def _duration(text: str) -> Millis | None:
 def _moment(text: str, now: Millis, zone: tzinfo) -> Millis | None:
     if text == "now":
         return now
+    if _EPOCH_MILLIS.fullmatch(text):
+        return int(text)
     if text in _DAYS_BACK:
         day = to_datetime(now).astimezone(zone).date() - timedelta(days=_DAYS_BACK[text])
         return to_millis(datetime(day.year, day.month, day.day, tzinfo=zone))

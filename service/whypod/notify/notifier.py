@@ -4,14 +4,15 @@ The state is stored as MessagePack, so the field names of the classes in it are 
 """
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import msgspec
 import structlog
 
-from whypod.core.errors import ConflictError, InvalidInputError, OutOfRangeError
+from whypod.core.errors import ConflictError, InvalidInputError, OutOfRangeError, UnavailableError
 from whypod.core.time import HOUR, MINUTE, Millis
 from whypod.fleet.fleet import Fleet
 from whypod.fleet.questions.feed import taint_events
@@ -21,6 +22,7 @@ from whypod.fleet.views import ClusterView
 from whypod.history.outbox import NewMessage, Outbox
 from whypod.history.spans import SpanFilter
 from whypod.kube.selectors import LabelSelector, parse_selector
+from whypod.notify.alerts import Alert, HeardAlerts, draft_alert_notices, open_incidents
 from whypod.notify.bursts import Burst
 from whypod.notify.notices import STATE_LIFETIME, NoticeDraft, new_message_id
 from whypod.notify.taints import Gathered, draft_taint_notices, gather_additions
@@ -30,6 +32,7 @@ from whypod.settings import Settings
 _OLDEST_EVENT: Millis = HOUR
 _HEARTBEAT: Millis = 10 * MINUTE
 _MOST_POLLS = 50
+_MOST_ATTEMPTS = 5
 _TAINT_EVENTS = {False: {"no_execute_taint", "uncatalogued_taint"}, True: {"device_taint"}}
 """The events about taints, by whether they are about devices."""
 _VERSIONED_SETTINGS = {"events", "scope", "clusters", "cluster_selector", "namespaces"}
@@ -58,6 +61,7 @@ class _RuleState:
     episodes: Episodes = field(default_factory=dict)
     burst: Burst = field(default_factory=Burst)
     watches: dict[str, _RuleVersion] = field(default_factory=dict)
+    alerts: HeardAlerts = field(default_factory=dict)
 
 
 _DECODER = msgspec.msgpack.Decoder(_RuleState)
@@ -76,10 +80,23 @@ class Notifier:
         if rule.scope and (scope := fleet.settings.scopes.get(rule.scope)):
             versioned += scope.model_dump_json(exclude={"groups"})
         self._version_id = hashlib.sha256(versioned.encode()).hexdigest()[:12]
+        self._quiet = round(rule.quiet_minutes * MINUTE)
         self._missing: set[str] = set()
 
     def advance(self) -> None:
         """Run the rule once. If another process has stored its result meanwhile, this run's is dropped."""
+        with suppress(ConflictError):
+            self._run(self._drafts)
+
+    def explain(self, alerts: Sequence[Alert]) -> int:
+        """Queue an explanation for each incident that these alerts begin. Returns the number of messages."""
+        for _ in range(_MOST_ATTEMPTS):
+            with suppress(ConflictError):
+                return self._run(partial(self._alert_drafts, alerts))
+        raise UnavailableError("Too many alerts are being noted at once. Send these again.")
+
+    def _run(self, drafts_of: Callable[[RequestContext, _RuleState], Iterator[NoticeDraft]]) -> int:
+        """Change the rule's state and queue the messages, or raise `ConflictError`. Returns their number."""
         # In this order, the request context knows at least as much as whoever wrote the progress.
         progress = self._outbox.progress(self.name)
         request_context = self._fleet.request_context(self._scope, fresh=True)
@@ -87,7 +104,7 @@ class Notifier:
         stored = _DECODER.decode(progress.state) if progress and now - progress.written_at < STATE_LIFETIME else None
         state = _DECODER.decode(progress.state) if progress and stored else _RuleState(now)
         messages = []
-        for draft in state.burst.throttle(self._drafts(request_context, state), self._rule.burst, now):
+        for draft in state.burst.throttle(drafts_of(request_context, state), self._rule.burst, now):
             body = msgspec.json.encode(replace(draft.finish(), rule=self.name))
             incident = draft.incident and hashlib.sha256(f"{self.name} {draft.incident}".encode()).hexdigest()
             messages += [
@@ -96,16 +113,28 @@ class Notifier:
                 if draft.destinations is None or destination in draft.destinations
             ]
         if messages or state != stored:
-            with suppress(ConflictError):
-                self._outbox.advance(self.name, progress, msgspec.msgpack.encode(state), messages, now)
+            self._outbox.advance(self.name, progress, msgspec.msgpack.encode(state), messages, now)
+        return len(messages)
+
+    def _alert_drafts(
+        self, alerts: Sequence[Alert], request_context: RequestContext, state: _RuleState
+    ) -> Iterator[NoticeDraft]:
+        clusters = {view.name: view for view in self._clusters(request_context)}
+        targets = self._targets(clusters)
+        covered = [each for each in alerts if targets.covers(each.cluster, each.subject.namespace)]
+        announced = {key for key, each in state.episodes.items() if each.phase == "told" and each.told_to != []}
+        return draft_alert_notices(covered, clusters, state.alerts, announced, self._quiet, request_context.now)
+
+    def _targets(self, clusters: Iterable[str]) -> RuleTargets:
+        visible_by_cluster = {name: self._scope.visible_in(self._fleet.settings, name) for name in clusters}
+        return RuleTargets(
+            {name: sorted(visible.namespaces) for name, visible in visible_by_cluster.items() if visible},
+            self._rule.namespaces,
+        )
 
     def _drafts(self, request_context: RequestContext, state: _RuleState) -> Iterator[NoticeDraft]:
         rule, clusters = self._rule, self._clusters(request_context)
-        visible_by_cluster = {view.name: self._scope.visible_in(self._fleet.settings, view.name) for view in clusters}
-        targets = RuleTargets(
-            {name: sorted(visible.namespaces) for name, visible in visible_by_cluster.items() if visible},
-            rule.namespaces,
-        )
+        targets = self._targets(view.name for view in clusters)
         is_changed = self._version_id not in state.watches
         version = (
             self._begin_version(state, targets, request_context.now) if is_changed else state.watches[self._version_id]
@@ -127,8 +156,9 @@ class Notifier:
             setattr(version, "device_cursor" if devices else "cursor", cursor)
         yield from draft_taint_notices(request_context, rule, version.gathered)
         if {"stuck", "recovered"}.intersection(rule.events):
+            alerted = open_incidents(state.alerts, 0, request_context.now)
             yield from draft_workload_notices(
-                request_context, rule, clusters, state.episodes, state.began_at, targets, earlier
+                request_context, rule, clusters, state.episodes, state.began_at, targets, earlier, alerted
             )
 
     def _begin_version(self, state: _RuleState, targets: RuleTargets, now: Millis) -> _RuleVersion:

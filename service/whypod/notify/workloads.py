@@ -3,7 +3,7 @@
 Each cluster's time is that of its newest snapshot.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
@@ -27,6 +27,7 @@ from whypod.history.stages import PodProgress
 from whypod.kube.visibility import wildcard_pattern
 from whypod.kube.workloads import WorkloadKey
 from whypod.notify.notices import STATE_LIFETIME, BurstHandling, Notice, NoticeDraft
+from whypod.questions.base import time_or_null
 from whypod.settings.notifications import RuleSettings
 
 _log = structlog.get_logger()
@@ -74,10 +75,11 @@ def draft_workload_notices(
     began_at: Millis,
     targets: RuleTargets,
     earlier: RuleTargets,
+    alerted: Container[tuple[str, WorkloadKey]],
 ) -> Iterator[NoticeDraft]:
     """Update the episodes, and yield a draft for each workload that has got stuck or has recovered.
 
-    `earlier` is what the rule covered before it was last changed.
+    `earlier` is what the rule covered before it was last changed. `alerted` has been explained for an alert already.
     Nothing is concluded about a cluster that is stale, or a workload that the rule no longer covers.
     """
     current = {view.name: view for view in clusters if view.stale_reason is None}
@@ -118,7 +120,9 @@ def draft_workload_notices(
         watched_since = max(record.cluster_time(began_at), record.first_at or 0)
         is_old = since + stuck_after <= watched_since or not earlier.covers(name, key.namespace)
         episodes[name, key] = episode = Episode("old" if is_old else "told", since, now, told_to=[])
-        if not is_old and "stuck" in rule.events:
+        if (name, key) in alerted:
+            episode.phase, episode.told_to = "told", list(rule.destinations)
+        elif not is_old and "stuck" in rule.events:
             headline = f"{_name(name, key)} has been stuck for {duration(now - since)}."
             announce = partial(_announce, episode, rule, view, headline)
             yield NoticeDraft(headline, announce, incident=_incident(name, key, episode))
@@ -154,17 +158,21 @@ def _waiting(
 
 def _stuck(view: WorkloadView, headline: str) -> Notice:
     cluster, at = view.cluster.name, view.cluster.as_of or 0
-    lines = [Line(headline, Style.HEADLINE)]
+    data = workload_data(cluster, view.key, view.waiting.since or at) | {"pendingPodCount": view.waiting.pod_count}
+    return Notice("workload.stuck", at, explanation_lines(view, headline), links.workload(cluster, *view.key), data)
+
+
+def explanation_lines(view: WorkloadView, headline: str) -> list[Line]:
+    """A workload's summary or, if it cannot be explained, only the headline."""
     try:
         if explanation := view.explanation():
-            lines = summary_lines(explanation)
+            return summary_lines(explanation)
     except UnavailableError:
         raise
     except Exception:
         # Else one workload that cannot be explained would silence its rule for good.
-        _log.exception("explaining a workload for a notification failed", cluster=cluster)
-    data = _data(cluster, view.key, view.waiting.since or at) | {"pendingPodCount": view.waiting.pod_count}
-    return Notice("workload.stuck", at, lines, links.workload(cluster, *view.key), data)
+        _log.exception("explaining a workload for a notification failed", cluster=view.cluster.name)
+    return [Line(headline, Style.HEADLINE)]
 
 
 def _recovered(cluster: ClusterView, key: WorkloadKey, since: Millis, until: Millis) -> Notice:
@@ -178,7 +186,7 @@ def _recovered(cluster: ClusterView, key: WorkloadKey, since: Millis, until: Mil
     # Its pods may have found a node only to fail there.
     if view and (view.status.not_ready or view.status.pending(PodProgress.PLACED)):
         lines.append(Line(f"Not all its pods are up yet: {describe_status(view.status)}."))
-    data = _data(cluster.name, key, since) | {"waitingUntil": format_time(until), "deleted": view is None}
+    data = workload_data(cluster.name, key, since) | {"waitingUntil": format_time(until), "deleted": view is None}
     path = links.workload(cluster.name, *key) if view else links.cluster(cluster.name)
     return Notice("workload.recovered", now, lines, path, data)
 
@@ -187,6 +195,7 @@ def _name(cluster: str, key: WorkloadKey) -> str:
     return f"{name_workload(key)} in {cluster}"
 
 
-def _data(cluster: str, key: WorkloadKey, since: Millis) -> dict[str, Any]:
+def workload_data(cluster: str, key: WorkloadKey, since: Millis | None) -> dict[str, Any]:
+    """The fields of a webhook's JSON that every message about a workload has."""
     names = {"clusterName": cluster, "namespace": key.namespace, "workloadKind": key.kind, "workloadName": key.name}
-    return names | {"waitingSince": format_time(since)}
+    return names | {"waitingSince": time_or_null(since)}

@@ -6,7 +6,7 @@ from starlette.middleware import Middleware
 from starlette.routing import Route
 
 from whypod.fleet.fleet import Fleet
-from whypod.server import audit_webhook, probes
+from whypod.server import alertmanager, audit_webhook, probes
 from whypod.server.auth.authenticator import Authenticator
 from whypod.server.chat import routes as chat
 from whypod.server.graphql import endpoint as graphql
@@ -24,7 +24,7 @@ from whypod.server.web.pages import not_found
 
 def create_app(fleet: Fleet, *more_metrics: Collector, shares_metrics: bool = False) -> Starlette:
     """Create the application. `more_metrics` are added to what /metrics reports."""
-    metrics = Metrics(fleet.metrics, *more_metrics, is_shared=shares_metrics)
+    metrics = Metrics(fleet, *more_metrics, is_shared=shares_metrics)
     app = Starlette(
         routes=[
             *streams.routes(),
@@ -36,6 +36,7 @@ def create_app(fleet: Fleet, *more_metrics: Collector, shares_metrics: bool = Fa
             *chat.routes(),
             *mcp.routes(),
             *audit_webhook.routes(),
+            *alertmanager.routes(),
             *signin.routes(),
         ],
         exception_handlers={404: not_found},

@@ -17,7 +17,7 @@ _REFUSAL = "The metrics name every cluster. Set access.metrics_token and send it
 
 def create_collector_app(fleet: Fleet) -> Starlette:
     settings = fleet.settings
-    metrics, access = Metrics(fleet.metrics, COLLECTION_METRICS), settings.access
+    metrics, access = Metrics(fleet, COLLECTION_METRICS), settings.access
 
     async def scrape(request: Request) -> Response:
         is_local = is_loopback(settings.host) and is_loopback(request.url.hostname or "")

@@ -18,6 +18,10 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from whypod.fleet.fleet import Fleet
+from whypod.server.auth.callers import is_authenticated
+from whypod.server.auth.middleware import has_metrics_token
+
 _BUCKETS = (0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 30)
 _POLLED = frozenset({"/healthz", "/readyz", "/metrics"})
 _LONGEST_PATH = 300
@@ -27,21 +31,29 @@ _log = structlog.get_logger()
 class Metrics:
     """The Prometheus metrics of a service, and the endpoint that reports them."""
 
-    def __init__(self, stored: Collector, *own: Collector, is_shared: bool = False) -> None:
+    def __init__(self, fleet: Fleet, *own: Collector, is_shared: bool = False) -> None:
         """If the metrics are shared by several processes, their files are reported in place of this one's `own`."""
         self.registry = CollectorRegistry()
         """The metrics that this process counts."""
         for source in own:
             self.registry.register(source)
         ProcessCollector(registry=self.registry)
-        self._reported = CollectorRegistry()
-        self._reported.register(stored)
-        self._reported.register(MultiProcessCollector(None) if is_shared else self.registry)  # type: ignore[no-untyped-call]
+        counted = MultiProcessCollector(None) if is_shared else self.registry  # type: ignore[no-untyped-call]
+        self._anonymous, self._full = CollectorRegistry(), CollectorRegistry()
+        for registry, stored in ((self._anonymous, fleet.metrics), (self._full, fleet.metrics.with_namespaces())):
+            registry.register(stored)
+            registry.register(counted)
+        self._access = fleet.settings.access
         # A thread of its own, since a scrape matters most when heavy queries have taken the others.
         self._thread = anyio.CapacityLimiter(1)
 
     async def scrape(self, request: Request) -> Response:
-        text = await anyio.to_thread.run_sync(generate_latest, self._reported, limiter=self._thread)
+        """Reports the metrics. Those that name namespaces are left out of an anonymous scrape."""
+        has_scope = self._access.authenticates and is_authenticated(request)  # The middleware has checked it.
+        is_known = has_scope or has_metrics_token(request, self._access)
+        text = await anyio.to_thread.run_sync(
+            generate_latest, self._full if is_known else self._anonymous, limiter=self._thread
+        )
         return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 

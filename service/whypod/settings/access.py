@@ -66,6 +66,9 @@ class AccessSettings(SettingsSection):
     metrics_token: SecretStr | None = Field(
         default=None, min_length=16, description="A bearer token that opens /metrics and nothing else."
     )
+    alerts_token: SecretStr | None = Field(
+        default=None, min_length=16, description="A bearer token that opens /alertmanager and nothing else."
+    )
     public_metrics: bool = Field(default=False, description="Serve /metrics without a credential.")
 
     @property

@@ -9,7 +9,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, field_va
 from whypod.settings.base import ANY_CASE, Names, NamespacePatterns, SettingsSection, split_on_commas
 from whypod.settings.clusters import TaintCategoryName
 
-EventName = Annotated[Literal["stuck", "recovered", "no_execute_taint", "uncatalogued_taint", "device_taint"], ANY_CASE]
+EventName = Annotated[
+    Literal["stuck", "recovered", "alert", "no_execute_taint", "uncatalogued_taint", "device_taint"], ANY_CASE
+]
 
 _SHORTEST_KEY = 24
 _DAY_MINUTES = 1440

@@ -29,6 +29,7 @@ CALLS = {
     "history": ("timeline", {"since": "7d", "first": 20}),
     "taints": ("taints", {"at": "now", "effect": "NoSchedule", "first": 20}),
     "what_if": ("what-if", {"text": "drain pool=web", "cluster": "prod-eu"}),
+    "capacity": ("capacity", {"name": "payments/api", "cluster": "prod-eu"}),
     "check_manifest": ("check", {"text": MANIFEST, "cluster": "staging"}),
     "explain_message": ("explain-message", {"text": MESSAGE}),
     "clusters": ("clusters", {}),

@@ -38,7 +38,7 @@
 {{- end -}}
 
 {{- $config := .Values.config | default dict -}}
-{{- $secrets := dict "ACCESS__METRICS_TOKEN" $access.metrics_token "TOKEN" $config.token -}}
+{{- $secrets := dict "ACCESS__METRICS_TOKEN" $access.metrics_token "ACCESS__ALERTS_TOKEN" $access.alerts_token "TOKEN" $config.token -}}
 {{- range $name, $chat := $config.chat -}}
   {{- $_ := set $secrets (printf "CHAT__%s__SECRET" $name) ($chat | default dict).secret -}}
 {{- end -}}

@@ -4,16 +4,18 @@ import hmac
 from ipaddress import ip_address
 from urllib.parse import quote
 
+from pydantic import SecretStr
 from starlette.requests import HTTPConnection
 from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from whypod.core.errors import ForbiddenError, InvalidInputError, UnauthenticatedError
-from whypod.server.auth.callers import authenticate, authenticator_of
+from whypod.server.auth.callers import authenticate, authenticator_of, counting_failures
 from whypod.server.auth.credentials import AUDIT_PREFIX, SIGN_IN, SIGN_OUT, bearer_of, credential_of, is_cross_origin
 from whypod.settings.access import AccessSettings, is_loopback
 from whypod.settings.scopes import WHOLE_FLEET
 
+ALERTMANAGER = "/alertmanager"
 RESOURCE_METADATA = "/.well-known/oauth-protected-resource/mcp"
 OPEN_PATHS = frozenset({"/healthz", "/readyz", RESOURCE_METADATA})
 OPEN_PREFIXES = ("/static/", "/chat/", AUDIT_PREFIX)
@@ -59,6 +61,11 @@ class AuthMiddleware:
         path = connection.scope["path"]
         if path == "/metrics" and self._is_scraper(connection):
             return
+        if path == ALERTMANAGER and self._access.alerts_token:
+            with counting_failures(connection):
+                if not _has_token(connection, self._access.alerts_token):
+                    raise UnauthenticatedError("This needs access.alerts_token as the bearer token.")
+            return
         self._check_host(connection)
         is_sign_in = path in (SIGN_IN, SIGN_OUT)
         self._check_origin(connection, [] if is_sign_in else self._access.cors_origins)
@@ -69,6 +76,8 @@ class AuthMiddleware:
             return
         caller = await authenticate(connection, credential)
         authenticator_of(connection).count_request(caller)
+        if path == ALERTMANAGER and (self._access.authenticates or self._access.anonymous):
+            raise ForbiddenError("Alerts make whypod post messages. Set access.alerts_token, and send that.")
         if path == "/metrics" and WHOLE_FLEET not in caller.scope.names:
             raise ForbiddenError("The metrics name every cluster. They need the scope `all`, or access.metrics_token.")
 
@@ -93,7 +102,11 @@ class AuthMiddleware:
 
 
 def has_metrics_token(connection: HTTPConnection, access: AccessSettings) -> bool:
-    token, given = access.metrics_token, bearer_of(connection) or ""
+    return _has_token(connection, access.metrics_token)
+
+
+def _has_token(connection: HTTPConnection, token: SecretStr | None) -> bool:
+    given = bearer_of(connection) or ""
     return token is not None and hmac.compare_digest(given.encode("latin-1"), token.get_secret_value().strip().encode())
 
 

@@ -11,6 +11,7 @@ from whypod.advice.text.lines import Line, Style
 from whypod.core.errors import InvalidInputError
 from whypod.core.time import Millis
 from whypod.questions.base import Query, Result
+from whypod.questions.capacity import CapacityConnection, CapacityQuery
 from whypod.questions.check import CheckQuery, ManifestCheck
 from whypod.questions.clusters import Clusters, ClustersQuery
 from whypod.questions.explain import ExplainQuery, ExplainResult
@@ -19,6 +20,7 @@ from whypod.questions.parameters import read_parameters
 from whypod.questions.pending import PendingQuery, WorkloadConnection
 from whypod.questions.taints import TaintSpanConnection, TaintsQuery, Timeline, TimelineQuery
 from whypod.questions.what_if import Impact, WhatIfQuery
+from whypod.render.questions.capacity import capacity_lines
 from whypod.render.questions.check import check_lines
 from whypod.render.questions.clusters import cluster_lines
 from whypod.render.questions.explain import explained_lines, has_no_pod, is_ambiguous, nothing_named
@@ -146,7 +148,17 @@ _ALL: list[Tool[Any, Any]] = [
         result=Impact,
         lines=lambda result, *_: [*result.summary_lines, *stale_lines(result.stale_clusters)],
         text="The changes as for kubectl, one on each line, such as `taint pool=gpu dedicated=ml:NoExecute`, "
-        "`label node-1 disk=ssd`, `drain node-1`, `remove node-1` or `add 3 nodes to pool gpu`.",
+        "`label node-1 disk=ssd`, `drain node-1`, `remove node-1`, `add 3 nodes to pool gpu` or "
+        "`scale deploy/api -n shop --replicas=10`.",
+    ),
+    Tool(
+        name="capacity",
+        description="Say how many more replicas of a workload would run and what limits that, on the present nodes "
+        "and with the autoscalers' growth, and whether its next rollout has room.",
+        query=CapacityQuery,
+        result=CapacityConnection,
+        lines=lambda result, query, _: capacity_lines(result, query),
+        defaults=_SHORT_PAGE,
     ),
     Tool(
         name="check_manifest",

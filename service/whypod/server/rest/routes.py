@@ -17,12 +17,12 @@ from whypod.kube.yaml.chunks import to_utf8
 from whypod.questions.base import REST_PREFIX
 from whypod.questions.parameters import read_parameters
 from whypod.server.auth.callers import answer_as_caller, run_as_caller
-from whypod.server.rest import pools, questions, reports
+from whypod.server.rest import annotations, pools, questions, reports
 from whypod.server.rest.openapi import Json, document
 from whypod.server.rest.operation import Call, Format, Operation, chosen_format, json_response, text_response
 from whypod.server.runtime.failures import Failure
 
-OPERATIONS = [*questions.OPERATIONS, *pools.OPERATIONS, *reports.OPERATIONS]
+OPERATIONS = [*questions.OPERATIONS, *annotations.OPERATIONS, *pools.OPERATIONS, *reports.OPERATIONS]
 
 _OPENAPI = f"{REST_PREFIX}/openapi.json"
 _HOW_TO_SEND = "Send a file as it is: curl --data-binary @FILE."

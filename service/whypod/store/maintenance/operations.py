@@ -34,12 +34,23 @@ def read_retention(connection: sa.Connection) -> dict[str, StoredPeriod]:
 
 
 @dataclass(frozen=True, slots=True)
+class HeldWorkloads:
+    """The workloads of one namespace that are held in one stage."""
+
+    cluster: Public
+    namespace: Public
+    stage: Public
+    workload_count: int
+    waiting_since: Millis
+    """When the longest of their waits began."""
+
+
+@dataclass(frozen=True, slots=True)
 class StoreMetrics:
     clusters: list[ClusterRecord]
     waiting: dict[tuple[Public, Public], int]
     """The pods that wait for a node, by cluster and leading cause."""
-    held: dict[tuple[Public, Public], int]
-    """The workloads that are held, by cluster and stage."""
+    held: list[HeldWorkloads]
     recorded_until: dict[Public, Millis]
     undelivered: dict[Public, tuple[int, Millis]]
     """The number of queued notifications and the time of the oldest, by destination."""
@@ -137,13 +148,14 @@ class Maintenance:
             counts = connection.execute(sa.select(*group, sa.func.count()).group_by(*group))
             positions = connection.execute(sa.select(recorders.c.cluster_id, recorders.c.until))
             h = held_at(connection, heads, None).c
-            workloads = sa.func.count(h.workload_digest.distinct())
-            held = connection.execute(sa.select(h.cluster_id, h.stage, workloads).group_by(h.cluster_id, h.stage))
+            place = h["cluster_id", "namespace", "stage"]
+            figures = sa.func.count(h.workload_digest.distinct()), sa.func.min(h.waiting_since)
+            held = connection.execute(sa.select(*place, *figures).group_by(*place))
             messages = sa.select(outbox.c.destination, sa.func.count(), sa.func.min(outbox.c.queued_at))
             return StoreMetrics(
                 clusters=[to_record(head) for head in heads.values()],
                 waiting={(heads[cluster].name, cause): count for cluster, cause, count in counts if cluster in heads},
-                held={(heads[cluster].name, stage): count for cluster, stage, count in held},
+                held=[HeldWorkloads(heads[cluster].name, *rest) for cluster, *rest in held],
                 recorded_until={heads[cluster].name: until for cluster, until in positions if cluster in heads},
                 undelivered={
                     name: (count, at) for name, count, at in connection.execute(messages.group_by(outbox.c.destination))
