@@ -72,6 +72,7 @@ FORMATS = {
     "EKS query": lambda events: json.dumps(
         {"events": _cloudwatch(events), "searchedLogStreams": [{"logStreamName": "a"}], "nextToken": "a/b"}, indent=4
     ),
+    "EKS page": lambda events: json.dumps({"searchedLogStreams": [{"a": 1}], "events": _cloudwatch(events)}),
     "EKS subscription": lambda events: "".join(
         json.dumps({"messageType": "DATA_MESSAGE", "subscriptionFilters": ["all"], "logEvents": _cloudwatch([each])})
         for each in events

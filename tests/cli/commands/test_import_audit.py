@@ -43,6 +43,12 @@ def test_it_reports_what_it_stored_and_what_it_skipped(store, run):
     ]
 
 
+def test_an_export_of_a_quiet_hour_is_no_error(store, run):
+    result = run(b'{"events": [], "searchedLogStreams": []}')
+
+    assert (result.exit_code, result.output) == (0, "Read 0 audit events, and stored 0 writes to the nodes of c.\n")
+
+
 def test_a_file_that_is_cut_off_fails_but_keeps_the_rest(store, run):
     result = run(gzip.compress(LOG)[:-4])
 

@@ -34,7 +34,7 @@ def import_audit(files: tuple[str, ...], cluster: str, **flags: Any) -> None:
     with open_store(settings_from(flags)) as store, progress_bar() as progress:
         new_count = store.node_writes.add(cluster, _writes(reader, sources, progress))
         record = store.reader.cluster(cluster)
-    if reader.event_count:
+    if reader.event_count or not reader.bad_count:
         click.echo("\n".join(_result_lines(reader, cluster, new_count)))
     for note in _notes(reader):
         click.echo(note, err=True)
@@ -42,7 +42,7 @@ def import_audit(files: tuple[str, ...], cluster: str, **flags: Any) -> None:
         click.echo(f"Note: {cluster} is imported. Only the changes that a collector has watched get a name.", err=True)
     if reader.read_errors:
         raise InvalidInputError(f"Not all could be read, but the rest is stored. {'; '.join(reader.read_errors)}.")
-    if not reader.event_count:
+    if reader.bad_count and not reader.event_count:
         raise InvalidInputError("The input has no audit event. docs/operating/audit.md lists the formats.")
 
 

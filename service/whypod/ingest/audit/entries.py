@@ -12,13 +12,16 @@ from whypod.core.errors import InvalidInputError
 
 LONGEST_ENTRY = 8 * 2**20
 
-# A member of an envelope. It cannot hold an object with members, so nothing within an event passes for an envelope.
-_MEMBER = rb'"\w++"\s*+:\s*+(?:"[^"\\]*+"|[\w.]++|\{\s*+\}|\[[^][{]*+\])'
+# A member of an envelope. Unlike an event's `user`, it is flat, so nothing within an event passes for an envelope.
+_MEMBER = (
+    rb'(?:"searchedLogStreams"\s*+:\s*+\[[^]]*+\]'
+    rb'|"\w++"\s*+:\s*+(?:"[^"\\]*+"|[\w.]++|\{\s*+\}|\[[^][{]*+\]))'
+)
 _ENVELOPE_START = rb"\{\s*+(?:(?!%(list)s)%(member)s\s*+,\s*+)*+%(list)s" % {
     b"member": _MEMBER,
     b"list": rb'"(?:items|events|logEvents|records|entries)"\s*+:\s*+\[',
 }
-_ENVELOPE_END = rb'\](?:\s*+,\s*+(?:%s|"searchedLogStreams"\s*+:\s*+\[[^]]*+\]))*+\s*+\}' % _MEMBER
+_ENVELOPE_END = rb"\](?:\s*+,\s*+%s)*+\s*+\}" % _MEMBER
 _EXPORT_TIME = rb"\d{4}-\d\d-\d\dT[\d:.]++Z (?=\{)"  # It begins each line that CloudWatch exports to S3.
 _BETWEEN_ENTRIES = re.compile(rb"(?:[\s,\[]++|%s|%s|\]|%s)*+" % (_ENVELOPE_START, _ENVELOPE_END, _EXPORT_TIME))
 _TRAILING = re.compile(r"JSON is malformed: trailing characters \(byte (\d+)\)")

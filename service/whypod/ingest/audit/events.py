@@ -96,7 +96,7 @@ class _Entry(Part, frozen=True):
     # GKE has a form of its own.
     proto_payload: _GkePayload | None = None
     labels: dict[str, str] | None = None
-    timestamp: _Time | int | None = None
+    timestamp: Raw = _NULL
 
 
 class _Metadata(Part, frozen=True):
@@ -130,6 +130,7 @@ class _Operation(Part, frozen=True):
 
 
 _decode_entry = msgspec.json.Decoder(_Entry).decode
+_decode_time = msgspec.json.Decoder(_Time | None).decode
 _decode_response = msgspec.json.Decoder(_Response | None).decode
 _decode_request = msgspec.json.Decoder(_Request | list[_Operation] | None).decode
 
@@ -150,7 +151,7 @@ def read_entry(text: memoryview) -> NodeWrite | PassedOver:
 def _from_gke(entry: _Entry, payload: _GkePayload) -> _Entry:
     """The Event that a Cloud Logging entry was made from. It has only one of the two times."""
     subresource, _, verb = payload.method_name.removeprefix(_GKE_NODES).rpartition(".")
-    who, at = payload.authentication_info, entry.timestamp if isinstance(entry.timestamp, datetime) else None
+    who, at = payload.authentication_info, _decode_time(entry.timestamp)
     return _Entry(
         stage="ResponseComplete",
         verb=verb,
@@ -182,7 +183,7 @@ def _read_event(event: _Entry) -> NodeWrite | PassedOver:
     if (query and "dryRun" in parse_qs(query)) or (isinstance(request, _Request) and request.dry_run):
         return PassedOver.DRY_RUN
     received_at, answered_at = event.request_received_timestamp, event.stage_timestamp
-    if not (received_at and answered_at and event.user.username):
+    if not (received_at and answered_at and event.user.username and (event.impersonated_user or event.user).username):
         raise NotAnEventError("its event lacks the user or a time")
     fields = _fields_named(request) if event.verb == "patch" else audit.ALL_FIELDS
     if target.subresource:

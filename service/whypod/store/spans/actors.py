@@ -13,13 +13,14 @@ from whypod.history.spans import NodeState
 from whypod.kube import audit
 from whypod.kube.audit import Actor, NodeWrite
 from whypod.kube.taints import CORDON
+from whypod.store.db.bulk import insert_rows
 from whypod.store.db.database import Database, Row, chunks, shows_users
 from whypod.store.db.tables import SpanTable, clusters, label_spans, node_writes, taint_spans
 from whypod.store.snapshots.clusters import lock_head, read_head
 
 _CLOCK_ERROR: Millis = 2 * SECOND
 """How far the times of the history may be behind the API server's clock."""
-_WRITES_PER_TRANSACTION = 2000
+_WRITES_PER_TRANSACTION = 10_000
 _STATE_FIELDS = {NodeState.PRESENT: audit.ALL_FIELDS, NodeState.CORDONED: audit.UNSCHEDULABLE}
 _OF_VERSIONS = sa.select(*node_writes.c[NodeWrite._fields]).where(
     node_writes.c.cluster_id == sa.bindparam("cluster_id"),
@@ -39,12 +40,12 @@ class NodeWrites:
         """Store the writes in short transactions, and count the new ones. Raises `NotFoundError` before the first."""
         with self._database.read() as connection:
             cluster_id = read_head(connection, cluster).id
-        insert, added = self._database.insert(node_writes).on_conflict_do_nothing(), 0
+        added = 0
         for some in chunks(writes, _WRITES_PER_TRANSACTION):
             rows = [{"cluster_id": cluster_id, **each._asdict()} for each in some]
             with self._database.write() as connection:
                 revision = lock_head(connection, cluster_id).audit_revision or 0
-                if new := len(connection.execute(insert.returning(node_writes.c.cluster_id), rows).all()):
+                if new := insert_rows(connection, node_writes, rows, only_new=True):
                     added += new
                     head = clusters.update().where(clusters.c.id == cluster_id)
                     connection.execute(head.values(audit_revision=revision + 1))

@@ -6,7 +6,7 @@ staged in short transactions. Changes to older rows wait for the last transactio
 
 from collections import defaultdict
 from contextlib import ExitStack
-from itertools import count, repeat
+from itertools import count
 from typing import Any, Self
 
 import sqlalchemy as sa
@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from whypod.core.time import Millis
 from whypod.store.codec import encoding
 from whypod.store.db import intervals
-from whypod.store.db.columns import Text, Uid
+from whypod.store.db.bulk import insert_rows
 from whypod.store.db.database import Row, chunks
 from whypod.store.db.tables import STAGED_TABLES, contents
 from whypod.store.writing.lease import Lease
@@ -110,7 +110,7 @@ class Batch:
         for table in STAGED_TABLES:
             for rows in chunks(self._inserts.pop(table), ROWS_PER_TRANSACTION):
                 with self._lease.write(staging=True) as connection:
-                    _insert(connection, table, rows)
+                    insert_rows(connection, table, rows)
 
     def publish(self, **cluster_columns: object) -> None:
         self._stop_reading()
@@ -124,7 +124,7 @@ class Batch:
             self._restore_freed(connection)
             for table, new_rows in self._inserts.items():
                 for rows in chunks(new_rows, ROWS_PER_TRANSACTION):
-                    _insert(connection, table, rows)
+                    insert_rows(connection, table, rows)
             for (table, _), changed_rows in alike.items():
                 update = table.update().where(table.c.cluster_id == self.head.id, table.c.id == sa.bindparam("row_id"))
                 for rows in chunks(changed_rows, ROWS_PER_TRANSACTION):
@@ -144,27 +144,6 @@ class Batch:
     def _stop_reading(self) -> None:
         self._reader = None
         self._reading.close()
-
-
-def _insert(connection: sa.Connection, table: sa.Table, rows: list[Values]) -> None:
-    """Insert rows, converting their values by column: SQLAlchemy's way, row by row, takes longer than the insert."""
-    dialect = connection.dialect
-    columns = []
-    for column in table.c:
-        values = [row.get(column.name) for row in rows]
-        if isinstance(column.type, Text | Uid):
-            values = list(map(column.type.process_bind_param, values, repeat(dialect)))
-        columns.append(values)
-    if dialect.name == "sqlite":
-        connection.exec_driver_sql(str(table.insert().compile(dialect=dialect)), list(zip(*columns, strict=True)))
-        return
-    # One statement with an array for each column. Nothing is prepared, so one for each row would be planned anew.
-    quote = dialect.identifier_preparer.quote
-    names = ", ".join(quote(column.name) for column in table.c)
-    types = (column.type.compile(dialect).partition(" COLLATE ")[0] for column in table.c)
-    arrays = ", ".join(f"%s::{name}[]" for name in types)
-    statement = f"INSERT INTO {quote(table.name)} ({names}) SELECT * FROM unnest({arrays})"
-    connection.exec_driver_sql(statement, tuple(columns))
 
 
 def discard_staged(lease: Lease, head: Row) -> None:
