@@ -46,12 +46,15 @@ class Report:
     cluster: list
     """Only what the thread shows or implies. The question is about the last pod."""
 
-    def answer(self):
-        """The summary, split into the part about the cause and the line with the first fix."""
+    def explanation(self):
         cluster = state(*self.cluster)
         metadata = next(each["metadata"] for each in reversed(self.cluster) if each["kind"] == "Pod")
         subject = cluster.pods.find(metadata["namespace"], metadata["name"])
-        lines = summarize(Explanation.of_pod(cluster, replace(CONTEXT, kube_context="prod"), subject)).splitlines()
+        return Explanation.of_pod(cluster, replace(CONTEXT, kube_context="prod"), subject)
+
+    def answer(self):
+        """The summary, split into the part about the cause and the line with the first fix."""
+        lines = summarize(self.explanation()).splitlines()
         first = next((i for i, line in enumerate(lines) if line.startswith(("Fix (", "Next step:"))), len(lines))
         return "\n".join(lines[:first]), "".join(lines[first : first + 1])
 

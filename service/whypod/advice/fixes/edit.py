@@ -81,6 +81,8 @@ class Edit:
     """Whether the edit works only together with a change to the template."""
     weakens: bool = False
     """Whether the workload gives up something that its author asked for. Adding capacity ranks before that."""
+    restores: bool = False
+    """Whether the edit undoes the recorded change that began the wait."""
     enters: Taint | None = None
     """A taint that the edit tolerates although nothing shows that those nodes are meant for the pod."""
     node_name: str = ""

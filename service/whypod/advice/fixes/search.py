@@ -6,7 +6,7 @@ overlay, adds edits for blockers that then appear, and drops those that prove ne
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import compress
+from itertools import compress, takewhile
 
 import msgspec
 
@@ -198,7 +198,9 @@ def _plans(start: FixAttempt, nodes: Mask) -> Iterator[_Plan]:
     found = blockers_on(start, nodes)
     if len(found) > _MOST_EDITS:
         return
-    options = [_options(blocked) for blocked in found]
+    options = list(takewhile(bool, map(_options, found)))
+    if len(options) < len(found):
+        return
     patches = [[edit for edit in each if not edit.by_hand] for each in options]
     for choices in [options] if patches == options else [options, patches]:
         if not all(choices):
@@ -236,11 +238,17 @@ def _topics(fix: Fix) -> set[str]:
     return {edit.topic or edit.action for edit in fix.attempt.edits}
 
 
-def _rank(fix: Fix) -> tuple[Risk, bool, float]:
-    """Order by risk, then by whether the workload or other pods pay for the fix, then by how much it changes."""
+def _rank(fix: Fix) -> tuple[Risk, bool, bool, float]:
+    """Order by risk, then by whether the workload or other pods pay for the fix, then by how much it changes.
+
+    Of the fixes for which somebody pays, those that restore or add capacity and leave the workload whole come first.
+    """
     edits = fix.attempt.edits
-    has_a_price = any(edit.weakens for edit in edits) or any(each.is_disruptive for each in fix.side_effects)
-    return fix.risk, has_a_price, sum(edit.cost for edit in edits) + len(fix.side_effects) + (not fix.is_all_patches)
+    weakens = any(edit.weakens for edit in edits)
+    has_a_price = weakens or any(each.is_disruptive for each in fix.side_effects)
+    adds_capacity = not weakens and any(edit.topic == ADD_NODE or edit.restores for edit in edits)
+    size = sum(edit.cost for edit in edits) + len(fix.side_effects) + (not fix.is_all_patches)
+    return fix.risk, has_a_price, has_a_price and not adds_capacity, size
 
 
 def _best(fixes: list[Fix]) -> list[Fix]:

@@ -61,6 +61,7 @@ def _node_edits(start: FixAttempt, pairs: list[tuple[Node, Node]], when: str) ->
             topic=topic,
             risk=Risk.MEDIUM,
             breadth=_BREADTH,
+            restores=True,
             object_changes=tuple(ObjectChange(node.key, change) for node, _ in chosen),
             caution=f"That undoes the change seen {when}, so find out first why it was made.{rest}",
         )
@@ -103,6 +104,7 @@ def _template_edits(start: FixAttempt, change: CausingChange, when: str) -> Iter
                 action=f"put its {name} back as before the change {when}",
                 risk=Risk.MEDIUM,
                 breadth=_BREADTH,
+                restores=True,
                 change_template=partial(_with_spec_changed, restore),
                 caution="Find out first why the template was changed, since the new version may depend on it.",
             )

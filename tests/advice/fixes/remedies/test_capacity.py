@@ -4,6 +4,7 @@ from tests.advice.helpers import explain, explain_p, offered
 from tests.advice.public_reports.report import GPU, daemon
 from tests.support.autoscalers import node_pool
 from tests.support.objects import anti_affinity, deployment, node, pod, pod_affinity, pod_of, spread, workload
+from whypod.kube.nodes import ZONE_LABEL
 
 
 @pytest.mark.parametrize(
@@ -81,6 +82,20 @@ def test_a_device_plugin_alone_is_not_offered_to_a_pod_that_selects_no_node():
 )
 def test_a_node_that_would_help_comes_before_even_a_small_concession(objects):
     assert explain_p(*objects).fixes[0].action.startswith("add a node")
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        {"affinity": anti_affinity({"app": "web"}, ZONE_LABEL)},
+        {"topologySpreadConstraints": [spread({"app": "web"}, ZONE_LABEL, minDomains=3)]},
+    ],
+)
+def test_a_further_zone_comes_before_relaxing_the_rule_that_needs_one(rule):
+    web = deployment("web", replicas=3, **rule)
+    running = [each for name in "ab" for each in (node(name, zone=name), pod_of(web, f"web-{name}", on=name))]
+
+    assert explain_p(web, *running, pod_of(web, "p")).fixes[0].action == "add a node in a further zone"
 
 
 def test_a_pool_of_one_node_grows_before_replicas_are_given_up():

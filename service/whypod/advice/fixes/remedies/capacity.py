@@ -82,7 +82,7 @@ def capacity_edits(attempt: FixAttempt) -> Iterator[Edit]:
     crowded = (list(_more_room(attempt, found)) for found in candidates if all(map(_is_lack_of_room, found)))
     if edits := next(filter(None, crowded), None):
         yield from edits
-    elif edit := next(_larger_behind_taints(attempt), None):
+    elif edit := next(_larger_behind_taints(attempt), None) or next(_in_a_new_domain(attempt, candidates), None):
         yield edit
     elif candidates and evaluation.meant.all():
         are_reserved = all(any(map(_is_reserved_by_taint, found)) for found in candidates)
@@ -130,6 +130,22 @@ def _missing_kind_of_node(attempt: FixAttempt, nearest: list[BlockerOnNodes]) ->
     if labels and new_node_would_fit(attempt, model, labels):
         action = f"add a node{what}{f' in {zone}' if zone else ''}"
         yield Edit(action=action, topic=ADD_NODE, risk=Risk.MEDIUM, breadth=1.8, by_hand=True)
+
+
+def _in_a_new_domain(attempt: FixAttempt, candidates: list[list[BlockerOnNodes]]) -> Iterator[Edit]:
+    """Add a node in a further zone or the like, for a pod whose anti-affinity or `minDomains` needs one."""
+    for blocked in candidates[0] if candidates and not is_tied_to_a_host(attempt) else ():
+        match blocker := blocked.blocker:
+            case PodAffinityBlocker() if blocker.direction is not AffinityDirection.AFFINITY:
+                key = blocker.term.topology_key
+            case SpreadBlocker(lacks_domains=True) if blocker.domain is not None:
+                key = blocker.constraint.topology_key
+            case _:
+                continue
+        if key != HOSTNAME_LABEL and new_node_would_fit(attempt, blocked.node, {key: "a new domain"}):
+            where = "in a further zone" if key == ZONE_LABEL else f"with a new value of {key}"
+            yield Edit(action=f"add a node {where}", topic=ADD_NODE, risk=Risk.MEDIUM, breadth=3, by_hand=True)
+        return
 
 
 def _room_on(blocked: BlockerOnNodes) -> Effect:
@@ -229,8 +245,7 @@ def _more_room(attempt: FixAttempt, found: list[BlockerOnNodes]) -> Iterator[Edi
     is_one_revision = all((each.owner, each.spec) == (pod.owner, pod.spec) for each in placed)
     has_too_many = is_in_own_way and is_one_revision and not attempt.review.hypothetical
     if has_too_many and attempt.target.kind in ("Deployment", "StatefulSet", "ReplicaSet"):
-        # A standalone node is not meant to survive a node's failure, which is what those replicas are for.
-        yield _fewer_replicas(attempt, placed, weakens=not is_standalone)
+        yield _fewer_replicas(attempt, placed)
     ties = [rejection for rejection in attempt.evaluation.rejections if rejection.selects_nodes]
     if is_tied_to_a_host(attempt):
         yield from _smaller_neighbour(found)
@@ -296,10 +311,10 @@ def _without(pods: tuple[AnyPod, ...]) -> Effect:
     return lambda state, pod: (without_pods(state, pods), pod)
 
 
-def _fewer_replicas(attempt: FixAttempt, placed: list[Pod], *, weakens: bool) -> Edit:
+def _fewer_replicas(attempt: FixAttempt, placed: list[Pod]) -> Edit:
     """Scale down to the replicas that have a node. A StatefulSet gives up its last ordinals, even if those run."""
     action = f"scale it to {counted(len(placed), 'replica')}"
-    edit = Edit(action=action, risk=Risk.MEDIUM, breadth=3.2 if weakens else 2.5, by_hand=True, weakens=weakens)
+    edit = Edit(action=action, risk=Risk.MEDIUM, breadth=3.2, by_hand=True, weakens=True)
     if attempt.target.kind != "StatefulSet":
         return edit
     by_ordinal = sorted([*placed, *attempt.review.waiting_replicas], key=lambda pod: (len(pod.name), pod.name))

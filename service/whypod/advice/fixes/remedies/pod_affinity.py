@@ -12,6 +12,7 @@ from whypod.advice.fixes.remedies.registry import edits_for, notes_for
 from whypod.advice.fixes.remedies.room import move_holder_edits
 from whypod.advice.fixes.remedies.spread import similar_topology_key
 from whypod.advice.text.lookalikes import lookalike
+from whypod.advice.text.names import name_pods
 from whypod.advice.text.phrases import listed
 from whypod.core.caches import cached
 from whypod.kube.admission.label_keys import unmerged_term
@@ -53,6 +54,7 @@ def edits(blocked: BlockerOnNodes, blocker: PodAffinityBlocker) -> Iterator[Edit
         yield from move_holder_edits(blocked)
     if blocker.direction is AffinityDirection.EXISTING_ANTI_AFFINITY:
         yield from _relabel_edits(blocked, blocker)
+        yield from _sibling_edits(blocked, blocker)
         return
     attracts = blocker.direction is AffinityDirection.AFFINITY
     change = partial(_changed, "pod_affinity" if attracts else "pod_anti_affinity", blocker.term)
@@ -160,6 +162,35 @@ def _changed(field: str, term: PodAffinityTerm, change: _TermChange | None, temp
         preferred = (*affinity.preferred, WeightedPodAffinityTerm(100, old))
         affinity = PodAffinity(replaced(affinity.required, old), preferred)
     return template.with_affinity(**{field: affinity})
+
+
+def _sibling_edits(blocked: BlockerOnNodes, blocker: PodAffinityBlocker) -> Iterator[Edit]:
+    """An edit that recreates a StatefulSet's own pods, which keep a rule that its template no longer requires.
+
+    Its update would wait for the new pod first. A Deployment's gets past that with a higher `maxUnavailable`.
+    """
+    if blocked.attempt.target.kind != "StatefulSet" or blocked.review.from_manifest:
+        return
+    holders, key = blocked.on_nearest, blocked.review.workload_key
+    assert isinstance(holders, PodAffinityBlocker)
+    siblings = [pod for pod in holders.pods.pods if blocked.state.workload_of(pod) == key]
+    if not siblings or len(siblings) < holders.pods.count:
+        return
+    relaxed = partial(_changed, "pod_anti_affinity", blocker.term, None)
+
+    def recreated(state: ClusterState, pod: Pod) -> tuple[ClusterState, Pod]:
+        renewed = (replace(each, spec=relaxed(PodTemplate(each.labels, each.spec)).spec) for each in siblings)
+        return state.changed(renewed), pod
+
+    yield Edit(
+        action=f"then delete {name_pods(siblings)}, whose copy of that rule would still keep the new pod out",
+        topic="recreate its pods",
+        risk=Risk.MEDIUM,
+        effect=recreated,
+        by_hand=True,
+        needs_new_revision=True,
+        weakens=True,
+    )
 
 
 def _relabel_edits(blocked: BlockerOnNodes, blocker: PodAffinityBlocker) -> Iterator[Edit]:

@@ -27,8 +27,6 @@ from whypod.placement.visible_pods import resource_users
 
 # With less than this share of its request, a pod would get a node and be of no use there.
 _LEAST_SHARE_KEPT = 0.1
-# The system and the node agents take up to about a fifth of a machine.
-_LEAST_SHARE_OF_A_MACHINE = 0.8
 
 
 @notes_for(ResourceBlocker)
@@ -191,19 +189,19 @@ def _unit_correction_edits(blocked: BlockerOnNodes, resource: str, part: Request
 def _freeing_edits(blocked: BlockerOnNodes, blocker: ResourceBlocker) -> Iterator[Edit]:
     resource, missing = blocker.resource, _shortfall(blocked, blocker)
     purpose = "" if resource == "pods" else f" to free {describe_amount(resource, missing)} {resource}"
-    on_node = resource_users(blocked.state, resource, blocked.node.name)
-    users = [each for each in on_node if is_movable(blocked, each[0]) and not is_pinned(each[0])]
+    users = list(resource_users(blocked.state, resource, blocked.node.name))
     chosen = []
-    while users and missing > 0:
+    while missing > 0:
         # The smallest pod that is enough, of the least importance. Failing that, the largest.
         enough = [each for each in users if each[1] >= missing]
-        least = min(enough, key=lambda each: (each[0].deletion_time is None, each[0].priority, each[1]), default=None)
-        user = least or users[0]
-        users.remove(user)
+        enough.sort(key=lambda each: (each[0].deletion_time is None, each[0].priority, each[1]))
+        movable = (each for each in (*enough, *users) if is_movable(blocked, each[0]) and not is_pinned(each[0]))
+        if (user := next(movable, None)) is None:
+            return
+        users = [each for each in users if each is not user]
         chosen.append(user[0])
         missing -= user[1]
-    if missing <= 0:
-        yield from move_edits(blocked, chosen, purpose)
+    yield from move_edits(blocked, chosen, purpose)
 
 
 def _lower_request_edits(blocked: BlockerOnNodes, blocker: ResourceBlocker) -> Iterator[Edit]:
@@ -218,12 +216,6 @@ def _lower_request_edits(blocked: BlockerOnNodes, blocker: ResourceBlocker) -> I
     changes = listed(
         f"{f'container {name}' if name else 'the pod'} to {size}" for name, size in change.by_container.items()
     )
-    # Whoever asks for a machine's nominal size meant the whole node, and still gets nearly all of it.
-    means_whole_node = (
-        resource in ("cpu", "memory")
-        and share >= _LEAST_SHARE_OF_A_MACHINE
-        and blocker.requested >= _largest(blocked, resource)
-    )
     yield Edit(
         action=f"lower the {resource} request of {changes}",
         topic=f"lower {resource}",
@@ -233,5 +225,5 @@ def _lower_request_edits(blocked: BlockerOnNodes, blocker: ResourceBlocker) -> I
         breadth=(4 if blocked.attempt.target.kind == "DaemonSet" else 2) - share,
         change_template=change,
         caution=f"Check that it can work with less {resource}.",
-        weakens=not means_whole_node,
+        weakens=True,
     )

@@ -72,6 +72,7 @@ def _in_place_of_defaults(blocker: SpreadBlocker) -> Edit:
         change_template=lambda template: template.with_spec(
             topology_spread_constraints=(*template.spec.topology_spread_constraints, soft)
         ),
+        weakens=True,
         caution=f"That replaces all the default constraints of scheduler profile {blocker.profile}.",
     )
 
