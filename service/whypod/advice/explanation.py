@@ -164,9 +164,12 @@ class Explanation:
         """All the findings about the pod, the most severe first."""
         notes = (note for node_set in self.node_sets[:_MOST_NODE_SETS_INSPECTED] for note in node_set.notes)
         sentences = (replace(note, message=sentence(note.message)) for note in notes)
-        found = (*sentences, *self._inspected(), *self._absent_kinds())
-        distinct = {finding.message: finding for finding in found}
-        return sorted(distinct.values(), key=lambda finding: finding.severity.value)
+        return _most_severe_first([*sentences, *self.general_findings])
+
+    @lazy
+    def general_findings(self) -> list[Finding]:
+        """The findings without the notes on blockers, which take longer and of which a summary needs only a few."""
+        return _most_severe_first([*self._inspected(), *self._absent_kinds()])
 
     @lazy
     def node_sets(self) -> list[NodeSet]:
@@ -219,6 +222,11 @@ class Explanation:
     @property
     def predicted_message(self) -> str | None:
         return None if self.review.pod.node_name else predicted_message(self._admitted.evaluation)
+
+
+def _most_severe_first(found: list[Finding]) -> list[Finding]:
+    distinct = {finding.message: finding for finding in found}
+    return sorted(distinct.values(), key=lambda finding: finding.severity.value)
 
 
 def waiting_pods(pods: list[Pod], placed: bool | None = None) -> list[Pod]:

@@ -77,16 +77,17 @@ def scheduler_answer(review: PodUnderReview) -> SchedulerAnswer | None:
 
 def _of_refusal(review: PodUnderReview, status: WaitStatus) -> SchedulerAnswer | None:
     pod, fits = review.pod, review.evaluation.feasible_count > 0
+    is_unknown = has_unknown_scheduler(review.state, pod.spec)
+    if not is_unknown and (not fits or _has_changed_since(review)):
+        return None
     words = _ABOUT_PREEMPTION.sub("", status.message)
     said = f": {quoted(excerpt(words.rstrip('.'), _LONGEST_QUOTE))}." if words else ", and gives no reason."
-    if has_unknown_scheduler(review.state, pod.spec):
+    if is_unknown:
         sentence = f"Its scheduler {pod.spec.scheduler_name} has refused it{said}"
         if fits:
             return SchedulerAnswer(AnswerKind.REFUSED, sentence)
         is_as_predicted = words == predicted_message(review.evaluation)
         return None if is_as_predicted or not words else SchedulerAnswer(AnswerKind.REPORTED, sentence)
-    if not fits or _has_changed_since(review):
-        return None
     if status.reason == "SchedulerError":
         return SchedulerAnswer(AnswerKind.FAILED, f"The scheduler failed while placing it{said}")
     return SchedulerAnswer(AnswerKind.REFUSED, f"The scheduler has refused it{said}")

@@ -54,19 +54,22 @@ def cached(
     """
 
     def decorate(compute: Callable[..., T]) -> Callable[P, T]:
-        lock = Lock()
+        lock, unordered_up_to = Lock(), size // 2 if isinstance(size, int) else 0
 
         @wraps(compute)
         def look_up(first: Any, *arguments: Any) -> T:
             owner = on(first) if on else first
             cache_key = key(*arguments) if key else arguments
-            with lock:
-                if (cache := owner._caches.get(compute)) is None:
-                    cache = owner._caches[compute] = OrderedDict()
-                result: T = cache.get(cache_key, _MISSING)
-                if result is not _MISSING:
-                    cache.move_to_end(cache_key)
-                    return result
+            if (cache := owner._caches.get(compute)) is None:
+                cache = owner._caches.setdefault(compute, OrderedDict())
+            result: T = cache.get(cache_key, _MISSING)
+            if result is not _MISSING:
+                # Most caches stay far from full, and keeping their order would double the cost of a look-up.
+                if len(cache) > unordered_up_to:
+                    with lock:
+                        if cache_key in cache:
+                            cache.move_to_end(cache_key)
+                return result
             result = compute(first, *arguments)
             with lock:
                 cache[cache_key] = result

@@ -23,8 +23,7 @@ from whypod.placement.state.cluster_state import ClusterState
 from whypod.placement.state.columns import Indexes, Mask, has_any, mask_key, partition
 
 
-@dataclass(frozen=True, eq=False)
-class RejectedNodes:
+class RejectedNodes(msgspec.Struct, frozen=True, eq=False, dict=True):
     """A group of nodes that all have the same rejections."""
 
     rows: Indexes
@@ -84,6 +83,10 @@ class Evaluation(CacheOwner):
     def meant(self) -> Mask:
         """The nodes that the pod's selectors and volumes allow."""
         return ~self.blocked_by(rejection for rejection in self.rejections if rejection.selects_nodes)
+
+    @lazy
+    def meant_key(self) -> bytes:
+        return mask_key(self.meant)
 
     def blocked_by(self, rejections: Iterable[Rejection]) -> Mask:
         """Return the nodes that any of these rejections rules out."""

@@ -7,6 +7,7 @@ from typing import ClassVar, Protocol
 
 import msgspec
 
+from whypod.core.lazy import lazy
 from whypod.kube.catalog import Catalog
 from whypod.kube.cluster import Release
 from whypod.kube.pods import Pod
@@ -14,6 +15,7 @@ from whypod.kube.podspec import PodSpec
 from whypod.kube.schedulers import SchedulerProfile
 from whypod.kube.visibility import pods_elsewhere
 from whypod.placement.profiles import profile_of
+from whypod.placement.requests import pod_requests
 from whypod.placement.state.cluster_state import ClusterState
 from whypod.placement.state.columns import Column, Fractions, Mask, Numbers
 from whypod.placement.state.node_table import NodeTable
@@ -158,6 +160,10 @@ class FilterInput:
     @property
     def release(self) -> Release:
         return self.state.release
+
+    @lazy
+    def requests(self) -> dict[str, int]:
+        return pod_requests(self.spec, self.release)
 
     def count_pods(self, select: Callable[[PodTable], PodSelection]) -> "PodCounts":
         """Select some pods twice: among the actual pods, and among the hypothetical `pods_on_nodes`."""

@@ -11,12 +11,13 @@ from whypod.kube.pods import Pod
 from whypod.kube.policies import PodDisruptionBudget
 from whypod.kube.selectors import LabelSelector
 from whypod.kube.visibility import VisibleNamespaces
-from whypod.placement.evaluation import Evaluation, competing_nominated_pods, run_with_nominated
+from whypod.placement.evaluation import Evaluation, competing_nominated_pods, run_checks, run_with_nominated
 from whypod.placement.filters import FilterInput, Rule
 from whypod.placement.message import reported
+from whypod.placement.plugins import checks_of
 from whypod.placement.rules.node_resources_fit import too_small
 from whypod.placement.state.cluster_state import ClusterState
-from whypod.placement.state.columns import Mask, rows
+from whypod.placement.state.columns import Mask, has_any, rows
 from whypod.placement.state.pod_table import PodSelection, PodTable
 from whypod.placement.visible_pods import HiddenPod
 
@@ -88,6 +89,9 @@ class Preemption:
         return not tied and not self.sampled
 
 
+_NODE_RULES = (Rule.NODE_UNSCHEDULABLE, Rule.TAINT_TOLERATION, Rule.NODE_AFFINITY)
+
+
 def preempt(evaluation: Evaluation, pod: Pod) -> Preemption:
     """Predict preemption for a pod that fits on no node."""
     filter_input = evaluation.filter_input
@@ -95,17 +99,18 @@ def preempt(evaluation: Evaluation, pod: Pod) -> Preemption:
     if filter_input.spec.preemption_policy == "Never" or not profile.runs("DefaultPreemption", "postFilter"):
         return Preemption(PreemptionOutcome.NOT_ALLOWED)
     resolvable = _resolvable(evaluation)
-    if not resolvable.any():
+    if not has_any(resolvable):
         return Preemption(PreemptionOutcome.NOT_HELPFUL)
     if under_way := _under_way(filter_input, pod, resolvable):
         return Preemption(PreemptionOutcome.UNDER_WAY, (under_way,))
     lower, rest = _split_by_priority(filter_input.state, pod.priority)
     with_victims = resolvable & (lower.per_node > 0)
-    if not with_victims.any():
+    if not has_any(with_victims):
         return Preemption(PreemptionOutcome.NO_VICTIMS)
 
     nominated = competing_nominated_pods(filter_input.state, pod)
-    possible = rows(with_victims & _fits(filter_input, rest, nominated))
+    hopeful = _cured_by_eviction(evaluation, rest, with_victims)
+    possible = rows(hopeful & _fits(filter_input, rest, nominated)) if has_any(hopeful) else []
     if not possible:
         return Preemption(PreemptionOutcome.NOT_HELPFUL)
     # The scheduler stops after this many candidates too, and which ones it meets is a matter of chance.
@@ -137,6 +142,17 @@ def _resolvable(evaluation: Evaluation) -> Mask:
         if rejection.resolvable:
             mask |= nodes & large_enough if rejection.rule is Rule.NODE_RESOURCES_FIT else nodes
     return mask
+
+
+def _cured_by_eviction(evaluation: Evaluation, rest: PodTable, nodes: Mask) -> Mask:
+    """Rule out nodes cheaply: no eviction changes taints or labels, and often not even all would make the room."""
+    filter_input, fit = evaluation.filter_input, Rule.NODE_RESOURCES_FIT
+    nodes = nodes & ~evaluation.blocked_by(each for each in evaluation.rejections if each.rule in _NODE_RULES)
+    lacking_room = evaluation.blocked_by(each for each in evaluation.rejections if each.rule is fit)
+    if has_any(nodes & ~lacking_room) or not has_any(nodes):
+        return nodes
+    check = {fit: checks_of(filter_input.profile)[fit]}
+    return nodes & run_checks(replace(filter_input, pods_on_nodes=rest), check).feasible
 
 
 def _under_way(filter_input: FilterInput, pod: Pod, resolvable: Mask) -> Candidate | None:

@@ -44,7 +44,8 @@ def scheduler_of(spec: PodSpec) -> str:
 
 
 def has_unknown_scheduler(state: ClusterState, spec: PodSpec) -> bool:
-    return not spec.node_name and scheduler_of(spec) not in known_profiles(state)
+    name = scheduler_of(spec)
+    return name not in _BUILT_IN and not spec.node_name and name not in known_profiles(state)
 
 
 def is_unanswered(state: ClusterState, pod: Pod) -> bool:

@@ -72,13 +72,15 @@ def resource_users(state: ClusterState, resource: str, node_name: str) -> list[t
     """Return the pods on a node that request a resource, each with its request, largest first."""
     users = [(pod, amount) for pod, amount in state.pods.users(resource, node_name) if amount]
     users.sort(key=lambda user: (-user[1], user[0].full_name))
-    return [(hide_if_out_of_scope(state.visible, pod), amount) for pod, amount in users]
+    visible = state.visible
+    return [(hide_if_out_of_scope(visible, pod), amount) for pod, amount in users]
 
 
 def pending_resizes(state: ClusterState, resource: str, node_name: str) -> list[tuple[AnyPod, int, int]]:
     """Return the pods on a node that wait to be granted more, each with its granted and its counted request."""
     found = []
-    for pod, size in () if resource == "pods" else state.pods.users(resource, node_name):
+    is_possible = resource != "pods" and any(pod.resize for pod in state.pods.on_nodes([node_name]))
+    for pod, size in state.pods.users(resource, node_name) if is_possible else ():
         granted = (
             pod_requests(pod.spec, state.release, _as_granted(pod).resize).get(resource, 0) if pod.resize else size
         )

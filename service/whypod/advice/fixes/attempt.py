@@ -91,11 +91,11 @@ class FixAttempt:
             self.review.pod,
         )
 
-    @property
+    @lazy
     def state(self) -> ClusterState:
         return self._outcome[0]
 
-    @property
+    @lazy
     def pod(self) -> Pod:
         return self._outcome[1]
 

@@ -22,7 +22,7 @@ class Fix:
     was_tried: bool = True
     """Whether the edits were evaluated. False for advice whose effect cannot be put on an overlay."""
 
-    @property
+    @lazy
     def risk(self) -> Risk:
         least = Risk.MEDIUM if any(each.is_disruptive for each in self.side_effects) else Risk.LOW
         return max(least, *(edit.risk for edit in self.attempt.edits))
@@ -31,7 +31,7 @@ class Fix:
     def side_effects(self) -> list[SideEffect]:
         return list(side_effects_of(self.attempt))
 
-    @property
+    @lazy
     def is_all_patches(self) -> bool:
         """Whether the patches alone are enough. They are not if admission would refuse the new pod."""
         return self.was_tried and not any(edit.by_hand for edit in self.attempt.edits) and not self.attempt.refusal

@@ -225,18 +225,21 @@ def _commonest(review: PodUnderReview, nodes: Mask, besides: Collection[Rejectio
         # What else is wrong with nodes that it does not want is of no interest.
         del rejections[1:]
     total = _count(nodes)
-    return listed(f"{_label(each, nodes)}{f' on {count:,}' if count < total else ''}" for each, count in rejections)
+    first = [f"{_label(each, nodes)}{f' on {count:,}' if count < total else ''}" for each, count in rejections[:3]]
+    return listed([*first, *rejections[3:]], 3)
 
 
 def _label(rejection: Rejection, nodes: Mask) -> str:
+    if rejection.rule is Rule.NODE_RESOURCES_FIT:
+        return "no free pod slot" if rejection.cause == "pods" else f"too little {rejection.cause}"
+    if rejection.selects_nodes:
+        return f"no match for {name_selector(rejection)}"
     blocker = rejection.evidence(rejection.mask & nodes)
     if isinstance(blocker, TaintBlocker):
         return f"taint {rejection.cause if blocker.variants else blocker.taint}"
-    if rejection.rule is Rule.NODE_RESOURCES_FIT:
-        return "no free pod slot" if rejection.cause == "pods" else f"too little {rejection.cause}"
-    if isinstance(blocker, DeviceBlocker) and not rejection.selects_nodes:
+    if isinstance(blocker, DeviceBlocker):
         return f"too few devices for {blocker.claim} ({blocker.step.value})"
-    return f"no match for {name_selector(rejection)}" if rejection.selects_nodes else blocker.message
+    return blocker.message
 
 
 def _the_rest(review: PodUnderReview) -> Iterator[SummaryLine]:

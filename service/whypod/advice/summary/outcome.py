@@ -22,7 +22,7 @@ _MOST_CAUSES = 3
 
 
 def remarks(explanation: Explanation) -> Iterator[SummaryLine]:
-    causes = [finding for finding in explanation.findings if finding.is_cause]
+    causes = [finding for finding in explanation.general_findings if finding.is_cause]
     if explanation.verdict is Verdict.PLACED and any(finding.severity is Severity.ERROR for finding in causes):
         causes = [finding for finding in causes if finding.severity is not Severity.INFO]
     answer = leading_answer(explanation)
@@ -35,13 +35,15 @@ def remarks(explanation: Explanation) -> Iterator[SummaryLine]:
         if message := finding.message.removeprefix(answer.sentence if answer else "").strip():
             yield SummaryLine(message, weight, is_whole=finding.code == ADMISSION_REFUSED)
     yield from (
-        SummaryLine(each.message, Weight.ESSENTIAL) for each in explanation.findings if each.code in COMPARISON_CODES
+        SummaryLine(each.message, Weight.ESSENTIAL)
+        for each in explanation.general_findings
+        if each.code in COMPARISON_CODES
     )
     if (origin := explanation.origin) and origin.changes:
         yield SummaryLine(_origin(explanation, origin), Weight.ESSENTIAL)
     if explanation.ending:
         yield SummaryLine(explanation.ending.summary, Weight.ESSENTIAL)
-    gap = next((finding for finding in explanation.findings if finding.code == WAIT_OVERLAPS_GAP), None)
+    gap = next((finding for finding in explanation.general_findings if finding.code == WAIT_OVERLAPS_GAP), None)
     if gap:
         yield SummaryLine(gap.message, Weight.ESSENTIAL)
     if explanation.preemption and explanation.preemption.makes_room:
@@ -55,12 +57,12 @@ def remarks(explanation: Explanation) -> Iterator[SummaryLine]:
     # The rules of a scheduler that does not exist are of no interest.
     if explanation.verdict is not Verdict.PLACED and not (answer and answer.kind is AnswerKind.NO_SCHEDULER):
         yield from unchecked_lines(explanation)
-    absent = next((finding for finding in explanation.findings if finding.code == "KIND_NOT_IMPORTED"), None)
+    absent = next((finding for finding in explanation.general_findings if finding.code == "KIND_NOT_IMPORTED"), None)
     if absent:
         yield SummaryLine(absent.message, Weight.USEFUL)
     # With nothing in the way, there is room for what may go wrong later.
     if not explanation.node_sets and not causes:
-        others = [finding for finding in explanation.findings if finding not in (gap, absent)]
+        others = [finding for finding in explanation.general_findings if finding not in (gap, absent)]
         yield from (SummaryLine(finding.message, Weight.USEFUL) for finding in others[:_MOST_CAUSES])
 
 
@@ -90,7 +92,7 @@ def _preemption(preemption: Preemption) -> str:
 
 def next_step(explanation: Explanation) -> Iterator[SummaryLine]:
     """What to do about a cause for which there is no fix, such as a failed pull."""
-    cause = next((each for each in explanation.findings if each.is_cause and each.next_step), None)
+    cause = next((each for each in explanation.general_findings if each.is_cause and each.next_step), None)
     if cause and not explanation.fixes:
         yield SummaryLine(f"Next step: {cause.next_step}", Weight.VITAL)
         if cause.command:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 import numpy as np
 from rapidfuzz import process
@@ -24,6 +25,7 @@ _RENAMED = (
 _SERIAL = re.compile(r"\d+|(?<=[-\d])[a-z]$")
 
 
+@lru_cache(1024)
 def resemblance(written: str, actual: str) -> str | None:
     """How two different names are alike, in a few words. None when they are not."""
     if written == actual or not written or not actual:

@@ -17,6 +17,7 @@ from whypod.placement.visible_pods import AnyPod
 
 _MOST_BY_NAME = 3
 _LONGEST_HOST, _KEPT_AT_EACH_END = 40, 14
+_SHORTEST_LONG_NAME = 25
 _QUOTATION_OR_LONG_NAME = re.compile(
     r'"[^"]*"|(?<![\w.=/-])(?<!nodeName: )(?<! in \()([a-z0-9][a-z0-9.-]{23,}[a-z0-9])'
 )
@@ -37,6 +38,8 @@ def name_nodes(review: PodUnderReview, mask: Mask) -> str:
 
 def shorten_node_names(text: str, nodes: NodeTable) -> str:
     """Shorten the long node names in a sentence. Quotations and the values of labels and fields stay whole."""
+    if max(map(len, text.split()), default=0) < _SHORTEST_LONG_NAME:
+        return text
     return _QUOTATION_OR_LONG_NAME.sub(lambda match: _short_name(nodes, match[1]) if match[1] else match[0], text)
 
 

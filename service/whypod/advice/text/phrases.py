@@ -22,9 +22,10 @@ def ordinal(number: int) -> str:
 
 def listed(items: Iterable[object], most: int = 3, conjunction: str = "and") -> str:
     """Join items as in "a, b and c", or "a, b, c and 4 more"."""
-    texts = [str(item) for item in items]
-    if len(texts) > most:
-        texts[most:] = [f"{len(texts) - most:,} more"]
+    every = list(items)
+    texts = [str(item) for item in every[:most]]
+    if len(every) > most:
+        texts.append(f"{len(every) - most:,} more")
     return "".join(texts) if len(texts) < 2 else f"{', '.join(texts[:-1])} {conjunction} {texts[-1]}"
 
 

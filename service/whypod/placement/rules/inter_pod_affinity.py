@@ -32,6 +32,7 @@ from whypod.placement.filters import (
 from whypod.placement.state.columns import Column, Indexes, Mask
 from whypod.placement.state.pod_batch import PodBatch
 
+_MOST_PODS_KEPT = 256
 _RULE = Rule.INTER_POD_AFFINITY
 
 
@@ -155,7 +156,8 @@ def _holders(filter_input: FilterInput, term: PodAffinityTerm) -> PodCounts:
     """Select the pods whose required anti-affinity has this term, and applies to the pod that is being placed."""
 
     def holding(batch: PodBatch) -> Indexes:
-        alike = (each for each in terms_selecting(batch, filter_input.pod) if _identity(each.term) == _identity(term))
+        held = terms_selecting(batch, filter_input.pod)
+        alike = (each for each in held if each.term == term or _identity(each.term) == _identity(term))
         return batch.specs.rows_with(list({each.spec_code for each in alike if _applies(filter_input, each)}))
 
     return filter_input.count_pods(lambda pods: pods.select(holding))
@@ -171,12 +173,14 @@ def _anti_affinity_rejection(
 ) -> Rejection:
     """Reject the nodes that share a domain with a conflicting pod.
 
-    The evidence finds those pods again, since rejections are cached and each term may match all of a cluster's pods.
+    If they are many, the evidence finds those pods again, since rejections are cached and a term may match all pods.
     """
     column = filter_input.nodes.labels[term.topology_key]
+    is_small = conflicting.hypothetical is conflicting.actual and len(conflicting.actual) <= _MOST_PODS_KEPT
+    kept = conflicting if is_small else None
 
     def evidence(group: Mask) -> PodAffinityBlocker:
-        pods = find_again().seen_from(group, column.alike(group.nonzero()[0]))
+        pods = (kept or find_again()).seen_from(group, column.alike(group.nonzero()[0]))
         return PodAffinityBlocker(direction, term, index, column[first_row(group)], pods)
 
     cause = f"anti-affinity {index}" if index is not None else "repelled {} {}".format(*_identity(term))

@@ -12,7 +12,7 @@ from whypod.kube.quantity import describe_amount, is_extended
 from whypod.placement import reasons
 from whypod.placement.devices.claims import extended_resources
 from whypod.placement.filters import FilterInput, Rejection, Rule, RuleSpec, nearest_row
-from whypod.placement.requests import RequestPart, pod_requests, request_parts
+from whypod.placement.requests import RequestPart, request_parts
 from whypod.placement.state.columns import Fractions, Mask, Numbers, has_any
 
 
@@ -53,7 +53,7 @@ def checked_requests(filter_input: FilterInput) -> dict[str, int]:
     profile = filter_input.profile
     if not profile.runs(Rule.NODE_RESOURCES_FIT.value, "filter"):
         return {}
-    requests = {"pods": 1} | pod_requests(filter_input.spec, filter_input.release)
+    requests = {"pods": 1} | filter_input.requests
     return {resource: requested for resource, requested in requests.items() if not profile.ignores(resource)}
 
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from itertools import chain, count, pairwise
+from operator import itemgetter
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -128,11 +129,17 @@ class Column(Indexed, Generic[V]):
         """Count the masked rows that have each code."""
         if len(self.values) > _MOST_COUNTED_BY_BITS:
             return np.bincount(self.codes.compress(mask), minlength=len(self.values))
+        return np.array(self._tally_by_bits(mask), np.int64)
+
+    def _tally_by_bits(self, mask: Mask) -> list[int]:
         masked = _bits(mask)
-        return np.array([(masked & each).bit_count() for each in self._bits_by_code], np.int64)
+        return [(masked & each).bit_count() for each in self._bits_by_code]
 
     def counts(self, mask: Mask) -> dict[V, int]:
         """Count the masked rows that have each value, commonest first, leaving out the values that none has."""
+        if len(self.values) <= _MOST_COUNTED_BY_BITS:
+            pairs = zip(self.values, self._tally_by_bits(mask), strict=True)
+            return dict(sorted(filter(itemgetter(1), pairs), key=itemgetter(1), reverse=True))
         tally = self.tally(mask)
         codes = (-tally).argsort(kind="stable")[: np.count_nonzero(tally)]
         return dict(zip(map(self.values.__getitem__, codes.tolist()), tally[codes].tolist(), strict=True))

@@ -6,12 +6,13 @@ from typing import TypeVar
 
 import numpy as np
 
+from whypod.core.caches import cached
 from whypod.core.deadlines import in_steps
 from whypod.core.lazy import lazy
 from whypod.kube.cluster import Release
 from whypod.kube.pods import Owner, Pod, Resize
 from whypod.kube.podspec import PodSpec, Volume
-from whypod.kube.selectors import LabelSelector
+from whypod.kube.selectors import LabelSelector, Requirement
 from whypod.kube.visibility import VisibleNamespaces
 from whypod.placement.requests import assumed_requests, pod_requests
 from whypod.placement.state.columns import Column, Indexes, LabelColumns, Mask, Numbers
@@ -139,7 +140,12 @@ class PodBatch(Indexed):
 
     def matching(self, selector: LabelSelector, namespaces: Collection[str] | None) -> Indexes:
         """Return the slots of the pods with these labels, in these namespaces or in all."""
-        found = self._labels.rows_meeting_all(selector.requirements)
+        return self._matching(selector.requirements, None if namespaces is None else tuple(namespaces))
+
+    # The search for fixes asks about the same few selectors many times. A result may have a slot for every pod.
+    @cached(size=4)
+    def _matching(self, requirements: tuple[Requirement, ...], namespaces: tuple[str, ...] | None) -> Indexes:
+        found = self._labels.rows_meeting_all(requirements)
         if namespaces is not None and len(found):
             found = found[self._namespaces.among(namespaces, found)]
         return self._label_sets.rows_with(found)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, compress, repeat
 
+import msgspec
 import numpy as np
 
 from whypod.core.deadlines import check_deadline, in_steps
@@ -75,7 +76,7 @@ class Layer:
         return layer
 
     def pods(self, slots: Indexes) -> list[Pod]:
-        return [self.batch.pods[slot] for slot in slots[self.alive[slots]].tolist()] if len(slots) else []
+        return list(map(self.batch.pods.__getitem__, slots[self.alive[slots]].tolist())) if len(slots) else []
 
     def build_indexes_like(self, model: "Layer") -> None:
         self.batch.build_indexes_like(model.batch)
@@ -87,8 +88,7 @@ class Layer:
         return totals(self.node_rows[slots], amounts, self.node_count)
 
 
-@dataclass(frozen=True, eq=False)
-class PodSelection:
+class PodSelection(msgspec.Struct, frozen=True, eq=False, dict=True):
     """Some of the pods that are on nodes, as their slots in each layer of a table."""
 
     table: "PodTable"

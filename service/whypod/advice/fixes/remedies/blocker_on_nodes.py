@@ -1,7 +1,8 @@
 """Splits the nodes that do not fit into node sets, and pairs each set with its blockers as the input of remedies."""
 
-from dataclasses import dataclass
+from collections import Counter
 
+import msgspec
 import numpy as np
 
 from whypod.advice.findings.finding import Finding, Severity
@@ -17,14 +18,14 @@ from whypod.kube.taints import Taint
 from whypod.placement.evaluation import Evaluation, RejectedNodes
 from whypod.placement.filters import Blocker, Rejection, Rule, first_row, nearest_row
 from whypod.placement.state.cluster_state import ClusterState
-from whypod.placement.state.columns import Mask, first_rows
+from whypod.placement.state.columns import Mask, first_rows, has_any, mask_key
+from whypod.placement.state.node_table import NodeTable
 
 _MOST_SPLITS = 4
 _MOST_NODES_EDITED = 3
 
 
-@dataclass(frozen=True, eq=False, slots=True)
-class BlockerOnNodes:
+class BlockerOnNodes(msgspec.Struct, frozen=True, eq=False):
     """One blocker on a set of nodes that are alike enough for one edit to serve them all."""
 
     attempt: FixAttempt
@@ -57,13 +58,13 @@ class BlockerOnNodes:
     @property
     def on_nearest(self) -> Blocker:
         """The blocker as it applies to the nearest node alone."""
-        return self.attempt.evaluation.evidence(self.rejection, self.state.nodes.named([self.node.name]))
+        return _on_one_node(self.attempt.evaluation, self.rejection, self.row)
 
     @property
     def is_selected_by_pod(self) -> bool:
         """Whether the pod's author picked these nodes over others."""
         evaluation = self.review.evaluation
-        if not evaluation.meant.any() and all(edit.risk is Risk.LOW for edit in self.attempt.edits):
+        if not has_any(evaluation.meant) and all(edit.risk is Risk.LOW for edit in self.attempt.edits):
             # A misspelt selector picks what it picks once it is corrected.
             evaluation = self.attempt.evaluation
         meant, spec = evaluation.meant, evaluation.filter_input.spec
@@ -79,10 +80,18 @@ class BlockerOnNodes:
         return nodes, name_nodes(self.review, self.state.nodes.named(node.name for node in nodes))
 
 
+@cached(size=64)
+def _on_one_node(evaluation: Evaluation, rejection: Rejection, row: int) -> Blocker:
+    node = evaluation.filter_input.nodes.nowhere()
+    node[row] = True
+    return rejection.evidence(node)
+
+
 def note(code: str, message: str, path: str | None = None, severity: Severity = Severity.WARNING) -> Finding:
     return Finding(code, severity, message, path)
 
 
+@cached(key=lambda within=None: None if within is None else mask_key(within), size=8)
 def node_sets(evaluation: Evaluation, within: Mask | None = None) -> list[Mask]:
     """The groups of nodes that do not fit, in their order, split where they differ in their untolerated taints."""
     found = []
@@ -102,7 +111,7 @@ def _split_group(evaluation: Evaluation, group: RejectedNodes) -> list[Mask]:
 
 def _by_taint_values(evaluation: Evaluation, group: RejectedNodes, mask: Mask) -> list[Mask]:
     causes = {rejection.cause for rejection in group.rejections if rejection.rule is Rule.TAINT_TOLERATION}
-    if not causes:
+    if causes.isdisjoint(_taints_with_several_values(evaluation.filter_input.nodes)):
         return [mask]
     column = evaluation.filter_input.nodes.taint_lists
     alike: dict[frozenset[str], list[tuple[Taint, ...]]] = {}
@@ -114,11 +123,24 @@ def _by_taint_values(evaluation: Evaluation, group: RejectedNodes, mask: Mask) -
     return [mask & column.among(lists) for lists in alike.values()]
 
 
+@cached()
+def _taints_with_several_values(nodes: NodeTable) -> set[str]:
+    """Each as key:effect, which is the cause of a rejection for a taint."""
+    distinct = {taint for taints in nodes.taint_lists.values for taint in taints}
+    return {cause for cause, count in Counter(f"{each.key}:{each.effect}" for each in distinct).items() if count > 1}
+
+
 def blockers_on(attempt: FixAttempt, node_set: Mask) -> list[BlockerOnNodes]:
     """Everything that keeps the pod off a node set, with each cause once."""
+    row, blockers = _nearest_row_and_blockers(attempt.evaluation, node_set)
+    return [BlockerOnNodes(attempt, rejection, blocker, node_set, row) for rejection, blocker in blockers]
+
+
+@cached(key=mask_key, size=32)
+def _nearest_row_and_blockers(evaluation: Evaluation, node_set: Mask) -> tuple[int, list[tuple[Rejection, Blocker]]]:
     first = first_row(node_set)
-    rejections = [rejection for rejection in attempt.evaluation.rejections if rejection.mask[first]]
+    rejections = [rejection for rejection in evaluation.rejections if rejection.mask[first]]
     distances = [rejection.distance() for rejection in rejections if rejection.distance is not None]
     row = nearest_row(node_set, sum(distances[1:], distances[0])) if distances else first
     own = [rejection for rejection in rejections if not rejection.is_duplicate] or rejections
-    return [BlockerOnNodes(attempt, each, attempt.evaluation.evidence(each, node_set), node_set, row) for each in own]
+    return row, [(each, evaluation.evidence(each, node_set)) for each in own]

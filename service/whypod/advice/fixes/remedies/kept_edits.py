@@ -46,8 +46,8 @@ def _inputs_of_every_remedy(blocked: BlockerOnNodes) -> _Inputs:
     attempt, review = blocked.attempt, blocked.review
     return (
         (blocked.blocker, blocked.row, blocked.pod, blocked.is_selected_by_pod),
-        (attempt.target, mask_key(attempt.evaluation.meant)),
-        (review.pod, len(review.waiting_replicas), mask_key(review.evaluation.meant)),
+        (attempt.target, attempt.evaluation.meant_key),
+        (review.pod, len(review.waiting_replicas), review.evaluation.meant_key),
         (review.state.release, review.context.settings),
     )
 

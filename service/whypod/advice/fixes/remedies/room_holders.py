@@ -115,11 +115,11 @@ def _name_users(blocked: BlockerOnNodes, resource: str, largest_first: list[tupl
         name_pods([pod])
         if resource == "pods"
         else f"{name_pods([pod])} ({describe_amount(resource, size)}{_remark(pod, blocked.pod)})"
-        for pod, size in largest_first
+        for pod, size in largest_first[:2]
     ]
-    if len(set(names[:2])) < len(names[:2]):  # Two pods of other namespaces read alike.
+    if len(set(names)) < len(names):  # Two pods of other namespaces read alike.
         return name_pods([pod for pod, _ in largest_first])
-    return listed(names, 2)
+    return listed([*names, *largest_first[2:]], 2)
 
 
 def _remark(pod: AnyPod, waiting: Pod) -> str:

@@ -20,7 +20,6 @@ from whypod.advice.taint_catalogue import KnownTaint, TaintCategory, Tolerance
 from whypod.advice.text.names import name_nodes
 from whypod.kube.selectors import equalities
 from whypod.kube.taints import Taint
-from whypod.placement.requests import pod_requests
 from whypod.placement.rules.node_unschedulable import CordonBlocker
 from whypod.placement.rules.taint_toleration import TaintBlocker
 
@@ -79,7 +78,7 @@ def _toleration(blocked: BlockerOnNodes, taint: Taint, known: KnownTaint | None)
     action, change_template = (
         correct_toleration(miss, taint) if miss and slipped and target.kind != "Pod" else add_toleration(taint)
     )
-    needs_device = taint.key in pod_requests(blocked.spec, blocked.state.release)
+    needs_device = taint.key in blocked.attempt.evaluation.filter_input.requests
     is_add_on = taint.key == "CriticalAddonsOnly" and blocked.pod.namespace.endswith("-system")
     intended = slipped or blocked.is_selected_by_pod or needs_device or is_add_on or target.kind == "DaemonSet"
     if known and known.category is TaintCategory.SYSTEM:
