@@ -32,6 +32,7 @@ def write_past(plan: FleetPlan, file: Path) -> None:
             connection.execute(f"DROP INDEX {name}")
         for table in ("taint_spans", "label_spans", "node_spans", "node_labels"):
             connection.execute(f"DELETE FROM {table}")
+        connection.execute("UPDATE facts SET start_at = ? WHERE kind = 'Namespace'", (plan.start,))
         ids = dict(connection.execute("SELECT name, id FROM clusters"))
         for cluster in plan.clusters:
             past, number = HistoryRows(cluster), ids[cluster.name]

@@ -63,7 +63,9 @@ def _facts(cluster: ClusterPlan) -> Iterator[Fact]:
     nodes = [replace(life.node, ready=True) for life in cluster.lives() if life.end is None]
     yield from nodes
     for name in sorted({each.namespace for each in cluster.services} | {each.split("/")[0] for each in _DAEMONS}):
-        yield Namespace(uid=new_uid(random), name=name, labels={NAMESPACE_NAME_LABEL: name})
+        yield Namespace(
+            uid=new_uid(random), name=name, labels={NAMESPACE_NAME_LABEL: name, "team": name.rpartition("-")[2]}
+        )
     for name in _DAEMONS:
         daemon = app("DaemonSet", name, None, "50m", "64Mi", "", tolerations=(Toleration(operator="Exists"),))
         yield replace(daemon, uid=new_uid(random))

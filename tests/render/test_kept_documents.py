@@ -3,16 +3,16 @@
 import pytest
 
 from tests.support.report_history import at
-from whypod.store.reports import figures
+from whypod.render import document
 
 ENDED = "/api/v1/report?since=2026-03-27&until=2026-03-30&time_zone=Asia/Kolkata"
 
 
 @pytest.fixture
 def readings(monkeypatch):
-    """Grows by one each time the waits are read with their lengths."""
-    found, read = [], figures.WaitColumns
-    monkeypatch.setattr(figures, "WaitColumns", lambda *given: found.append(1) or read(*given))
+    """Grows by one each time a document is built."""
+    found, read = [], document._ReportReader
+    monkeypatch.setattr(document, "_ReportReader", lambda *given: found.append(1) or read(*given))
     return found
 
 

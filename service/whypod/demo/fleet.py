@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from whypod.core.time import DAY, HOUR, MINUTE, Millis, to_datetime
-from whypod.demo import devices, incidents, queues
+from whypod.demo import devices, incidents, queues, teams
 from whypod.demo.apps import DATA_TAINT, GPU_TAINT, SERVICES, SPOT_TAINT, app, standard_apps
 from whypod.demo.clouds import AKS, EKS, GKE, Cloud, PoolSpec
 from whypod.demo.cluster import SimulatedCluster
 from whypod.demo.simulation import UNPUBLISHED_TAG, Incident, simulate
 from whypod.kube.podspec import ClaimSource, Volume
-from whypod.kube.policies import NAMESPACE_NAME_LABEL, Namespace
+from whypod.kube.policies import Namespace
 from whypod.kube.storage import StorageClass
 from whypod.kube.taints import Taint
 
@@ -56,7 +56,7 @@ def _new_cluster(
     )
     workloads = standard_apps(scale)
     for namespace in sorted({workload.namespace for workload in workloads}.union(_LATE_NAMESPACES)):
-        cluster.create(Namespace(uid="", name=namespace, labels={NAMESPACE_NAME_LABEL: namespace}))
+        cluster.create(Namespace(uid="", name=namespace, labels=teams.labels_of(namespace)))
     for workload in workloads:
         cluster.create(workload)
     return cluster
@@ -84,6 +84,7 @@ def _daily_routine(cluster: SimulatedCluster, opens_at: Millis) -> _Schedule:
 
 
 def _prod_eu(cluster: SimulatedCluster, now: Millis) -> _Schedule:
+    yield now - 5 * DAY, teams.hand_over(cluster, "shop", "retail")
     yield now - 4 * DAY, incidents.flap(cluster, "general")
     yield now - 3 * DAY, incidents.label_pool(cluster, "payments", {"compliance": "pci"})
 

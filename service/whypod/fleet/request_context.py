@@ -107,6 +107,7 @@ class RequestContext:
     ) -> None:
         self.reader = reader
         self.limits = settings.limits
+        self.team_label = settings.team_label
         self.taints = taint_catalogue(settings)
         self._settings = settings
         self._now = now

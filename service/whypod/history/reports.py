@@ -1,13 +1,16 @@
 """What a report can be asked, and what it answers."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta, tzinfo
 from enum import StrEnum
 from typing import Annotated, Any, Self
 
 from whypod.core.errors import InvalidInputError
 from whypod.core.time import DAY, Millis, to_datetime, to_millis
+from whypod.history.pages import Page
+from whypod.history.teams import Teams
+from whypod.history.waits import Period, Wait
 from whypod.kube.text_types import Holds, NodeName, Public
 
 
@@ -58,27 +61,31 @@ class Dimension(StrEnum):
     CLUSTER = "cluster"
     POOL = "pool"
     NODE = "node"
+    TEAM = "team"
     NAMESPACE = "namespace"
     WORKLOAD = "workload"
     STAGE = "stage"
     CAUSE = "cause"
     DETAIL = "detail"
     TAINT = "taint"
+    REMEDY = "remedy"
 
 
 _ALWAYS = (Dimension.DAY, Dimension.CLUSTER)
-_OF_PODS = (*_ALWAYS, Dimension.POOL, Dimension.NAMESPACE, Dimension.WORKLOAD)
+_OF_PODS = (*_ALWAYS, Dimension.POOL, Dimension.TEAM, Dimension.NAMESPACE, Dimension.WORKLOAD)
 GROUPINGS = {
     Report.TAINTS: (*_ALWAYS, Dimension.POOL, Dimension.TAINT),
     Report.FLAPPING: (*_ALWAYS, Dimension.POOL, Dimension.NODE, Dimension.TAINT),
-    Report.WAITS: (*_OF_PODS, Dimension.CAUSE, Dimension.TAINT),
+    Report.WAITS: (*_OF_PODS, Dimension.CAUSE, Dimension.TAINT, Dimension.REMEDY),
     Report.STAGES: (
         *_ALWAYS,
+        Dimension.TEAM,
         Dimension.NAMESPACE,
         Dimension.WORKLOAD,
         Dimension.STAGE,
         Dimension.CAUSE,
         Dimension.DETAIL,
+        Dimension.REMEDY,
     ),
     Report.EVICTIONS: (*_OF_PODS, Dimension.TAINT),
     Report.DEVICE_TAINTS: (*_ALWAYS, Dimension.POOL, Dimension.TAINT),
@@ -94,6 +101,11 @@ _KEYS = {
 }
 
 
+def keys_of(group_by: Sequence[Dimension]) -> list[str]:
+    """The fields of `Group` that these dimensions fill."""
+    return list(dict.fromkeys(key for each in Dimension if each in group_by for key in _KEYS.get(each, (each.value,))))
+
+
 @dataclass(frozen=True, slots=True)
 class ReportQuery:
     report: Report
@@ -102,12 +114,18 @@ class ReportQuery:
     clusters: Sequence[Public]
     group_by: Sequence[Dimension] = ()
     only: Sequence["Group"] | None = None
-    """The groups to compute, in every period, or None for all."""
+    """The groups to compute, in every period, or None for all. A report that has teams takes `among` instead."""
     hides_taint_values: bool = False
     as_of: Mapping[Public, Millis] | None = None
     """Each cluster's newest snapshot when the window was set. A later one would move what lasts out of the window."""
     percentiles: bool = True
-    """Whether to compute the percentiles of waits, which takes several times as long."""
+    """Whether to compute the percentiles of waits."""
+    among: Annotated[Mapping[str, Sequence[str]], Holds.PUBLIC] = field(default_factory=dict)
+    """For a report that has teams: the values to keep, by field of `Group`. An empty text stands for None."""
+    teams: Teams | None = None
+    """It is needed to group or filter by team."""
+    remedy_for: Callable[[str, str, str], str] | None = None
+    """Names the remedy for a stage, a cause and a taint. It is needed to group or filter by remedy."""
     pool: Public | None = None
     """The one pool to report on, or None for all. It needs `Dimension.POOL`. Empty means the nodes in no pool."""
 
@@ -122,8 +140,7 @@ class ReportQuery:
     @property
     def keys(self) -> list[str]:
         """The fields of `Group` that tell its rows apart."""
-        chosen = [key for each in Dimension if each in self.group_by for key in _KEYS.get(each, (each.value,))]
-        return list(dict.fromkeys(chosen + (["resource"] if self.report is Report.USAGE else [])))
+        return keys_of(self.group_by) + (["resource"] if self.report is Report.USAGE else [])
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -135,6 +152,7 @@ class Group:
     cluster: Public | None = None
     pool: Public | None = None
     node: NodeName | None = None
+    team: Public | None = None
     namespace: Public | None = None
     workload_kind: Public | None = None
     workload_name: Public | None = None
@@ -142,6 +160,7 @@ class Group:
     cause: Public | None = None
     detail: Public | None = None
     taint: Annotated[str, Holds.TAINT_TEXT] | None = None
+    remedy: Public | None = None
     resource: Public | None = None
 
 
@@ -152,6 +171,21 @@ class Figures:
     group: Group
     values: Annotated[Mapping[str, Any], Holds.PUBLIC]
     """Numbers by name, with times in milliseconds. The percentiles of no waits are None."""
+
+
+Grouping = tuple[Sequence[Dimension], int | None]
+"""The dimensions of a table, and how many of its first rows are wanted, or None for all."""
+
+
+@dataclass(frozen=True, slots=True)
+class CountedWaits:
+    """The waits that a report counts in a window."""
+
+    page: Page[tuple[Wait, list[Period]]]
+    rolled_up: int
+    """How many more it counts of which only sums are kept."""
+    later: int
+    """How many still lasted at the window's end, and so count in a later one."""
 
 
 @dataclass(frozen=True, slots=True)

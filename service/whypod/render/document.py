@@ -8,18 +8,21 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
+from whypod.advice.prevention import Remedy
 from whypod.advice.text.phrases import counted, listed
 from whypod.core.time import HOUR, SECOND
-from whypod.fleet.questions.report_rows import Row, public_name
-from whypod.fleet.questions.reports import Reports
+from whypod.fleet.questions.report_rows import Row, empty_row, public_name
+from whypod.fleet.questions.reports import Reports, has_teams
 from whypod.history.pages import Page
-from whypod.history.reports import FLAPS_PER_DAY, Dimension, Report
+from whypod.history.reports import FLAPS_PER_DAY, Dimension, Grouping, Report, keys_of
 from whypod.kube.quantity import is_measured_in_bytes
 
 K = TypeVar("K")
 T = TypeVar("T")
+LinkToWaits = Callable[[Mapping[str, str | None]], str]
+"""Takes the values of a group, by field of `Group`, and gives the address of the waits that count in it."""
 
 MOST_ROWS = 15
 ABOUT_IDLE = (
@@ -35,6 +38,9 @@ _SECONDS_PER_HOUR = HOUR // SECOND
 class KeyFigure:
     value: str
     label: str
+    change: str = ""
+    """How it compares with the window before, if there is one."""
+    link: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +53,8 @@ class Table:
     bars: Sequence[float]
     """The length of each row's bar, from 0 to 1, which shows its first figure."""
     left_out: int
+    links: Sequence[Mapping[str, str]]
+    """For each row, the addresses to which its figures lead, by their heading."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -181,11 +189,19 @@ _DAILY = {
     Report.EVICTIONS: ("count",),
     Report.OBSERVATION: ("observed_hours", "unobserved_hours"),
 }
+_PREVENTION = ("By remedy", "By remedy, pool and taint", "Before a pod reaches the scheduler, and after")
 _TABLES = {
+    (Report.WAITS, "By team"): "team",
+    (Report.WAITS, "By namespace"): "namespace",
     (Report.WAITS, "By cause"): "cause taint",
     (Report.WAITS, "By workload"): "cluster workload",
     (Report.WAITS, "By cluster"): "cluster",
+    (Report.WAITS, _PREVENTION[0]): "remedy",
+    (Report.WAITS, _PREVENTION[1]): "remedy pool taint",
+    (Report.STAGES, _PREVENTION[2]): "remedy",
     (Report.STAGES, "By stage"): "stage",
+    (Report.STAGES, "By team"): "team stage",
+    (Report.STAGES, "By namespace"): "namespace stage",
     (Report.STAGES, "By cause"): "stage cause detail",
     (Report.STAGES, "By workload"): "cluster workload stage",
     (Report.TAINTS, "By taint"): "taint",
@@ -197,44 +213,130 @@ _TABLES = {
     (Report.IDLE, "By pool and taint"): "cluster pool taint",
     (Report.OBSERVATION, "By cluster"): "cluster",
 }
+_NOT_COMPARED = {"workload", "pool", "detail"}
+"""A table with one of these gets no figures of the window before. Reading them would take as long again."""
+
+
+def change(now: float, before: float) -> str:
+    """Formats how a figure differs from that of the window before."""
+    if not before:
+        return "new" if now else "0%"
+    percentage = round((now / before - 1) * 100)
+    return f"{percentage:+,}%" if percentage else "0%"
 
 
 def _group_cell(row: Row, column: str) -> str:
     group = row.group
     if column == Dimension.WORKLOAD:
         return f"{group.workload_kind} {group.namespace}/{group.workload_name}"
+    if column == Dimension.REMEDY and group.remedy:
+        return Remedy(group.remedy).advice
     return row.labels[public_name(column)] or "-"
 
 
+def _groupings(report: Report) -> dict[str, list[Dimension]]:
+    return {title: list(map(Dimension, text.split())) for (of, title), text in _TABLES.items() if of is report}
+
+
+@dataclass(frozen=True, slots=True)
+class _Reading:
+    """What a document shows of one report."""
+
+    pages: Mapping[str, Page[Row]]
+    """The rows of its tables, by their title."""
+    sums: Sequence[Row]
+    """Its rows by day. For the window before, it is one row for all of it."""
+
+
 class _ReportReader:
-    """Reads the daily series and the tables of a document from the reports."""
+    """Reads the daily series and the tables of a document from the reports, and from those of the window before."""
 
-    def __init__(self, reports: Reports) -> None:
-        self._reports = reports
+    def __init__(self, reports: Reports, link_to_waits: LinkToWaits | None) -> None:
+        self._reports, self._link_to_waits = reports, link_to_waits
         self.days = [reports.date_of(start).isoformat() for start in reports.days.edges[:-1]]
+        tasks = {(report, False): partial(self._read, report) for report in Report}
+        for report in _DAILY:
+            if before := reports.previous_for(report):
+                tasks[report, True] = partial(self._read_before, before, report)
+        _ = reports.teams  # Read once, before the threads would each do so.
+        self._readings = run_in_parallel(tasks)
 
-    def daily(self, report: Report, *figures: str) -> list[list[float]]:
-        """Returns a list for each figure, with a value for each day."""
-        query = replace(self._reports.query(report, [Dimension.DAY]), percentiles=False)
-        rows = {row.group.period: row for row in self._reports.rows(query)}
-        return [[rows[day][name] if day in rows else 0 for day in range(len(self.days))] for name in figures]
+    def _read(self, report: Report) -> _Reading:
+        titled = _groupings(report)
+        groupings: list[Grouping] = [(each, MOST_ROWS) for each in titled.values()]
+        pages = self._reports.tables(report, groupings + ([([Dimension.DAY], None)] if report in _DAILY else []))
+        return _Reading(dict(zip(titled, pages, strict=False)), pages[-1].items if report in _DAILY else [])
+
+    def _read_before(self, before: Reports, report: Report) -> _Reading:
+        of_tables = _groupings(report) if has_teams(report) else {}
+        titled = {title: each for title, each in of_tables.items() if _NOT_COMPARED.isdisjoint(each)}
+        *pages, total = before.tables(report, [(each, None) for each in (*titled.values(), [])], percentiles=False)
+        return _Reading(dict(zip(titled, pages, strict=True)), total.items)
+
+    def daily(self, report: Report) -> list[list[float]]:
+        """Returns a list for each of its figures in `_DAILY`, with a value for each day."""
+        rows = {row.group.period: row for row in self._readings[report, False].sums}
+        return [[rows[day][name] if day in rows else 0 for day in range(len(self.days))] for name in _DAILY[report]]
+
+    def total(self, report: Report, figure: str, *, before: bool = False) -> float:
+        return sum(row[figure] for row in self._readings[report, before].sums)
+
+    def key_figure(self, report: Report, figure: str, label: str, unit: float = 1) -> KeyFigure:
+        now, link = self.total(report, figure) / unit, self._link_to_waits
+        found = KeyFigure(amount(now), label, link=link({}) if link and label == "waits" else None)
+        if (report, True) not in self._readings:
+            return found
+        before = self.total(report, figure, before=True) / unit
+        return replace(found, change=f"{change(now, before)} from {amount(before)}" if before else "none before")
+
+    def share_observed(self) -> KeyFigure:
+        def share(before: bool) -> str:
+            hours = (self.total(Report.OBSERVATION, name, before=before) for name in _DAILY[Report.OBSERVATION])
+            return percent(_share(*hours))
+
+        return KeyFigure(
+            share(False), "of the time observed", f"{share(True)} before" if self._reports.previous else ""
+        )
 
     def tables(self, report: Report) -> list[Table]:
         """Returns those of a report's tables that have any rows."""
-        names = {title: text.split() for (of, title), text in _TABLES.items() if of is report}
-        groupings = [list(map(Dimension, each)) for each in names.values()]
-        if report is Report.WAITS:
-            pages = self._reports.first_wait_pages(groupings, MOST_ROWS)
-        else:
-            pages = [self._reports.page(report, each, MOST_ROWS) for each in groupings]
-        titled = zip(names, pages, strict=True)
-        return [self._table(report, title, names[title], page) for title, page in titled if page.items]
+        tables = []
+        for title, page in self._readings[report, False].pages.items():
+            names = _TABLES[report, title].split()
+            if "remedy" in names:  # The stages in which pods have a wait have no remedy of their own.
+                rows = [row for row in page.items if row.group.remedy]
+                page = Page(rows, page.total_count - len(page.items) + len(rows), page.has_next, None)
+            if page.items:
+                tables.append(self._table(report, title, names, page))
+        return tables
+
+    def _comparing_cells(self, report: Report, title: str) -> dict[str, Callable[[Row], str]]:
+        """The columns that compare a table's first figure with the window before, if it has them."""
+        reading, columns = self._readings.get((report, True)), _COLUMNS[report]
+        if reading is None or title not in reading.pages:
+            return {}
+        found, first_cell = {row.group: row for row in reading.pages[title].items}, next(iter(columns.cells.values()))
+
+        def before(row: Row) -> Row:
+            return found.get(row.group) or empty_row(report, row.group)
+
+        return {
+            "Before": lambda row: first_cell(before(row)),
+            "Change": lambda row: change(row[columns.ranked_by], before(row)[columns.ranked_by]),
+        }
+
+    def _links(self, report: Report, title: str, row: Row) -> dict[str, str]:
+        if report is not Report.WAITS or self._link_to_waits is None or not row["count"]:
+            return {}
+        keys = keys_of(_groupings(report)[title])
+        return {"Waits": self._link_to_waits({key: getattr(row.group, key) for key in keys})}
 
     def _table(self, report: Report, title: str, names: Sequence[str], page: Page[Row]) -> Table:
         columns = _COLUMNS[report]
         shown = [name for name in names if name != Dimension.CLUSTER or len(self._reports.clusters) > 1] or names
         shown = [*shown, "resource"] if report is Report.USAGE else shown
         cells = {name: cell for name, cell in columns.cells.items() if name != "Workloads" or "workload" not in names}
+        cells |= self._comparing_cells(report, title)
         sizes = [row[columns.ranked_by] for row in page.items]
         full = 1 if columns.ranked_by.endswith("share") else max(sizes, default=0) or 1
         return Table(
@@ -244,30 +346,37 @@ class _ReportReader:
             [[*(_group_cell(row, n) for n in shown), *(cell(row) for cell in cells.values())] for row in page.items],
             [min(size / full, 1) for size in sizes],
             page.total_count - len(page.items),
+            [self._links(report, title, row) for row in page.items],
         )
 
 
-def build_document(reports: Reports) -> Document:
+def build_document(reports: Reports, link_to_waits: LinkToWaits | None = None) -> Document:
     """Reads every report of the window, and arranges them as a document."""
-    reader = _ReportReader(reports)
-    questions: dict[object, Callable[[], Any]]
-    questions = {(report, "tables"): partial(reader.tables, report) for report in Report}
-    questions |= {report: partial(reader.daily, report, *figures) for report, figures in _DAILY.items()}
-    answers = run_in_parallel(questions)
-    tables = {report: answers[report, "tables"] for report in Report}
-    seconds, waits = answers[Report.WAITS]
+    reader = _ReportReader(reports, link_to_waits)
+    every_table = {report: reader.tables(report) for report in Report}
+    tables = {
+        report: [each for each in found if each.title not in _PREVENTION] for report, found in every_table.items()
+    }
+    prevention = [each for found in every_table.values() for each in found if each.title in _PREVENTION]
+    seconds, waits = reader.daily(Report.WAITS)
     pod_hours = [each / _SECONDS_PER_HOUR for each in seconds]
-    held_seconds, held_workloads = answers[Report.STAGES]
-    node_hours, additions = answers[Report.TAINTS]
-    [evictions] = answers[Report.EVICTIONS]
-    observed, unobserved = answers[Report.OBSERVATION]
+    held_seconds, held_workloads = reader.daily(Report.STAGES)
+    node_hours, additions = reader.daily(Report.TAINTS)
+    observed, unobserved = reader.daily(Report.OBSERVATION)
     sections = [
         Section(
             "Waits",
             "Pod-hours are the time waited within the window. A wait is counted on the day it ends, with its whole"
-            " length, under the cause that held longest. One that still lasts counts at the newest snapshot.",
+            " length, under the cause that held longest. One that still lasts counts at the newest snapshot."
+            f" A team is the value that the namespace's label {reports.team_label} had at the time.",
             tables[Report.WAITS],
             [Chart("Time waited per day", "pod-hours", pod_hours), Chart("Number per day", "waits", waits)],
+        ),
+        Section(
+            "What would have prevented it",
+            "The time waited, by the remedy for each wait's main cause. A wait that had other causes too may have"
+            " needed their remedies as well.",
+            prevention,
         ),
         Section(
             "Stages",
@@ -319,13 +428,13 @@ def build_document(reports: Reports) -> Document:
     return Document(
         title=f"Scheduling report, {reader.days[0]} to {reader.days[-1]}",
         subtitle=f"{clusters}, from {reports.time_of(reports.since)} until {reports.time_of(reports.until)}."
-        f" Days are those of {reports.zone}.",
+        f" Days are those of {reports.zone}. {reports.comparison_note}",
         key_figures=[
-            KeyFigure(amount(sum(waits)), "waits"),
-            KeyFigure(amount(sum(pod_hours)), "pod-hours waited"),
-            KeyFigure(amount(sum(additions)), "taints added"),
-            KeyFigure(amount(sum(evictions)), "evictions"),
-            KeyFigure(percent(_share(sum(observed), sum(unobserved))), "of the time observed"),
+            reader.key_figure(Report.WAITS, "count", "waits"),
+            reader.key_figure(Report.WAITS, "total_seconds", "pod-hours waited", _SECONDS_PER_HOUR),
+            reader.key_figure(Report.TAINTS, "additions", "taints added"),
+            reader.key_figure(Report.EVICTIONS, "count", "evictions"),
+            reader.share_observed(),
         ],
         notes=reports.notes,
         days=reader.days,

@@ -8,7 +8,7 @@ import jinja2
 
 from whypod.core.time import DAY, HOUR, to_datetime
 from whypod.fleet.questions.reports import Reports
-from whypod.render.document import amount, build_document, percent, run_in_parallel
+from whypod.render.document import LinkToWaits, amount, build_document, percent, run_in_parallel
 from whypod.render.taint_chart import taint_chart
 
 
@@ -44,10 +44,10 @@ def to_html(reports: Reports) -> str:
     return TEMPLATES.get_template("report.html").render(report_context(reports))
 
 
-def report_context(reports: Reports) -> dict[str, object]:
+def report_context(reports: Reports, link_to_waits: LinkToWaits | None = None) -> dict[str, object]:
     """Returns the values that the document's template needs."""
     parts: dict[str, object] = run_in_parallel(
-        {"document": lambda: build_document(reports), "timeline": lambda: taint_chart(reports)}
+        {"document": lambda: build_document(reports, link_to_waits), "timeline": lambda: taint_chart(reports)}
     )
     return parts | {"ticks": time_ticks(reports)}
 

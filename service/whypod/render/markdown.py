@@ -18,11 +18,14 @@ def _escaped(text: str) -> str:
 def _paragraphs(document: Document) -> Iterator[str]:
     yield f"# {document.title}"
     yield _escaped(document.subtitle)
-    yield "\n".join(f"- **{_escaped(each.value)}** {each.label}" for each in document.key_figures)
+    yield "\n".join(
+        f"- **{_escaped(each.value)}** {each.label}{each.change and f' ({_escaped(each.change)})'}"
+        for each in document.key_figures
+    )
     yield from (f"> {_escaped(note)}" for note in document.notes)
     for section in document.sections:
         yield f"## {section.title}"
-        yield section.about
+        yield _escaped(section.about)
         for table in section.tables:
             if len(section.tables) > 1:
                 yield f"### {table.title}"

@@ -24,16 +24,23 @@ _NOT_TEXT = re.compile(
 _INNER_FORMULA = re.compile(r"(?<=[;\t\r\n])(?=[\s\"]*[=+\-@])")
 
 
-def write_csv(reports: Reports, report: Report, group_by: Sequence[Dimension], out: IO[str]) -> None:
+def write_csv(
+    reports: Reports, report: Report, group_by: Sequence[Dimension], out: IO[str], *, compare: bool = False
+) -> None:
+    """Writes all the rows. `compare` adds their figures in the window before, as columns named `previous_...`."""
+    before, compared = (reports.comparison(report, group_by), FIGURES[report]) if compare else (None, ())
     query = reports.query(report, group_by)
     keys = [key for key in query.keys if key != "period"]
     has_days = Dimension.DAY in group_by
     writer = csv.writer(out)
-    writer.writerow([*(["day"] if has_days else []), *map(public_name, keys), *FIGURES[report]])
+    headings = [*map(public_name, keys), *FIGURES[report], *(f"previous_{name}" for name in compared)]
+    writer.writerow([*(["day"] if has_days else []), *headings])
     for row in reports.rows(query):
         check_deadline()
         names = (text_cell(getattr(row.group, key) or "") for key in keys)
-        writer.writerow([*([row.day] if has_days else []), *names, *map(_number_cell, row.values.values())])
+        earlier = before and before(row)
+        figures = [*row.values.values(), *(earlier.values[name] if earlier else None for name in compared)]
+        writer.writerow([*([row.day] if has_days else []), *names, *map(_number_cell, figures)])
 
 
 def text_cell(text: str) -> str:

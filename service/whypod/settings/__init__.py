@@ -73,6 +73,11 @@ class Settings(BaseSettings):
         default=None, ge=1, le=1200, description="For how many months daily roll-ups are kept. The database keeps it."
     )
     pool_labels: Names = Field(default=[], description="Node labels that name a pool, tried before the providers' own.")
+    team_label: str = Field(
+        default="team",
+        pattern=r"^([a-z0-9.-]+/)?[A-Za-z0-9_.-]+$",
+        description="The namespace label by whose value reports name a team.",
+    )
     taints: list[TaintSettings] = Field(default=[], description="What your own taints mean.")
     clusters: dict[str, ClusterSettings] = Field(default={}, description="Settings for single clusters, by name.")
     scopes: dict[str, ScopeSettings] = Field(default={}, description="What a group of callers may see, by name.")

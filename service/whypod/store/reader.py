@@ -12,10 +12,11 @@ from whypod.history.feed import FeedEvents, RecordedWait
 from whypod.history.gaps import ClusterGap, Gap, Window
 from whypod.history.pages import Page
 from whypod.history.pending import PendingFilter, WaitingPod, WaitingWorkload
-from whypod.history.reports import Dimension, Extent, Figures, ReportQuery
+from whypod.history.reports import CountedWaits, Extent, Figures, Grouping, ReportQuery
 from whypod.history.search import NODE, NameMatch, NameSearch
 from whypod.history.spans import LabelSpan, SpanFilter, TaintSpan
 from whypod.history.stages import StageFilter, StagePeriod
+from whypod.history.teams import Teams
 from whypod.history.waits import ClusterWorkload, Eviction, EvictionFilter, WaitFilter
 from whypod.kube.base import Fact
 from whypod.kube.cluster import ClusterInfo
@@ -31,7 +32,9 @@ from whypod.store.feed import events
 from whypod.store.present.fleet_index import FleetIndex
 from whypod.store.present.sources import Sources
 from whypod.store.reports import figures
+from whypod.store.reports.counted_waits import counted_waits
 from whypod.store.reports.detail_window import read_extents
+from whypod.store.reports.namespace_labels import read_teams
 from whypod.store.search.finder import find_names
 from whypod.store.search.labels import clusters_that_may_match
 from whypod.store.snapshots import states, versions
@@ -285,11 +288,19 @@ class HistoryReader:
         with self._database.read() as connection:
             yield from map(self.redact, figures.report_rows(connection, stored))
 
-    def first_wait_pages(
-        self, question: ReportQuery, groupings: Sequence[Sequence[Dimension]], first: int
-    ) -> list[Page[Figures]]:
-        """The first pages of several groupings of the waits, which are read once, by the question's dimensions."""
-        return self._read(lambda db, stored: figures.first_wait_pages(db, stored, groupings, first), question)
+    def report_tables(self, question: ReportQuery, groupings: Sequence[Grouping]) -> list[Page[Figures]]:
+        """Several groupings of a report that has teams. Its records are read once, by the question's dimensions."""
+        return self._read(lambda db, stored: figures.report_tables(db, stored, groupings), question)
+
+    def counted_waits(
+        self, question: ReportQuery, least_duration: Millis, with_later: bool, first: int, after: str | None
+    ) -> CountedWaits:
+        """The waits that a report counts, newest first. `with_later` adds those that lasted beyond its window."""
+        return self._read(counted_waits, question, least_duration, with_later, first, after)
+
+    def teams(self, clusters: Sequence[str], label: str, since: Millis, until: Millis) -> Teams:
+        """The values that a label had on the namespaces, as far as reports on that window need them."""
+        return self._read(read_teams, clusters, label, since, until)
 
     def report_extents(self, clusters: Sequence[str]) -> list[Extent]:
         """How far the roll-ups and the detail of each cluster reach."""

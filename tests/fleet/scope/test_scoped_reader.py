@@ -62,7 +62,9 @@ LISTS = {
     "transitions": [["prod", SpanFilter(since=0, until=NOW), list(Subject)]],
     "report": REPORTS,
     "report_rows": [[ReportQuery(Report.WAITS, Periods((0, NOW)), ["prod"])]],
-    "first_wait_pages": [[ReportQuery(Report.WAITS, Periods((0, NOW)), ["prod"]), [[]], 1]],
+    "report_tables": [[ReportQuery(Report.WAITS, Periods((0, NOW)), ["prod"]), [([], 1)]]],
+    "counted_waits": [[ReportQuery(Report.WAITS, Periods((0, NOW)), ["prod"]), 0, True, 1, None]],
+    "teams": [[["prod"], "team", 0, NOW]],
     "report_extents": [[["prod"]]],
 }
 # These return no namespace, or ask about objects that the caller has taken from a state.

@@ -147,7 +147,8 @@ def test_a_report_ends_at_the_moment_and_offers_its_rows(sample):
 def test_every_link_and_form_keeps_the_moment(sample):
     """Two pages of each view, as far as links lead. Links that say another moment are for changing it."""
     moment = "2026-03-01T11:57:00Z"
-    queue, seen = [f"/?at={moment}", f"/search?q=api&at={moment}"], {}
+    # The waits that lasted then come first, since one that had ended is explained as of its own time.
+    queue, seen = [f"/waits?counted=overlapping&at={moment}", f"/?at={moment}", f"/search?q=api&at={moment}"], {}
     while queue:
         path = queue.pop(0)
         of_view = seen.setdefault(urlsplit(path).path, set())

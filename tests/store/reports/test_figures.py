@@ -1,6 +1,6 @@
 """Every figure here was worked out from the history in tests/support/report_history.py."""
 
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from datetime import UTC, date
 from itertools import combinations
 from zoneinfo import ZoneInfo
@@ -12,6 +12,7 @@ from tests.support.report_history import FLAKY, GIB, at, insert, wait, write_his
 from whypod.core.errors import InvalidInputError
 from whypod.core.time import DAY, HOUR, MINUTE, SECOND
 from whypod.history.reports import GROUPINGS, Dimension, Group, Periods, Report, ReportQuery
+from whypod.history.teams import Teams
 from whypod.store.db import tables
 
 BERLIN = ZoneInfo("Europe/Berlin")
@@ -27,6 +28,7 @@ def history(store, database_url):
 def figures(store, report, *group_by, periods=WEEKEND, clusters=("prod",)):
     """Each row as its keys and then its figures."""
     question = ReportQuery(Report(report), periods, clusters, list(map(Dimension, group_by)))
+    question = replace(question, teams=Teams("team", {}), remedy_for=lambda *causes: "-".join(causes))
     rows = store.reader.report_rows(question)
     return [(*(key for key in astuple(row.group) if key is not None), *row.values.values()) for row in rows]
 

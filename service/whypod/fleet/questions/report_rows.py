@@ -53,6 +53,12 @@ def to_row(report: Report, figures: Figures, day: date | None) -> Row:
     return Row(figures.group, day, dict(zip(FIGURES[report], _values(report, figures), strict=True)))
 
 
+def empty_row(report: Report, group: Group) -> Row:
+    """The row of a group in which nothing happened. It has no percentiles and no shares."""
+    has_no_value = ("p50_seconds", "p95_seconds", "requested_share", "observed_share")
+    return Row(group, None, {name: None if name in has_no_value else 0 for name in FIGURES[report]})
+
+
 def _values(report: Report, figures: Figures) -> tuple[float | None, ...]:
     v = figures.values
     match report:

@@ -1,20 +1,36 @@
 """The `reports` query: sums of waits, stages, taints, evictions and requests over a window, and what limits them."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass, replace
 from datetime import UTC, date, timedelta, tzinfo
+from functools import partial
 
+from whypod.advice.prevention import remedy_for
 from whypod.advice.text.phrases import agree, listed
-from whypod.core.errors import InvalidInputError, OutOfRangeError
+from whypod.core.errors import ForbiddenError, InvalidInputError, OutOfRangeError
 from whypod.core.lazy import lazy
 from whypod.core.time import HOUR, MINUTE, Millis, format_time, to_datetime
 from whypod.fleet.paging import checked_size
-from whypod.fleet.questions.report_rows import Row, to_row
+from whypod.fleet.questions.report_rows import Row, empty_row, to_row
 from whypod.fleet.request_context import RequestContext
+from whypod.fleet.scope.scope import names_a_node
 from whypod.history.pages import Page
-from whypod.history.reports import Dimension, Extent, Figures, Periods, Report, ReportQuery
+from whypod.history.reports import (
+    GROUPINGS,
+    CountedWaits,
+    Dimension,
+    Extent,
+    Figures,
+    Grouping,
+    Periods,
+    Report,
+    ReportQuery,
+)
+from whypod.history.teams import NO_TEAM, UNKNOWN_TEAM, Teams
 from whypod.kube.moments import is_dated, parse_moment, parse_zone
+from whypod.kube.selectors import is_label_key, is_label_value
 
 DEFAULT_DAYS = 30
 _SAME_START: Millis = HOUR  # The clusters of a fleet get their first snapshots one after another.
@@ -32,6 +48,8 @@ class ReportWindow:
     since: Millis | None = None
     until: Millis | None = None
     zone: tzinfo = UTC
+    is_month: bool = False
+    """Whether it was asked for as a month, and so is compared with the month before."""
 
     @classmethod
     def read(
@@ -52,7 +70,7 @@ class ReportWindow:
             following = (first + timedelta(31)).replace(day=1)
         except (ValueError, OverflowError):
             raise InvalidInputError(f"{month!r} is not a month, such as 2026-03.") from None
-        return cls(Periods.start_of(first, zone), Periods.start_of(following, zone), zone)
+        return cls(Periods.start_of(first, zone), Periods.start_of(following, zone), zone, is_month=True)
 
     @classmethod
     def read_relative(
@@ -67,6 +85,33 @@ class ReportWindow:
         return cls.read(start, end, month, time_zone)
 
 
+@dataclass(frozen=True, slots=True)
+class TeamChoice:
+    """How a report tells teams apart, and which it keeps."""
+
+    label: str | None = None
+    """The namespace label that names a team, or None for that of the settings."""
+    teams: Sequence[str] | None = None
+    """The teams to keep, or None for all."""
+
+    def __post_init__(self) -> None:
+        if self.label is not None and not is_label_key(self.label):
+            raise InvalidInputError(f"{self.label[:100]!r} is not a label's key, such as team or example.com/owner.")
+        for team in self.teams or ():
+            if team not in (NO_TEAM, UNKNOWN_TEAM) and not (team and is_label_value(team)):
+                raise InvalidInputError(
+                    f"{team[:100]!r} is not a team. Give the label's value, such as payments, or {NO_TEAM} or"
+                    f" {UNKNOWN_TEAM}."
+                )
+
+
+_ALL_TEAMS = TeamChoice()
+
+
+def has_teams(report: Report) -> bool:
+    return Dimension.TEAM in GROUPINGS[report]
+
+
 class Reports:
     """All the reports of some clusters over one window. Each is read only when it is asked for.
 
@@ -74,7 +119,17 @@ class Reports:
     raises.
     """
 
-    def __init__(self, request: RequestContext, asked: ReportWindow, clusters: Sequence[str] | None) -> None:
+    def __init__(
+        self,
+        request: RequestContext,
+        asked: ReportWindow,
+        clusters: Sequence[str] | None,
+        team_choice: TeamChoice = _ALL_TEAMS,
+    ) -> None:
+        self.team_label, self.chosen_teams = team_choice.label or request.team_label, team_choice.teams
+        if request.reader.redactor and names_a_node(self.team_label):
+            raise ForbiddenError(f"Your scope hides the values of the label {self.team_label}.")
+        self._remedy_for = partial(remedy_for, request.taints)
         chosen = request.clusters_at(clusters)
         self.clusters = chosen.names
         self.stale_clusters = chosen.stale()
@@ -82,6 +137,7 @@ class Reports:
         self.zone = asked.zone
         self._reader = request.reader
         self._asked = asked
+        self._teams_from: Reports | None = None
         self._extents = request.reader.report_extents(self.clusters)
         if not self._extents:
             raise OutOfRangeError("There is nothing to report: no cluster with a snapshot was found.")
@@ -119,6 +175,67 @@ class Reports:
         return Periods.days(self.since, self.until, self.zone)
 
     @property
+    def reaches_present(self) -> bool:
+        """Whether the window takes in every cluster's newest snapshot, and so counts all that still lasts."""
+        return all(each.as_of <= self.until for each in self._extents)
+
+    @lazy
+    def previous(self) -> "Reports | None":
+        """The same reports on the window before. None unless the history reaches back to its beginning."""
+        since, until = self._window_before()
+        first = min(each.kept_from for each in self._extents)
+        if first > since + min(_SAME_START, (until - since) // 100):
+            return None
+        before = copy(self)
+        for name in ("days", "previous", "teams"):
+            vars(before).pop(name, None)
+        before.since, before.until = max(since, first), until
+        before._asked, before._teams_from = ReportWindow(before.since, until, self.zone), self
+        try:
+            before._check_known()
+        except OutOfRangeError:
+            return None
+        return before
+
+    def _window_before(self) -> tuple[Millis, Millis]:
+        """As many days before, or the month before. Of a last day or month that is not over, as much is taken."""
+        first_day, length = self.date_of(self.since), self.until - self.since
+        if self.since != Periods.start_of(first_day, self.zone):
+            return self.since - length, self.since
+        is_whole = self.until == Periods.start_of(self.date_of(self.until), self.zone)
+        if self._asked.is_month:
+            start, is_whole = (first_day - timedelta(1)).replace(day=1), is_whole and self.date_of(self.until).day == 1
+        else:
+            start = first_day - timedelta(len(self.days.edges) - 1)
+        since = Periods.start_of(start, self.zone)
+        return since, self.since if is_whole else min(since + length, self.since)
+
+    def previous_for(self, report: Report) -> "Reports | None":
+        """The window before, unless this report was not recorded then. Its figures would read as an increase."""
+        before = self.previous
+        is_unknown = (
+            before and report is Report.STAGES and any(e.lacks_at(before.since, e.stages_since) for e in self._extents)
+        )
+        return None if is_unknown else before
+
+    @property
+    def comparison_note(self) -> str:
+        """Says what the figures are compared with, or why they are not."""
+        if (before := self.previous) is None:
+            return "There is no comparison with the window before, since the history does not cover it."
+        note = f"The window before runs from {self.time_of(before.since)} until {self.time_of(before.until)}."
+        if late := [each.cluster for each in self._extents if each.kept_from > before.since + _SAME_START]:
+            note += f" {listed(late, 5)} {agree(len(late), 'is', 'are')} known for only a part of it, if any."
+        return note if self.previous_for(Report.STAGES) else f"{note} Stages were not recorded for all of it."
+
+    @lazy
+    def teams(self) -> Teams:
+        """The teams of the namespaces. One reading serves this window and the one before."""
+        if (later := self._teams_from) and later._teams_from is None:
+            return later.teams
+        return self._reader.teams(self.clusters, self.team_label, self._window_before()[0], self.until)
+
+    @property
     def rolled_up_until(self) -> Millis | None:
         """The moment before which only daily sums are kept, or None if the whole window has the detail."""
         ends = (
@@ -140,6 +257,12 @@ class Reports:
             notes.append(
                 f"Before {self.time_of(rolled_up_until)} only sums of UTC days are kept. Each counts whole, in the"
                 " window and on the day that hold its middle, and its waits' percentiles are within 5%."
+            )
+        if self.chosen_teams is not None:
+            notes.append(
+                f"Waits, stages and evictions are only those of namespaces whose label {self.team_label} was"
+                f" {' or '.join(self.chosen_teams) or 'in an empty list'} at the time. The other figures are"
+                " not limited to teams."
             )
         known = {each.cluster for each in self._extents}
         remarks = {
@@ -194,11 +317,49 @@ class Reports:
         page = self._reader.report(query, checked_size(first), after)
         return page.with_items([self._row(query, figures) for figures in page.items])
 
-    def first_wait_pages(self, groupings: Sequence[Sequence[Dimension]], first: int) -> list[Page[Row]]:
-        """Returns the first page of each grouping of the waits. That takes little longer than one of them."""
-        query = self.query(Report.WAITS, [dimension for each in groupings for dimension in each])
-        pages = self._reader.first_wait_pages(query, groupings, first)
+    def tables(self, report: Report, groupings: Sequence[Grouping], *, percentiles: bool = True) -> list[Page[Row]]:
+        """Returns the first rows of several groupings. If the report has teams, it is read once for them all."""
+        if not has_teams(report):
+            return [
+                self._all_rows(report, group_by) if first is None else self.page(report, group_by, first)
+                for group_by, first in groupings
+            ]
+        query = self.query(report, [dimension for group_by, _ in groupings for dimension in group_by])
+        pages = self._reader.report_tables(replace(query, percentiles=percentiles), groupings)
         return [page.with_items([self._row(query, figures) for figures in page.items]) for page in pages]
+
+    def _all_rows(self, report: Report, group_by: Sequence[Dimension]) -> Page[Row]:
+        rows = list(self.rows(self.query(report, group_by)))
+        return Page(rows, len(rows), False, None)
+
+    def comparison(
+        self, report: Report, group_by: Sequence[Dimension], rows: Sequence[Row] | None = None
+    ) -> Callable[[Row], Row | None]:
+        """Reads the window before, for these rows or else for all. The function returned gives a row's figures there.
+
+        It gives None if there is no such window, and for rows by day, since the windows have no day in common.
+        """
+        if Dimension.DAY in group_by or (before := self.previous_for(report)) is None:
+            return lambda _: None
+        query = before.query(report, group_by)
+        if rows is not None and has_teams(report):
+            wanted = {key: sorted({getattr(row.group, key) or "" for row in rows}) for key in query.keys}
+            query = replace(query, among={**query.among, **wanted})
+        found = {row.group: row for row in before.rows(query)}
+        return lambda row: found.get(row.group) or empty_row(report, row.group)
+
+    def counted_waits(
+        self,
+        among: Mapping[str, Sequence[str]],
+        least_duration: Millis,
+        with_later: bool,
+        first: int,
+        after: str | None,
+    ) -> CountedWaits:
+        """Returns the waits that the report counts in the groups with these values, by field of `Group`."""
+        query = self.query(Report.WAITS, [])
+        query = replace(query, among={**query.among, **among})
+        return self._reader.counted_waits(query, least_duration, with_later, checked_size(first), after)
 
     def rows(self, query: ReportQuery) -> Iterator[Row]:
         """Yields all the rows of a query. A database connection is held until the last."""
@@ -206,7 +367,10 @@ class Reports:
 
     def query(self, report: Report, group_by: Sequence[Dimension]) -> ReportQuery:
         as_of = {each.cluster: each.as_of for each in self._extents}
-        return ReportQuery(report, self.days, self.clusters, group_by, as_of=as_of)
+        query = ReportQuery(report, self.days, self.clusters, group_by, as_of=as_of, remedy_for=self._remedy_for)
+        if has_teams(report) and self.chosen_teams is not None:
+            return replace(query, teams=self.teams, among={"team": self.chosen_teams})
+        return replace(query, teams=self.teams) if Dimension.TEAM in group_by else query
 
     def date_of(self, moment: Millis) -> date:
         return to_datetime(moment).astimezone(self.zone).date()

@@ -309,10 +309,17 @@ class Query:
         time_zone: Annotated[str | None, argument("The IANA time zone for days and months. Unset means UTC.")] = None,
         clusters: Clusters = None,
         cluster_selector: ClusterSelector = None,
+        team_label: Annotated[
+            str | None, argument("The namespace label that names a team. Unset means the setting `team_label`.")
+        ] = None,
+        teams: Annotated[
+            list[str] | None, argument("The teams whose waits, stages and evictions count. Unset means all.")
+        ] = None,
     ) -> Reports:
         """Totals of taints, waits, stages, evictions, requests and observed time. They outlast the detailed history."""
         chosen = info.context.select_clusters(clusters, cluster_selector)
-        source = reports.Reports(info.context, ReportWindow.read(since, until, month, time_zone), chosen)
+        window = ReportWindow.read(since, until, month, time_zone)
+        source = reports.Reports(info.context, window, chosen, reports.TeamChoice(team_label, teams))
         return Reports(source=source, time_zone=str(source.zone))
 
     @resolver

@@ -12,7 +12,7 @@ from starlette.responses import Response, StreamingResponse
 from whypod.advice.text.lines import Line, Style
 from whypod.core.time import format_time
 from whypod.fleet.questions.report_rows import Row
-from whypod.fleet.questions.reports import DEFAULT_DAYS, Reports, ReportWindow
+from whypod.fleet.questions.reports import DEFAULT_DAYS, Reports, ReportWindow, TeamChoice
 from whypod.fleet.request_context import RequestContext
 from whypod.history.reports import Dimension, Report
 from whypod.questions.base import (
@@ -41,15 +41,22 @@ class WindowParameters(Query, frozen=True, kw_only=True):
     until: Annotated[str | None, Meta(description="The first moment that is left out. Unset means now.")] = None
     month: Annotated[str | None, Meta(description="Such as `2026-03`, in place of `since` and `until`.")] = None
     time_zone: Annotated[str | None, Meta(description="An IANA name, for days and dates. Unset means UTC.")] = None
+    team_label: Annotated[
+        str | None, Meta(description="The namespace label that names a team. Unset means the setting `team_label`.")
+    ] = None
+    team: Annotated[list[str], Meta(description="Keeps only these teams' waits, stages and evictions.")] = []
 
     def reports(self, request_context: RequestContext) -> Reports:
         window = ReportWindow.read_relative(request_context, self.since, self.until, self.month, self.time_zone)
-        return Reports(request_context, window, request_context.clusters_of(self))
+        return Reports(
+            request_context, window, request_context.clusters_of(self), TeamChoice(self.team_label, self.team or None)
+        )
 
 
 class CsvParameters(WindowParameters, frozen=True, kw_only=True):
     report: Annotated[Report, Meta(description="What is summed.")]
     group_by: Annotated[list[Dimension], Meta(description="Unset means one row for the whole window.")] = []
+    compare: Annotated[bool, Meta(description="Adds each row's figures in the window before, except by day.")] = False
 
 
 class RowParameters(CsvParameters, frozen=True, kw_only=True):
@@ -64,6 +71,7 @@ class ReportGroup(Result, frozen=True):
     cluster_name: str | None
     pool: str | None
     node_name: str | None
+    team: str | None
     namespace: str | None
     workload_kind: str | None
     workload_name: str | None
@@ -71,16 +79,16 @@ class ReportGroup(Result, frozen=True):
     cause: str | None
     detail: str | None
     taint: str | None
+    remedy: str | None
     resource: str | None
 
 
 Figure = float | UnsetType | None
 
 
-class ReportRow(Result, frozen=True):
+class ReportFigures(Result, frozen=True, kw_only=True):
     """It has the figures of its report, and no others."""
 
-    group: ReportGroup
     count: Figure = UNSET
     total_seconds: Figure = UNSET
     p50_seconds: Figure = UNSET
@@ -102,6 +110,13 @@ class ReportRow(Result, frozen=True):
     observed_share: Figure = UNSET
 
 
+class ReportRow(ReportFigures, frozen=True, kw_only=True):
+    """A group and its figures. `previous` is there with `compare`, and null if there is nothing to compare with."""
+
+    group: ReportGroup
+    previous: ReportFigures | UnsetType | None = UNSET
+
+
 class ReportConnection(Connection, frozen=True):
     """A page of one report. Pass its `since` and `until` with later pages."""
 
@@ -117,27 +132,41 @@ def _rows(call: Call[RowParameters]) -> Response:
     asked = call.query
     reports = asked.reports(call.request_context)
     page = reports.page(asked.report, asked.group_by, asked.first, asked.after)
+    before = reports.comparison(asked.report, asked.group_by, page.items) if asked.compare else None
+
+    def item(row: Row) -> ReportRow:
+        found = before(row) if before else None
+        previous = ReportFigures(**found.values) if found else None if asked.compare else UNSET
+        return ReportRow(group=ReportGroup(**row.labels), previous=previous, **row.values)
+
     result = ReportConnection(
         since=format_time(reports.since),
         until=format_time(reports.until),
         time_zone=str(reports.zone),
         rolled_up_until=time_or_null(reports.rolled_up_until),
-        notes=reports.notes_on(asked.report),
-        items=[ReportRow(ReportGroup(**row.labels), **row.values) for row in page.items],
+        notes=_notes(reports, asked),
+        items=list(map(item, page.items)),
         stale_clusters=reports.stale_clusters,
         **paging(page),
     )
     window = f"from {reports.time_of(reports.since)} until {reports.time_of(reports.until)}"
     headline = f"{asked.report.capitalize()} {window}{'' if page.total_count else ': none recorded'}."
     notes = (Line(note, Style.PARAGRAPH) for note in result.notes)
-    return call.answer(
-        result, lambda: [Line(headline, Style.HEADLINE), *map(_line, page.items), *notes], result.page_info
-    )
+    lines = (_line(row, before and before(row)) for row in page.items)
+    return call.answer(result, lambda: [Line(headline, Style.HEADLINE), *lines, *notes], result.page_info)
 
 
-def _line(row: Row) -> Line:
+def _notes(reports: Reports, asked: CsvParameters) -> list[str]:
+    return reports.notes_on(asked.report) + ([reports.comparison_note] if asked.compare else [])
+
+
+def _line(row: Row, before: Row | None) -> Line:
+    def figure(name: str, value: float) -> str:
+        earlier = before.values[name] if before else None
+        return f"{name.replace('_', ' ')} {amount(value)}{'' if earlier is None else f' (before: {amount(earlier)})'}"
+
     group = " ".join(filter(None, row.labels.values()))
-    figures = (f"{name.replace('_', ' ')} {amount(value)}" for name, value in row.values.items() if value is not None)
+    figures = (figure(name, value) for name, value in row.values.items() if value is not None)
     return Line(f"{group}{': ' if group else ''}{', '.join(figures)}", Style.DETAIL)
 
 
@@ -145,7 +174,7 @@ def _csv(reports: Reports, asked: CsvParameters) -> Response:
     # Through a file, so that a slow reader holds no transaction, and a failure is an error and not half a report.
     text = TextIOWrapper(SpooledTemporaryFile(16 * _CHUNK), "utf-8-sig", "backslashreplace", newline="")  # noqa: SIM115
     try:
-        write_csv(reports, asked.report, asked.group_by, text)
+        write_csv(reports, asked.report, asked.group_by, text, compare=asked.compare)
     except BaseException:
         text.close()
         raise
@@ -154,7 +183,7 @@ def _csv(reports: Reports, asked: CsvParameters) -> Response:
         "Content-Disposition": f'attachment; filename="{asked.report}-{days}.csv"',
         "Whypod-Since": format_time(reports.since),
         "Whypod-Until": format_time(reports.until),
-        "Whypod-Notes": json.dumps(reports.notes_on(asked.report)),
+        "Whypod-Notes": json.dumps(_notes(reports, asked)),
     }
     return StreamingResponse(_chunks(text.detach()), headers=headers, media_type=Format.CSV.media_type)
 

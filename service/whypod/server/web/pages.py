@@ -47,6 +47,7 @@ TEMPLATES.filters |= reporting.TEMPLATES.filters | {
     "excerpt": phrases.excerpt,
     "listed": phrases.listed,
     "sentence": phrases.sentence,
+    "local": lambda moment, zone: f"{to_datetime(moment).astimezone(zone):%Y-%m-%d %H:%M:%S %Z}",
     "quantity": lambda value, resource: describe_amount(resource, value),
     "rfc3339": format_time,
     "utc": lambda moment, form="%Y-%m-%d %H:%M:%S": format(to_datetime(moment), form),

@@ -3,7 +3,7 @@
 from starlette.routing import BaseRoute, Route
 
 from whypod.server.web.assets import asset
-from whypod.server.web.handlers import capacity, check, explanations, fleet, pools, reports, taints
+from whypod.server.web.handlers import capacity, check, explanations, fleet, pools, reports, taints, waits
 from whypod.server.web.pages import Handler, endpoint
 
 _HANDLERS: dict[str, Handler] = {
@@ -13,7 +13,7 @@ _HANDLERS: dict[str, Handler] = {
     "/workload": explanations.workload,
     "/pod": explanations.pod,
     "/wait": explanations.wait,
-    "/waits": explanations.waits,
+    "/waits": waits.waits,
     "/taints": taints.taints,
     "/node": taints.node,
     "/capacity": capacity.capacity,

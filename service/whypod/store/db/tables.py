@@ -119,6 +119,8 @@ facts_by_sequence = Index("facts_by_sequence", *facts.c["cluster_id", "sequence"
 facts_by_name = Index("facts_by_name", *facts.c["cluster_id", "name", "namespace", "kind"])
 # With the name, a search reads only the rows that match.
 facts_open = _partial_index("facts_open", *facts.c["cluster_id", "kind", "uid", "name"], where=facts.c.end_at.is_(None))
+fact_is_namespace = facts.c.kind == sa.literal_column("'Namespace'")
+facts_of_namespaces = _partial_index("facts_of_namespaces", *facts.c["cluster_id", "end_at"], where=fact_is_namespace)
 
 pods = Table(
     "pods",
@@ -559,6 +561,8 @@ def _rollup(name: str, keys: list[str], numbers: list[str], number_type: Any = B
         Column("at", BigInteger, nullable=False),  # The middle of the UTC day, or of its recorded part.
         *(Column(key, Text, nullable=False) for key in keys),  # An empty key stands for none.
         *(Column(number, number_type, nullable=False) for number in numbers),
+        # A moment at which the namespace had the labels that it had for this row. Null from an earlier release.
+        *([Column("labelled_at", BigInteger)] if "workload_name" in keys else []),
         Index(f"{name}_by_day", "cluster_id", "at"),
     )
 

@@ -51,14 +51,8 @@ class DetailWindow:
         only: Sequence[Group] | None = None,
         hides_taint_values: bool = False,
         summed: Mapping[int, Days] = MappingProxyType({}),
-        *,
-        may_skip_sums: bool = False,
     ) -> None:
-        """`keys` are the columns to group by. `summed` has each cluster's days that come from roll-ups instead.
-
-        `may_skip_sums` is for a caller that adds the rows up faster than the database would.
-        """
-        self._may_skip_sums = may_skip_sums
+        """`keys` are the columns to group by. `summed` has each cluster's days that come from roll-ups instead."""
         self._connection = connection
         self._hides_taint_values = hides_taint_values
         self.periods = periods
@@ -116,46 +110,50 @@ class DetailWindow:
             .where(b.since < b.before, at >= b.since, at < b.before, self.wanted(table, keys), *conditions)
         )
 
+    def overlapping(
+        self, source: sa.Table | sa.Index, columns: Sequence[Expression], *conditions: Condition
+    ) -> list[Query]:
+        """Select the rows that overlap the window, as the parts of a union. An open row holds until `as_of`.
+
+        An index by moment as the source, or a condition, keeps it from reading the whole history.
+        """
+        table = source if isinstance(source, sa.Table) else source.table
+        assert table is not None
+        b, c = self.bounds.c, table.c
+        # What is open at a cluster's only snapshot has lasted no time, and still belongs to the window.
+        reaches_in = sa.func.coalesce(c.end_at, Greatest(b.as_of, b.kept_from + 1)) > b.since
+        rows = (
+            sa.select(*columns)
+            .join_from(self.bounds, table, c.cluster_id == b.cluster_id)
+            .where(b.since < b.before, *conditions, c.start_at < b.before, reaches_in | (c.start_at >= b.since))
+        )
+        if isinstance(source, sa.Table):
+            return [rows]
+        rows, k = using(source, rows), _CLASSES.c
+        ended = rows.join(_CLASSES, c.duration_class == k.number).where(c.end_at.between(b.since, b.before + k.longest))
+        return [rows.where(c.duration_class == OPEN), ended]
+
     def spans(
         self,
         source: sa.Table | sa.Index,
         keys: Expressions,
         weights: Expressions,
         opening: Expressions | None = None,
-        closing: Expressions | None = None,
         within: Condition | None = None,
     ) -> Query:
-        """Sum each weight times the time that the rows held. An open row holds until the newest snapshot.
+        """Sum each weight times the time that the rows held, of those that `overlapping` finds `within` a condition.
 
-        `opening` and `closing` count rows under a condition, in the period of their first or their last instant.
-        An index by moment as the source, or a condition `within`, keeps it from reading the whole history.
+        `opening` counts rows under a condition, in the period of their first instant.
         """
         table = source if isinstance(source, sa.Table) else source.table
         assert table is not None
         b, c = self.bounds.c, table.c
-        start, end = Greatest(c.start_at, b.since), sa.func.coalesce(c.end_at, b.as_of)
-        # What is open at a cluster's only snapshot has lasted no time, and still belongs to the window.
-        reaches_in = sa.func.coalesce(c.end_at, Greatest(b.as_of, b.kept_from + 1)) > b.since
+        start = Greatest(c.start_at, b.since)
+        times = {"start_at": start, "end_at": Greatest(Least(sa.func.coalesce(c.end_at, b.as_of), b.until), start)}
         opened = {name: one_if((c.start_at >= b.since) & test) for name, test in (opening or {}).items()}
-        closed = {name: one_if((end <= b.until) & test) for name, test in (closing or {}).items()}
-        rows = (
-            sa.select(b.cluster_id, *labelled({**keys, **weights, **opened, **closed}), start.label("start_at"))
-            .add_columns(Greatest(Least(end, b.until), start).label("end_at"))
-            .join_from(self.bounds, table, c.cluster_id == b.cluster_id)
-            .where(
-                b.since < b.before,
-                sa.true() if within is None else within,
-                c.start_at < b.before,
-                reaches_in | (c.start_at >= b.since),
-                self.wanted(table, keys),
-            )
-        )
-        if isinstance(source, sa.Table):
-            return self.spread(rows.subquery(), list(keys), list(weights), list(opened), list(closed))
-        rows, k = using(source, rows), _CLASSES.c
-        ended = rows.join(_CLASSES, c.duration_class == k.number).where(c.end_at.between(b.since, b.before + k.longest))
-        both = sa.union_all(rows.where(c.duration_class == OPEN), ended)
-        return self.spread(both.subquery(), list(keys), list(weights), list(opened), list(closed))
+        columns = [b.cluster_id, *labelled({**keys, **weights, **opened, **times})]
+        rows = self.overlapping(source, columns, sa.true() if within is None else within, self.wanted(table, keys))
+        return self.spread(sa.union_all(*rows).subquery(), list(keys), list(weights), list(opened))
 
     def spread(
         self,
@@ -163,7 +161,6 @@ class DetailWindow:
         keys: Sequence[str],
         weights: Sequence[str],
         opening: Sequence[str] = (),
-        closing: Sequence[str] = (),
     ) -> Query:
         """Divide the weighted time of rows that lie within the window among the periods.
 
@@ -173,11 +170,9 @@ class DetailWindow:
         r = rows.c
         groups = [r[name] for name in ("cluster_id", *keys) if name in self._keys]
         shown = groups if "cluster_id" in self._keys else [number(0).label("cluster_id"), *groups]
-        counts = {name: total(r[name]) for name in (*opening, *closing)}
+        counts = {name: total(r[name]) for name in opening}
         if not self.by_period:
             times = {name: r[name] * (r.end_at - r.start_at) for name in weights}
-            if self._may_skip_sums:
-                return sa.select(*shown, *labelled(times), *(r[name] for name in counts))
             totals = {name: total(time) for name, time in times.items()}
             return sa.select(*shown, *labelled(totals | counts)).group_by(*groups)
 
@@ -198,7 +193,6 @@ class DetailWindow:
             starts = sa.case((is_first, b[f"{name}_starts"]), else_=b[name] * (p.start_at - origin))
             amounts[name] = sa.case((is_last, b[f"{name}_ends"]), else_=b[name] * (p.end_at - origin)) - starts
         amounts |= {name: b[name] * one_if(is_first) for name in opening}
-        amounts |= {name: b[name] * one_if(is_last) for name in closing}
         # Most lie within one period, and need not be compared with them all.
         whole = {name: b[f"{name}_ends"] - b[f"{name}_starts"] if name in weights else b[name] for name in amounts}
         named, is_short = sa.select(b.cluster_id, *(b[name] for name in keys)), b.first_period == b.last_period

@@ -14,23 +14,22 @@ import sqlalchemy as sa
 from whypod.core import cursors
 from whypod.core.time import DAY
 from whypod.history.pages import Page
-from whypod.history.reports import Dimension, Extent, Figures, Group, Report, ReportQuery, utc_midnight
+from whypod.history.reports import Extent, Figures, Group, Grouping, Report, ReportQuery, utc_midnight
 from whypod.store.db.database import Query
 from whypod.store.db.pages import Ordering
 from whypod.store.db.tables import clusters
+from whypod.store.reports.columns import Groups
 from whypod.store.reports.detail_window import Days, DetailWindow, labelled, read_extents
 from whypod.store.reports.measures import MEASURES, Measure, detail_parts, summed
+from whypod.store.reports.records import RECORD_MEASURES, grouped, read_records
 from whypod.store.reports.sql import Expression, constants, period_index
-from whypod.store.reports.wait_columns import WaitColumns, WaitGroups
 
 _HELPERS = ("rank", "row_count")
-_CLUSTER_DAYS_PER_BATCH = 800
-"""How much of the waits one statement fetches. It bounds the memory that their texts take."""
 
 
 def report_page(connection: sa.Connection, question: ReportQuery, first: int, after: str | None) -> Page[Figures]:
-    if _ranks_lengths(question):
-        return _wait_page(WaitGroups(_wait_columns(connection, question), question.keys), question, first, after)
+    if question.report in RECORD_MEASURES:
+        return _page_of(_groups(connection, question), question, first, after)
     if (rows := _rows(connection, question)) is None:
         return Page([], 0, False, None)
     page = _ordering(question, rows).page(connection, sa.select(rows), first, after, count=rows.c.row_count)
@@ -39,8 +38,8 @@ def report_page(connection: sa.Connection, question: ReportQuery, first: int, af
 
 def report_rows(connection: sa.Connection, question: ReportQuery) -> Iterator[Figures]:
     keys = question.keys
-    if _ranks_lengths(question):
-        yield from (_figures(keys, row) for row in WaitGroups(_wait_columns(connection, question), keys).rows())
+    if question.report in RECORD_MEASURES:
+        yield from (_figures(keys, row) for row in _groups(connection, question).rows())
     elif (rows := _rows(connection, question)) is not None:
         query = sa.select(rows).order_by(*_ordering(question, rows).columns)
         with connection.execute(query.execution_options(yield_per=1000)) as result:
@@ -48,28 +47,24 @@ def report_rows(connection: sa.Connection, question: ReportQuery) -> Iterator[Fi
             yield from (_figures(keys, dict(zip(names, row, strict=True))) for row in result)
 
 
-def first_wait_pages(
-    connection: sa.Connection, question: ReportQuery, groupings: Sequence[Sequence[Dimension]], first: int
+def report_tables(
+    connection: sa.Connection, question: ReportQuery, groupings: Sequence[Grouping]
 ) -> list[Page[Figures]]:
-    """The first page of each grouping, without a cursor. The question is grouped by all of their dimensions."""
-    columns = _wait_columns(connection, question)
-    questions = (replace(question, group_by=each) for each in groupings)
-    pages = (_wait_page(WaitGroups(columns, each.keys), each, first, None) for each in questions)
-    return [Page(page.items, page.total_count, page.has_next, None) for page in pages]
+    """The first rows of each grouping of a report that has teams. The question has all their dimensions."""
+    columns, pages = read_records(connection, question, pinned_extents(connection, question)), []
+    for group_by, first in groupings:
+        each = replace(question, group_by=group_by)
+        groups = grouped(columns, each)
+        page = _page_of(groups, each, len(groups) if first is None else first, None)
+        pages.append(replace(page, end_cursor=None))
+    return pages
 
 
-def _ranks_lengths(question: ReportQuery) -> bool:
-    return question.report is Report.WAITS and question.percentiles
+def _groups(connection: sa.Connection, question: ReportQuery) -> Groups:
+    return grouped(read_records(connection, question, pinned_extents(connection, question)), question)
 
 
-def _wait_columns(connection: sa.Connection, question: ReportQuery) -> WaitColumns:
-    extents = _extents(connection, question)
-    size = max(_CLUSTER_DAYS_PER_BATCH * DAY // max(question.periods.until - question.periods.since, DAY), 1)
-    batches = (_parts(connection, question, extents[start : start + size]) for start in range(0, len(extents), size))
-    return WaitColumns(connection, batches, question.keys, {each.cluster_id: each.cluster for each in extents})
-
-
-def _wait_page(groups: WaitGroups, question: ReportQuery, first: int, after: str | None) -> Page[Figures]:
+def _page_of(groups: Groups, question: ReportQuery, first: int, after: str | None) -> Page[Figures]:
     list_name, names = _list_name(question), _ordered_by(question)
     start = 0
     if after is not None:
@@ -99,7 +94,7 @@ def _figures(keys: list[str], row: Mapping[str, Any]) -> Figures:
     return Figures(Group(**group), values)
 
 
-def _extents(connection: sa.Connection, question: ReportQuery) -> list[Extent]:
+def pinned_extents(connection: sa.Connection, question: ReportQuery) -> list[Extent]:
     extents, pinned = read_extents(connection, question.clusters), question.as_of or {}
     return [replace(each, as_of=pinned.get(each.cluster, each.as_of)) for each in extents]
 
@@ -110,14 +105,11 @@ def _key_columns(question: ReportQuery) -> list[str]:
 
 def _parts(connection: sa.Connection, question: ReportQuery, extents: list[Extent]) -> sa.Subquery:
     """The rows of the detail and of the roll-ups, whose amounts add up to the report's."""
-    measure, ranks_lengths = MEASURES[question.report], _ranks_lengths(question)
-    needs = measure.needs if ranks_lengths or question.report is not Report.WAITS else ()
-    keys = [*_key_columns(question), *needs]
+    measure = MEASURES[question.report]
+    keys = [*_key_columns(question), *measure.needs]
     summed_days = _summed_days(question, extents) if measure.is_summed_ahead else {}
     only, hides_values = question.only, question.hides_taint_values
-    window = DetailWindow(
-        connection, question.periods, extents, keys, only, hides_values, summed_days, may_skip_sums=ranks_lengths
-    )
+    window = DetailWindow(connection, question.periods, extents, keys, only, hides_values, summed_days)
     columns = list(dict.fromkeys(["cluster_id", *keys, *measure.amounts]))
     rolled_up = _rolled_up(measure, window, columns, extents, summed_days)
     parts = sa.union_all(*detail_parts(measure, window, columns), rolled_up).subquery()
@@ -129,7 +121,7 @@ def _parts(connection: sa.Connection, question: ReportQuery, extents: list[Exten
 
 
 def _rows(connection: sa.Connection, question: ReportQuery) -> sa.Subquery | None:
-    if not (extents := _extents(connection, question)):
+    if not (extents := pinned_extents(connection, question)):
         return None
     measure, keys = MEASURES[question.report], _key_columns(question)
     sums = _sums(measure, _parts(connection, question, extents), keys).subquery()

@@ -1,23 +1,20 @@
-"""What each report counts in the detail. Its roll-up table has columns of the same names."""
+"""What each report that is summed in SQL counts in the detail. Its roll-up table has columns of the same names."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 import sqlalchemy as sa
 
 from whypod.core.time import DAY
 from whypod.history.reports import FLAPS_PER_DAY, Report
-from whypod.history.stages import Stage
 from whypod.kube.taints import STAMPED_TAINTS
 from whypod.store.db import tables
 from whypod.store.db.columns import Text
 from whypod.store.db.database import Query, using
 from whypod.store.reports.detail_window import DetailWindow, Expressions
-from whypod.store.reports.sql import Expression, Greatest, Least, number, total
+from whypod.store.reports.sql import Expression, Least, number, total
 
 _IDLE = ("cpu", "memory", "gpus", "pods")
-_WORKLOAD = ("namespace", "workload_kind", "workload_name")
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,14 +48,6 @@ def _taint_keys(spans: tables.SpanTable = tables.taint_spans) -> dict[str, Expre
     return {"pool": _or_empty(c.pool), "taint": sa.type_coerce(text, Text)}
 
 
-def _pod_keys(table: sa.Table) -> Expressions:
-    c = table.c
-    bare = [(c.taint.like(f"{key}=%:{effect}"), f"{key}:{effect}") for key, effect in STAMPED_TAINTS.items()]
-    taint = sa.type_coerce(sa.case((c.taint.is_(None), ""), *bare, else_=c.taint), Text)
-    names = {name: c[name] for name in _WORKLOAD}
-    return {"pool": _or_empty(c.pool), "taint": taint, **names}
-
-
 # A node that arrives with a taint, or had it when it was first seen, did not get it then.
 _was_added = tables.taint_spans.table.c.last_seen_absent_at.is_not(None)
 
@@ -86,36 +75,6 @@ def _flaps(window: DetailWindow) -> list[Query]:
     added = using(tables.taint_spans.by_cluster, window.events(spans, spans.c.start_at, keys, _was_added)).subquery()
     counted = sa.select(*added.c, sa.func.count().label("additions")).group_by(*added.c)
     return [counted.having(sa.func.count() >= FLAPS_PER_DAY)]
-
-
-def _waits(window: DetailWindow) -> list[Query]:
-    c = tables.waits.c
-    end = sa.func.coalesce(c.end_at, window.bounds.c.as_of)
-    # Kubernetes gives a pod's creation in whole seconds, so a finer length would say no more.
-    seconds = sa.case((end <= number(window.periods.until), Greatest(end - c.start_at + 500, 0) // 1000), else_=0)
-    keys = window.chosen({**_pod_keys(tables.waits), "cause": c.cause, "seconds": seconds})
-    return [window.spans(tables.waits_by_moment, keys, {"waited": number(1)}, closing={"waits": sa.true()})]
-
-
-def _stages(window: DetailWindow) -> list[Query]:
-    c = tables.stage_periods.c
-    # The details of the scheduler's causes may hold what a scope hides. The report on waits has those.
-    detail = sa.case(
-        (c.stage.in_([Stage.SCHEDULING.value, Stage.AWAITING_CAPACITY.value]), ""), else_=_or_empty(c.detail)
-    )
-    keys = {name: c[name] for name in (*_WORKLOAD, "stage", "cause")} | {"detail": sa.type_coerce(detail, Text)}
-    return [
-        window.spans(
-            tables.stage_periods_by_moment, window.chosen(keys), {"held": number(1)}, closing={"periods": sa.true()}
-        )
-    ]
-
-
-def _evictions(window: DetailWindow, *, devices: bool = False) -> list[Query]:
-    table = tables.evictions
-    is_wanted = table.c.device.is_not(None) if devices else table.c.device.is_(None)
-    events = window.events(table, table.c.at, window.chosen(_pod_keys(table)), is_wanted)
-    return [events.add_columns(number(1).label("evictions"))]
 
 
 def _usage(window: DetailWindow) -> list[Query]:
@@ -160,13 +119,7 @@ MEASURES = {
     Report.FLAPPING: Measure(
         tables.daily_flaps, _flaps, ("additions",), needs=("cluster_id", "node"), distinct="nodes", is_summed_ahead=True
     ),
-    Report.WAITS: Measure(tables.daily_waits, _waits, ("waited", "waits"), needs=("seconds",)),
-    Report.STAGES: Measure(
-        tables.daily_stages, _stages, ("held", "periods"), needs=("cluster_id", *_WORKLOAD), distinct="workloads"
-    ),
-    Report.EVICTIONS: Measure(tables.daily_evictions, _evictions, ("evictions",)),
     Report.DEVICE_TAINTS: Measure(tables.daily_device_taints, _device_taints, ("device_time", "additions")),
-    Report.DEVICE_EVICTIONS: Measure(tables.daily_device_evictions, partial(_evictions, devices=True), ("evictions",)),
     Report.USAGE: Measure(tables.daily_usage, _usage, ("requested", "allocatable"), is_summed_ahead=True),
     Report.IDLE: Measure(tables.daily_idle, _idle, _IDLE, is_summed_ahead=True),
     Report.OBSERVATION: Measure(tables.daily_observation, _observation, ("observed", "elapsed")),

@@ -12,10 +12,12 @@ from whypod.store.db.database import Database, Row
 from whypod.store.db.tables import rollup_ranges
 from whypod.store.reports.detail_window import DetailWindow, read_extents
 from whypod.store.reports.measures import MEASURES, Measure, detail_parts, summed
-from whypod.store.reports.sql import Expression, number
+from whypod.store.reports.records import RECORD_MEASURES, insert_day
+from whypod.store.reports.sql import number
 from whypod.store.snapshots.clusters import read_head
 
 _LONGEST_STEP = 16 * DAY
+ROLLUP_TABLES = [each.rollup for each in MEASURES.values()] + [each.rollup for each in RECORD_MEASURES.values()]
 
 
 def roll_up(database: Database, cluster: str, before: Millis) -> Millis:
@@ -59,7 +61,7 @@ def drop_rollups(database: Database, cluster: str, before: Millis) -> None:
             held = _lock_range(connection, read_head(connection, cluster).id)
             if held is None or (end := utc_midnight(held.start_at) + DAY) > min(before, held.end_at):
                 return
-            for table in (measure.rollup for measure in MEASURES.values()):
+            for table in ROLLUP_TABLES:
                 connection.execute(table.delete().where(table.c.cluster_id == held.cluster_id, table.c.at < end))
             _move_range(connection, held.cluster_id, start_at=end)
 
@@ -73,6 +75,7 @@ def _roll_up_day(database: Database, connection: sa.Connection, extent: Extent, 
     for measure in MEASURES.values():
         if not measure.is_summed_ahead or extent.summed_until < day.until:
             _insert_sums(connection, measure, extent, day)
+    insert_day(connection, extent, day)
     _move_range(connection, extent.cluster_id, end_at=day.until, summed_until=max(day.until, extent.summed_until))
     return replace(extent, detail_from=day.until)
 
@@ -90,17 +93,11 @@ def _insert_sums(connection: sa.Connection, measure: Measure, extent: Extent, da
     names = ["cluster_id", *measure.keys]
     window = DetailWindow(connection, days, [extent], ["period", *names])
     rows = sa.union_all(*detail_parts(measure, window, ["period", *names, *measure.amounts])).subquery()
-    keys = [_two_digits(rows.c[name]).label("rounded") if name == "seconds" else rows.c[name] for name in names]
+    keys = [rows.c[name] for name in names]
     middles = {index: number(extent.middle_of_day(start)) for index, start in enumerate(days.edges[:-1])}
     at = sa.case(middles, value=rows.c.period)
     sums = sa.select(at, *keys, *summed(measure, rows)).group_by(rows.c.period, *keys)
     connection.execute(measure.rollup.insert().from_select(["at", *names, *measure.amounts], sums))
-
-
-def _two_digits(seconds: Expression) -> Expression:
-    """Round a wait's length to two significant digits, which is off by less than 5%, to make histogram buckets."""
-    steps = [10**power for power in range(8)]
-    return sa.case(*((seconds < 100 * step, (seconds + step // 2) // step * step) for step in steps), else_=seconds)
 
 
 def _lock_range(connection: sa.Connection, cluster_id: int) -> Row | None:

@@ -7,7 +7,7 @@ from whypod.history.pending import PendingFilter
 from whypod.kube.pods import Owner, WaitStatus
 from whypod.store.db import tables
 from whypod.store.maintenance.pruning import rows
-from whypod.store.reports.measures import MEASURES
+from whypod.store.reports.rollups import ROLLUP_TABLES
 
 KEPT_OTHERWISE = {
     "clusters": "A cluster keeps its newest state.",
@@ -29,7 +29,7 @@ KEPT_OTHERWISE = {
     "revoked_tokens": "32 bytes for each token that an operator has revoked.",
     "salts": "One row.",
     "seen_requests": "Dropped after 15 minutes, by the next request.",
-    **{measure.rollup.name: "Dropped after rollup_months." for measure in MEASURES.values()},
+    **{table.name: "Dropped after rollup_months." for table in ROLLUP_TABLES},
 }
 
 

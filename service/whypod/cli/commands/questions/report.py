@@ -35,6 +35,10 @@ class _ReportFormat(click.Choice[str]):
 @click.option("--until", metavar="TIME", help="The first date or time that is left out. Default: now.")
 @click.option("--month", metavar="YYYY-MM", help="That month, in place of --since and --until.")
 @click.option("--time-zone", metavar="ZONE", help="That of the days, such as Europe/Berlin. Default: UTC.")
+@click.option("--team", multiple=True, metavar="NAME", help="Only this team's waits, stages and evictions. Repeatable.")
+@click.option(
+    "--team-label", metavar="KEY", help="The namespace label that names a team. Default: team_label, or team."
+)
 @click.option(
     "--output",
     "-o",
@@ -62,7 +66,8 @@ def report(output: str | None, output_file: Path | None, **flags: Any) -> ExitCo
             flags = flags | {"cluster": tuple(session.clusters)}
     with ExitStack() as stack:
         if choice.origin is Origin.SERVER:
-            query = {name: flags[name] for name in (*_WINDOW, "cluster", "cluster_selector")} | {"format": text_format}
+            names = (*_WINDOW, "cluster", "cluster_selector", "team", "team_label")
+            query = {name: flags[name] for name in names} | {"format": text_format}
             content = open_server(stack, sources, choice).download("api/v1/report", query)
         else:
             content = _render(open_fleet(stack, sources, choice), flags, text_format)
@@ -77,14 +82,15 @@ def report(output: str | None, output_file: Path | None, **flags: Any) -> ExitCo
 
 
 def _render(fleet: "Fleet", flags: dict[str, Any], text_format: str) -> bytes:
-    from whypod.fleet.questions.reports import Reports, ReportWindow
+    from whypod.fleet.questions.reports import Reports, ReportWindow, TeamChoice
     from whypod.fleet.scope.scope import EVERYTHING
     from whypod.render.html import to_html
     from whypod.render.markdown import to_markdown
 
     request = fleet.request_context(EVERYTHING)
     window = ReportWindow.read_relative(request, *(flags[name] for name in _WINDOW))
-    reports = Reports(request, window, request.select_clusters(flags["cluster"] or None, flags["cluster_selector"]))
+    clusters = request.select_clusters(flags["cluster"] or None, flags["cluster_selector"])
+    reports = Reports(request, window, clusters, TeamChoice(flags["team_label"], flags["team"] or None))
     # A name in an imported file can hold half a surrogate pair.
     return (to_html(reports) if text_format == "html" else to_markdown(reports)).encode(errors="backslashreplace")
 

@@ -1,14 +1,17 @@
 """GraphQL types for the reports, which total taints, waits, stages, evictions and usage over a time window."""
 
 from collections.abc import Callable
+from functools import cache, partial
 from typing import Annotated, Any
 
 import strawberry
 
+from whypod.advice.prevention import Remedy
 from whypod.fleet.questions import reports
 from whypod.fleet.questions.report_rows import Row
 from whypod.history.pages import Page
 from whypod.history.reports import FLAPS_PER_DAY, Dimension, Report
+from whypod.history.teams import NO_TEAM, UNKNOWN_TEAM
 from whypod.server.graphql.arguments import PAGE_SIZE, After, First, argument, size
 from whypod.server.graphql.declarations import DateTime, attribute, described_enum, from_source, object_type, resolver
 from whypod.server.graphql.types.common import STALE_CLUSTERS, Connection
@@ -21,6 +24,8 @@ described_enum(
     CLUSTER="The cluster's name.",
     POOL="The node's pool. For a wait, the pool of the nodes that the pod's selectors allow.",
     NODE="The node, together with its cluster.",
+    TEAM="The value that the label `teamLabel` had on the pod's namespace at the time.",
+    REMEDY="What would have prevented the wait or the stage's period, going by its main cause.",
     NAMESPACE="The pod's namespace.",
     WORKLOAD="The pod's top-level owner, together with its namespace.",
     STAGE="The stage in which a workload was held.",
@@ -44,6 +49,10 @@ class ReportGroup:
     cluster_name: str | None = attribute("The cluster's name.")
     pool: str | None = attribute("The node pool's name.")
     node_name: str | None = attribute("The node's name.")
+    team: str | None = attribute(
+        f"The value that the namespace's team label had. It is `{NO_TEAM}` if there was no such label, and"
+        f" `{UNKNOWN_TEAM}` if the history lacks the namespace."
+    )
     namespace: str | None = attribute("The namespace of the pods.")
     workload_kind: str | None = attribute("The workload's kind, such as `Deployment`.")
     workload_name: str | None = attribute("The workload's name.")
@@ -51,7 +60,16 @@ class ReportGroup:
     cause: str | None = attribute("The cause, as the name of a `WaitCauseCode` or, for stages, of a `StageCause`.")
     detail: str | None = attribute("What the stage's cause is about, such as the quota, queue or image.")
     taint: str | None = attribute("The taint as kubectl writes it: `key=value:Effect`.")
+    remedy: str | None = attribute("What would have prevented it, as a code such as `ADD_CAPACITY`.")
     resource: str | None = attribute("The resource's name, such as `cpu`. Null except in the rows of `usage`.")
+
+    @resolver
+    def remedy_text(self) -> str | None:
+        """The remedy in words, such as `Add nodes sooner, or request less`."""
+        return self.remedy and Remedy(self.remedy).advice
+
+
+_Previous = Callable[[], Any]
 
 
 @object_type
@@ -59,6 +77,7 @@ class ReportRow:
     """The fields of every report row. Figures are floats, since counts and sums can exceed 32 bits."""
 
     group: ReportGroup = attribute("The values that this row is grouped by.")
+    read_previous: strawberry.Private[_Previous]
 
 
 @object_type
@@ -94,6 +113,12 @@ class WaitReportRow(ReportRow):
     p50_seconds: float | None = attribute("The median full length of the counted waits. Null when there are none.")
     p95_seconds: float | None = attribute("The 95th percentile (nearest rank) of the waits' lengths. Null without any.")
 
+    @resolver
+    def previous(self) -> "WaitReportRow | None":
+        """The same group in the window before. Null if there is nothing to compare with, and for a row by day."""
+        found: WaitReportRow | None = self.read_previous()
+        return found
+
 
 @object_type
 class StageReportRow(ReportRow):
@@ -103,12 +128,24 @@ class StageReportRow(ReportRow):
     total_seconds: float = attribute("The time that workloads were held within the window or day, whatever their size.")
     workload_count: float = attribute("How many different workloads were held.")
 
+    @resolver
+    def previous(self) -> "StageReportRow | None":
+        """The same group in the window before. Null if there is nothing to compare with, and for a row by day."""
+        found: StageReportRow | None = self.read_previous()
+        return found
+
 
 @object_type
 class EvictionReportRow(ReportRow):
     """A report row that counts the pods that taints evicted."""
 
     count: float = attribute("How many pods were evicted.")
+
+    @resolver
+    def previous(self) -> "EvictionReportRow | None":
+        """The same group in the window before. Null if there is nothing to compare with, and for a row by day."""
+        found: EvictionReportRow | None = self.read_previous()
+        return found
 
 
 @object_type
@@ -230,6 +267,14 @@ class Reports:
     device_notes: list[str] = from_source("Further caveats for `deviceTaints` and `deviceEvictions`.")
     idle_notes: list[str] = from_source("Further caveats for `idle`.")
     stale_clusters: list[str] = from_source(STALE_CLUSTERS)
+    team_label: str = from_source("The namespace label whose value is the team.")
+    comparison_note: str = from_source("A sentence that says which window is the one before, or why there is none.")
+
+    @resolver
+    def previous(self) -> "Reports | None":
+        """The same reports on the window before, or the month before. Null if the history does not cover it."""
+        before = self.source.previous
+        return Reports(source=before, time_zone=self.time_zone) if before else None
 
     @resolver
     def taints(self, group_by: GroupBy = None, first: First = PAGE_SIZE, after: After = None) -> TaintReportConnection:
@@ -245,19 +290,19 @@ class Reports:
 
     @resolver
     def waits(self, group_by: GroupBy = None, first: First = PAGE_SIZE, after: After = None) -> WaitReportConnection:
-        """The number and length of waits. Can be grouped by day, cluster, pool, namespace, workload, cause, taint."""
+        """The number and length of waits. Can be grouped by any dimension except node, stage and detail."""
         return WaitReportConnection(**self._page(Report.WAITS, WaitReportRow, group_by, first, after))
 
     @resolver
     def stages(self, group_by: GroupBy = None, first: First = PAGE_SIZE, after: After = None) -> StageReportConnection:
-        """The time in each stage. Can be grouped by day, cluster, namespace, workload, stage, cause, detail."""
+        """The time in each stage. Can be grouped by any dimension except pool, node and taint."""
         return StageReportConnection(**self._page(Report.STAGES, StageReportRow, group_by, first, after))
 
     @resolver
     def evictions(
         self, group_by: GroupBy = None, first: First = PAGE_SIZE, after: After = None
     ) -> EvictionReportConnection:
-        """The number of evictions by the taints of nodes. Can be grouped by any dimension except node and cause."""
+        """Evictions by nodes' taints. Can be grouped by day, cluster, pool, team, namespace, workload, taint."""
         return EvictionReportConnection(**self._page(Report.EVICTIONS, EvictionReportRow, group_by, first, after))
 
     @resolver
@@ -302,9 +347,21 @@ class Reports:
         first: int | None,
         after: str | None,
     ) -> dict[str, Any]:
-        return report_page(self.source.page(report, group_by or [], size(first), after), row_type)
+        page = self.source.page(report, group_by or [], size(first), after)
+        comparison = cache(partial(self.source.comparison, report, group_by or [], page.items))
+        return report_page(page, row_type, lambda row: comparison()(row))
 
 
-def report_page(page: Page[Row], row_type: Callable[..., ReportRow]) -> dict[str, Any]:
-    """The fields of a report's connection."""
-    return {"page": page, "items": [row_type(group=ReportGroup(**row.labels), **row.values) for row in page.items]}
+def report_page(
+    page: Page[Row], row_type: Callable[..., ReportRow], before: Callable[[Row], Row | None] = lambda _: None
+) -> dict[str, Any]:
+    """The fields of a report's connection. `before` gives a row's figures in the window before."""
+
+    def item(row: Row, read_previous: _Previous) -> ReportRow:
+        return row_type(group=ReportGroup(**row.labels), read_previous=read_previous, **row.values)
+
+    def previous(row: Row) -> ReportRow | None:
+        found = before(row)
+        return item(found, lambda: None) if found else None
+
+    return {"page": page, "items": [item(row, partial(previous, row)) for row in page.items]}

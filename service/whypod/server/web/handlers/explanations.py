@@ -1,4 +1,4 @@
-"""The pages that explain a workload, a pod or a recorded wait, and the list of waits."""
+"""The pages that explain a workload, a pod or a recorded wait."""
 
 import re
 
@@ -16,8 +16,7 @@ from whypod.fleet.request_context import RequestContext
 from whypod.fleet.views import kind_named
 from whypod.history.pages import Page
 from whypod.history.stages import Stage, StageFilter
-from whypod.history.waits import CauseCode, WaitFilter
-from whypod.kube.moments import parse_duration
+from whypod.history.waits import WaitFilter
 from whypod.kube.workloads import WorkloadKey
 from whypod.placement.devices.claims import unready_devices
 from whypod.questions.pending import shown_status
@@ -26,8 +25,7 @@ from whypod.server.web.page_request import PageRequest
 from whypod.server.web.pages import WebPage
 
 _GROUPS = {"10": 10, "100": 100}
-_RECENT_WAITS, _RECENT_STAGES, _WAITS, _PODS = 5, 10, 50, 10
-_CAUSES = {code.value: code for code in CauseCode}
+_RECENT_WAITS, _RECENT_STAGES, _PODS = 5, 10, 10
 
 
 def explained(explanation: Explanation | None, page_request: PageRequest) -> dict[str, object] | None:
@@ -139,18 +137,3 @@ def _recent_waits(
         until=page_request.at,
     )
     return find_waits(request_context, wanted, _RECENT_WAITS, None).page
-
-
-def waits(request_context: RequestContext, page_request: PageRequest) -> WebPage:
-    kind, least = page_request.get("kind"), page_request.get("min_duration")
-    wanted = WaitFilter(
-        clusters=page_request.one_or_all("cluster"),
-        namespaces=page_request.one_or_all("namespace"),
-        workload_kind=kind and kind_named(kind),
-        workload_name=page_request.get("name"),
-        until=page_request.at,
-        cause=page_request.choice("cause", _CAUSES),
-        least_duration=parse_duration(least) if least else None,
-    )
-    found = find_waits(request_context, wanted, _WAITS, page_request.get("after"))
-    return WebPage("waits.html", {"found": found, "cluster_names": [each.name for each in request_context.clusters()]})

@@ -1,29 +1,35 @@
 """The report that `whypod report` writes, as a page."""
 
+from dataclasses import replace
+from functools import partial
+
 from whypod.core.time import format_time
-from whypod.fleet.questions.reports import Reports, ReportWindow
+from whypod.fleet.questions.reports import Reports
 from whypod.fleet.request_context import RequestContext
 from whypod.history.reports import GROUPINGS
 from whypod.render.html import report_context
+from whypod.server.web.handlers.waits import link_to_waits
 from whypod.server.web.page_request import PageRequest
 from whypod.server.web.pages import WebPage
+from whypod.server.web.window_form import chosen_clusters, read_team_choice, read_window, window_shortcuts
 
 
 def reports(request_context: RequestContext, page_request: PageRequest) -> WebPage:
-    asked = ReportWindow.read_relative(
-        request_context, *map(page_request.get, ("since", "until", "month", "time_zone"))
-    )
+    asked = read_window(request_context, page_request)
     if page_request.at is not None and (asked.until is None or asked.until > page_request.at):
-        asked = ReportWindow(asked.since, page_request.at, asked.zone)
-    chosen = request_context.select_clusters(page_request.one_or_all("cluster"), page_request.get("cluster_selector"))
-    found = Reports(request_context, asked, chosen)
+        asked = replace(asked, until=page_request.at)
+    found = Reports(
+        request_context, asked, chosen_clusters(request_context, page_request), read_team_choice(page_request)
+    )
     same_window = {
-        **{name: page_request.get(name) for name in ("cluster", "cluster_selector", "time_zone")},
+        **{name: page_request.get(name) for name in ("cluster", "cluster_selector", "time_zone", "team", "team_label")},
         "since": format_time(found.since),
         "until": format_time(found.until),
     }
     values = {
-        **report_context(found),
+        **report_context(found, partial(link_to_waits, page_request, found, same_window)),
+        "shortcuts": window_shortcuts(request_context, page_request, asked.zone),
+        "team_label": request_context.team_label,
         "cluster_names": [each.name for each in request_context.clusters()],
         "downloads": {
             report: page_request.with_moment(None).to(

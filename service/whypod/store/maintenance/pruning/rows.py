@@ -8,6 +8,7 @@ from whypod.core.time import Millis
 from whypod.store.db import tables
 from whypod.store.db.database import Condition, Database, Row, using
 from whypod.store.db.tables import clusters, facts, pod_statuses, pods, waits
+from whypod.store.reports.namespace_labels import MARGIN
 from whypod.store.snapshots.clusters import lock_head
 from whypod.store.snapshots.versions import rows_of_live_owners
 
@@ -22,6 +23,15 @@ def _ended(table: sa.Table, horizon: Millis) -> Condition:
 
 def _happened(table: sa.Table, horizon: Millis) -> Condition:
     return table.c.at < horizon
+
+
+def _fact_ended(table: sa.Table, horizon: Millis) -> Condition:
+    """A namespace's versions stay for as long as the roll-ups, whose rows are grouped by its labels."""
+    ranges = tables.rollup_ranges.c
+    is_rolled_up = sa.exists().where(
+        ranges.cluster_id == table.c.cluster_id, ranges.start_at <= table.c.end_at + MARGIN
+    )
+    return _ended(table, horizon) & ~(tables.fact_is_namespace & is_rolled_up)
 
 
 def _status_ended(table: sa.Table, horizon: Millis) -> Condition:
@@ -65,7 +75,7 @@ def _write_is_unused(table: sa.Table, horizon: Millis) -> Condition:
 EXPIRIES: dict[sa.Table, Expiry] = {
     pod_statuses: _status_ended,
     pods: _ended,
-    facts: _ended,
+    facts: _fact_ended,
     **{spans.table: _ended for spans in tables.SPAN_TABLES},
     tables.node_writes: _write_is_unused,
     tables.gaps: _ended,

@@ -15,7 +15,7 @@ from whypod.core.errors import InvalidInputError
 from whypod.core.time import DAY, HOUR, SECOND
 from whypod.history.reports import Dimension, Figures, Group, Periods, Report, ReportQuery
 from whypod.store.db import tables
-from whypod.store.reports import figures
+from whypod.store.reports import records
 
 CLUSTERS, NEWEST = ("prod", "edge", "idle"), at("31 23:00")
 GROUPINGS = [[], ["cluster"], ["cause", "taint"], ["cluster", "workload"], ["day"], ["day", "cluster", "pool"]]
@@ -23,7 +23,7 @@ GROUPINGS = [[], ["cluster"], ["cause", "taint"], ["cluster", "workload"], ["day
 
 @pytest.fixture
 def waits(store, database_url, monkeypatch):
-    monkeypatch.setattr(figures, "_CLUSTER_DAYS_PER_BATCH", 9)  # Two clusters, and then one that has no waits.
+    monkeypatch.setattr(records, "_CLUSTER_DAYS_PER_BATCH", 9)  # Two clusters, and then one that has no waits.
     for name in CLUSTERS:
         with store.writer(name, interval=10_000) as writer:
             writer.commit(listed(at("25 00:00"), node("n1")))
@@ -82,8 +82,9 @@ def test_rows_and_pages_equal_those_of_the_waits(store, waits, zone):
         assert {page.total_count for page in pages} == {len(rows)}
 
     tables_of_a_document = questions[1:4]
-    groupings = [each.group_by for each in tables_of_a_document]
-    pages = store.reader.first_wait_pages(replace(questions[0], group_by=list(chain(*groupings))), groupings, 3)
+    groupings = [(each.group_by, 3) for each in tables_of_a_document]
+    by_all = replace(questions[0], group_by=list(chain(*(each.group_by for each in questions))))
+    pages = store.reader.report_tables(by_all, groupings)
     assert [page.items for page in pages] == [expected(waits, each)[:3] for each in tables_of_a_document]
 
 
