@@ -41,7 +41,7 @@ CONFIGS = {
     for name, text in all_examples("yaml").items()
     if isinstance(first := next(yaml.safe_load_all(text)), dict) and first.keys() & Settings.model_fields.keys()
     # Their secrets come from variables, which the tests of those features set.
-    if not name.startswith(("chat.md", "notifications.md"))
+    if not name.startswith(("alerts.md", "chat.md", "notifications.md"))
 }
 
 

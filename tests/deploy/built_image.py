@@ -17,6 +17,7 @@ import httpx
 import pytest
 
 from tests.deploy.containers import ROOT
+from tests.ingest.live.test_access import grant
 from tests.server.mcp.assistant import calling, over_http, said
 from tests.support import programs
 from tests.support.callers import bearer
@@ -128,6 +129,8 @@ def test_it_is_not_root_and_has_no_build_tools(container):
     assert container.run("id", "--user").stdout == "10001\n"
     assert container.run("touch", "/opt/whypod/new").returncode == 1
     assert container.run("sh", "-c", "command -v uv || command -v pytest || ls /src").stdout == ""
+    # For the manual. ARGS="-rP" shows it.
+    print(container.run("sh", "-c", "du -sm /opt/whypod; ls -d /opt/whypod/lib/*/*/*.dist-info | wc -l").stdout)
 
 
 def test_it_refuses_to_serve_without_authentication(container):
@@ -154,6 +157,7 @@ def test_it_collects_a_control_plane_and_explains_a_wait(container, control_plan
     api.create(node("shop-1", taints=["maintenance=yes:NoSchedule"]))
     api.create(pod_of(api.create(deployment("checkout")), "checkout-1"))
     control_plane.start_scheduler()
+    grant(control_plane)
     kubeconfig = control_plane.kubectl("config", "view", "--flatten", f"--kubeconfig={control_plane.reader_kubeconfig}")
     (tmp_path / "kubeconfig").write_text(kubeconfig)
     container.buildah("copy", "--chmod=644", container.name, tmp_path / "kubeconfig", "/etc/kubeconfig")
