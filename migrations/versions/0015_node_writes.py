@@ -19,8 +19,8 @@ def upgrade() -> None:
     op.create_table(
         "node_writes",
         Column("cluster_id", Integer, primary_key=True),
-        Column("node_uid", LargeBinary, primary_key=True),
         Column("version", _TEXT, primary_key=True),
+        Column("node_uid", LargeBinary, primary_key=True),
         Column("received_micros", BigInteger, primary_key=True),
         Column("answered_micros", BigInteger, nullable=False),
         Column("fields", BigInteger, nullable=False),

@@ -266,8 +266,9 @@ node_writes = Table(
     "node_writes",
     metadata,
     Column("cluster_id", Integer, primary_key=True),
+    # The resourceVersion in the response, or "deleted". It comes first so that a log's rows are stored side by side.
+    Column("version", Text, primary_key=True),
     Column("node_uid", Uid, primary_key=True),
-    Column("version", Text, primary_key=True),  # The resourceVersion in the response, or "deleted".
     Column("received_micros", BigInteger, primary_key=True),
     Column("answered_micros", BigInteger, nullable=False),
     Column("fields", BigInteger, nullable=False),  # The bits of kube/audit.py for what the request named.
