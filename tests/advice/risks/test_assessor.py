@@ -13,7 +13,6 @@ from tests.support.autoscalers import (
 )
 from tests.support.objects import api_object, deployment, node, pod, requirement, state, workload
 from whypod.advice.risks.assessor import missing_kinds
-from whypod.kube.cluster import ClusterInfo
 from whypod.kube.nodes import ZONE_LABEL
 
 WEB = {"role": "web"}
@@ -125,6 +124,11 @@ def test_a_quota_that_was_lowered_below_the_running_pods_stops_any_strategy():
 
 
 def test_an_assessment_says_what_it_lacked():
-    assert missing_kinds(ClusterInfo(known_kinds=("Deployment", "Node", "Pod"))) == ()
-    partial = ClusterInfo(known_kinds=("Node", "Pod"), unreadable={"ResourceQuota": "forbidden"})
+    usual = ("Deployment", "Node", "Pod")
+    assert missing_kinds(state(pod("p"), known_kinds=usual)) == ()
+    assert missing_kinds(state(pod("p", claims=["data"]), known_kinds=usual)) == (
+        "PersistentVolume",
+        "PersistentVolumeClaim",
+    )
+    partial = state(known_kinds=("Node", "Pod"), unreadable={"ResourceQuota": "forbidden"})
     assert missing_kinds(partial) == ("Deployment", "ResourceQuota")

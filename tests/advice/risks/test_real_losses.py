@@ -25,7 +25,7 @@ STAGES = {
     "zone": RiskKind.ZONE_LOSS,
 }
 AT_RISK = {
-    *("tainted", "relabelled", "disk-cordoned"),
+    *("tainted", "relabelled", "disk-cordoned", "skewed"),
     *("full", "apart", "agent", "moved-off", "over-quota"),
     *("alone", "crowded", "local-disk"),
     *("one-zone", "zonal-disk", "other-zone-tainted"),
@@ -51,6 +51,14 @@ WORKLOADS = [
     app("tolerant", "restart", pool="tainted", tolerations=["new:NoSchedule"]),
     app("relabelled", "restart"),
     app("has-spare", "restart"),
+    app("skewed", "restart", replicas=2, topologySpreadConstraints=[spread({"app": "skewed"})]),
+    app(
+        "honouring",
+        "restart",
+        pool="skewed",
+        replicas=2,
+        topologySpreadConstraints=[spread({"app": "honouring"}, nodeTaintsPolicy="Honor")],
+    ),
     app("disk-cordoned", "restart", "StatefulSet", claims=["disk-cordoned"]),
     app("full", "rollout", replicas=2, cpu="3"),
     app("roomy", "rollout", replicas=2, cpu="2"),
@@ -76,6 +84,8 @@ WORKLOADS = [
     app("two-zones", "zone", topologySpreadConstraints=[spread({"app": "two-zones"})]),
 ]
 FIRST_NODES = [
+    *nodes("skewed", 1),
+    *nodes("skewed", 2, zone="far"),
     *(each for pool in ("tainted", "relabelled", "has-spare", "disk-cordoned") for each in nodes(pool, 1)),
     *(each for pool in ("full", "roomy", "one-down", "apart", "by-revision", "agent") for each in nodes(pool, 1, 2)),
     *(each for pool in ("moved-off", "over-quota") for each in nodes(pool, 1)),
@@ -154,7 +164,7 @@ def test_each_listed_risk_comes_true_and_each_near_miss_survives(control_plane):
     load(control_plane, WORKLOADS)
     await_outcome(api, (), whole=names, stuck=set())
     load(control_plane, SPARE)
-    kubectl("taint", "node", "tainted-1", "has-spare-1", "moved-off-1", "new:NoSchedule")
+    kubectl("taint", "node", "tainted-1", "has-spare-1", "moved-off-1", "skewed-2", "new:NoSchedule")
     kubectl("label", "node", "relabelled-1", "pool-")
     kubectl("cordon", "disk-cordoned-1")
 

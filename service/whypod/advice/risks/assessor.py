@@ -26,7 +26,6 @@ from whypod.core.deadlines import check_deadline
 from whypod.core.grouping import grouped
 from whypod.core.lazy import lazy
 from whypod.history.risks import RiskKind
-from whypod.kube.cluster import ClusterInfo
 from whypod.kube.nodes import ZONE_LABEL
 from whypod.kube.pods import NODE_NAME_FIELD, Pod, with_required_nodes
 from whypod.kube.replicas import Replica, next_replica
@@ -43,16 +42,18 @@ from whypod.placement.rollout import Applied, Rollouts, surge_needed, without_po
 from whypod.placement.state.cluster_state import ClusterState
 from whypod.placement.state.columns import Mask, has_any
 
-_NEEDED_KINDS = ("Node", "Pod", "Deployment")
-_USED_KINDS = ("StatefulSet", "DaemonSet", "PersistentVolume", "PersistentVolumeClaim", "ResourceQuota")
+_NEEDED_KINDS, _VOLUME_KINDS = ("Node", "Pod", "Deployment"), ("PersistentVolume", "PersistentVolumeClaim")
+_USED_KINDS = (*_NEEDED_KINDS, *_VOLUME_KINDS, "StatefulSet", "DaemonSet", "ResourceQuota")
 # A rollout is played in this many orders, and is a deadlock only if it stops in all.
 _PLAYS = 3
 
 
-def missing_kinds(info: ClusterInfo) -> tuple[str, ...]:
+def missing_kinds(state: ClusterState) -> tuple[str, ...]:
     """The kinds for lack of which an assessment may miss risks. A dump without a rarer kind is taken to have none."""
-    absent = () if info.handwritten else [kind for kind in _NEEDED_KINDS if not info.covers(kind)]
-    return tuple(kind for kind in (*_NEEDED_KINDS, *_USED_KINDS) if kind in absent or kind in info.unreadable)
+    info = state.info
+    has_claims = any(pod.claim_names for layer in state.pods.layers for pod in layer.batch.examples)
+    needed = () if info.handwritten else (*_NEEDED_KINDS, *(_VOLUME_KINDS if has_claims else ()))
+    return tuple(kind for kind in _USED_KINDS if kind in info.unreadable or (kind in needed and not info.covers(kind)))
 
 
 class Assessor:
@@ -99,14 +100,26 @@ class Assessor:
             yield loss
 
     def _stranded(self, service: "_Service") -> Stranded | None:
-        doubtful = service.displaced or ([] if service.needs_only_room else service.pods[:1])
-        found: list[tuple[PodUnderReview, list[Pod]]] = []
-        for alike in grouped(doubtful, _replacement_key).values():
-            if not has_any(service.spare_nodes(alike[0])):
-                review = self._replacement(service, alike[0], alike[:1])
-                if not self._finds_a_place(review) and not self._may_get_node(service, review):
-                    found.append((review, alike))
+        doubtful = service.displaced
+        if not doubtful and not service.needs_only_room:
+            # The pods that it must be near may have gone, which would strand any of its pods.
+            first = service.pods[0]
+            doubtful = [] if has_any(service.spare_nodes(first)) or not self._stuck(service, first) else service.pods
+        groups = grouped(doubtful, lambda pod: (_replacement_key(pod), self._zone_of(pod))).values()
+        found = [(review, alike) for alike in groups if (review := self._stuck(service, alike[0]))]
         return Stranded(found[0][0], service.pods, [pod for _, pods in found for pod in pods]) if found else None
+
+    def _stuck(self, service: "_Service", pod: Pod) -> PodUnderReview | None:
+        """The replacement of a pod, if it would get no node."""
+        # Under other rules, room for a copy proves nothing: the pod's going can break a topology spread.
+        if service.needs_only_room and has_any(service.spare_nodes(pod)):
+            return None
+        review = self._replacement(service, pod, [pod])
+        return None if self._finds_a_place(review) or self._may_get_node(service, review) else review
+
+    def _zone_of(self, pod: Pod) -> str | None:
+        nodes = self._state.nodes
+        return nodes[nodes.row_of[pod.node_name]].labels.get(ZONE_LABEL)
 
     def _node_loss(self, service: "_Service") -> Loss | None:
         nodes, name = self._state.nodes, service.pods[0].node_name
@@ -115,12 +128,11 @@ class Assessor:
         return self._loss(service, RiskKind.NODE_LOSS, name, nodes.named([name]))
 
     def _zone_loss(self, service: "_Service") -> Loss | None:
-        nodes = self._state.nodes
-        zones = {nodes[nodes.row_of[pod.node_name]].labels.get(ZONE_LABEL) for pod in service.pods}
+        zones = set(map(self._zone_of, service.pods))
         # In a cluster of one zone, every workload would be listed for what its owners know.
         if len(zones) > 1 or not (zone := zones.pop()) or self._zone_count < 2:
             return None
-        return self._loss(service, RiskKind.ZONE_LOSS, zone, nodes.labels[ZONE_LABEL].among([zone]))
+        return self._loss(service, RiskKind.ZONE_LOSS, zone, self._state.nodes.labels[ZONE_LABEL].among([zone]))
 
     @lazy
     def _zone_count(self) -> int:
@@ -137,9 +149,9 @@ class Assessor:
         reviews = [_without_pod_affinity(self._replacement(service, pod, gone)) for pod in models]
         for review in reviews:
             elsewhere = _kept_off(review, kind, name)
-            if self._finds_a_place(elsewhere):
-                return None
-            if self._may_get_node(service, *((elsewhere, name) if kind is RiskKind.ZONE_LOSS else (review, "")), lost):
+            # A new node is never the lost one, but could be in the lost zone.
+            for_new_node, lost_zone = (elsewhere, name) if kind is RiskKind.ZONE_LOSS else (review, "")
+            if self._finds_a_place(elsewhere) or self._may_get_node(service, for_new_node, lost_zone, lost):
                 return None
         return Loss(reviews[0], pods, kind, name, lost)
 
