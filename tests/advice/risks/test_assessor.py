@@ -11,7 +11,7 @@ from tests.support.autoscalers import (
     node_group,
     node_pool,
 )
-from tests.support.objects import api_object, deployment, node, pod, requirement, state, workload
+from tests.support.objects import anti_affinity, api_object, deployment, node, pod, requirement, state, workload
 from whypod.advice.risks.assessor import missing_kinds
 from whypod.kube.nodes import ZONE_LABEL
 
@@ -80,6 +80,16 @@ def test_only_the_pods_without_a_place_count_as_stranded():
     nodes = [node("a", labels=WEB, taints=["x:NoSchedule"]), node("b", labels=WEB)]
     [advice] = advice_by_risk(state(*nodes, *web("a", "b", cpu="3"))).values()
     assert advice.cause.startswith("1 of its 2 pods runs, but could not be scheduled again.")
+
+
+def test_a_pod_that_is_lost_with_the_zone_keeps_nothing_out():
+    rack = {"rack": "across-zones"}
+    nodes = [node("a1", zone="a"), node("a2", zone="a", labels=rack), node("b", zone="b", labels=rack)]
+    shy = running(rolling(deployment("web", affinity=anti_affinity({"app": "noisy"}, "rack"))), "a1")
+    assert risks(*nodes, *shy, node("a3", zone="a"), pod("noisy", on="a2", labels={"app": "noisy"})) == set()
+    assert risks(*nodes, *shy, node("a3", zone="a"), pod("noisy", on="b", labels={"app": "noisy"})) == {
+        ("web", "ZONE_LOSS")
+    }
 
 
 def test_jobs_daemons_and_bare_pods_are_left_out():

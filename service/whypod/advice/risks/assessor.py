@@ -22,6 +22,7 @@ from whypod.advice.risks.risk import Deadlock, Loss, Stranded, WorkloadRisk
 from whypod.advice.what_if.batch_scheduler import BatchScheduler, node_constraints_key
 from whypod.advice.what_if.outages import SERVICE_KINDS
 from whypod.advice.what_if.rescheduling import new_claims, replacement_pod
+from whypod.core.caches import CacheOwner, cached
 from whypod.core.deadlines import check_deadline
 from whypod.core.grouping import grouped
 from whypod.core.lazy import lazy
@@ -40,7 +41,7 @@ from whypod.placement.replica_fit import wanted_count
 from whypod.placement.requests import pod_requests
 from whypod.placement.rollout import Applied, Rollouts, surge_needed, without_pods_and_claims
 from whypod.placement.state.cluster_state import ClusterState
-from whypod.placement.state.columns import Mask, has_any
+from whypod.placement.state.columns import Mask, has_any, rows
 
 _NEEDED_KINDS, _VOLUME_KINDS = ("Node", "Pod", "Deployment"), ("PersistentVolume", "PersistentVolumeClaim")
 _USED_KINDS = (*_NEEDED_KINDS, *_VOLUME_KINDS, "StatefulSet", "DaemonSet", "ResourceQuota")
@@ -56,7 +57,7 @@ def missing_kinds(state: ClusterState) -> tuple[str, ...]:
     return tuple(kind for kind in _USED_KINDS if kind in info.unreadable or (kind in needed and not info.covers(kind)))
 
 
-class Assessor:
+class Assessor(CacheOwner):
     """Finds the risks in one state. It does not read the history, so the background and a request find the same."""
 
     def __init__(self, state: ClusterState, context: AdviceContext) -> None:
@@ -153,7 +154,14 @@ class Assessor:
             for_new_node, lost_zone = (elsewhere, name) if kind is RiskKind.ZONE_LOSS else (review, "")
             if self._finds_a_place(elsewhere) or self._may_get_node(service, for_new_node, lost_zone, lost):
                 return None
-        return Loss(reviews[0], pods, kind, name, lost)
+        # Other workloads' pods are lost too, and may have been what kept it out.
+        remaining = self._without_nodes(kind, name, lost)
+        after = [_without_pod_affinity(self._replacement(service, pod, pods, remaining)) for pod in models]
+        return None if any(map(self._finds_a_place, after)) else Loss(after[0], pods, kind, name, lost, reviews[0])
+
+    @cached(key=lambda kind, name, lost: (kind, name), size=8)
+    def _without_nodes(self, kind: RiskKind, name: str, lost: Mask) -> ClusterState:
+        return self._state.changed(removals=[self._state.nodes[row].key for row in rows(lost)])
 
     def _deadlock(self, service: "_Service") -> Deadlock | None:
         """Play the next rollout of a workload whose pods all have nodes, if it may lack room."""
@@ -213,9 +221,11 @@ class Assessor:
                 break  # Nothing has happened that could have gone another way.
         return plays[0]
 
-    def _replacement(self, service: "_Service", pod: Pod, gone: Sequence[Pod]) -> PodUnderReview:
+    def _replacement(
+        self, service: "_Service", pod: Pod, gone: Sequence[Pod], state: ClusterState | None = None
+    ) -> PodUnderReview:
         replacement = replacement_pod(self._state, pod)
-        state = without_pods_and_claims(self._state, gone).changed(new_claims(self._state, replacement))
+        state = without_pods_and_claims(state or self._state, gone).changed(new_claims(self._state, replacement))
         return PodUnderReview(state, self._context, replacement, service.key, hypothetical=True, replaces=pod.name)
 
     @staticmethod
@@ -313,7 +323,7 @@ def _without_pod_affinity(review: PodUnderReview) -> PodUnderReview:
 
 
 def _kept_off(review: PodUnderReview, kind: RiskKind, name: str) -> PodUnderReview:
-    """The pod with a node affinity that rules out a node or a zone. That is far cheaper than removing the nodes."""
+    """The pod with a node affinity that rules out a node or a zone. That is cheaper than removing the nodes."""
     spec = review.pod.own_spec
     fields = (Requirement(NODE_NAME_FIELD, "NotIn", (name,)),) if kind is RiskKind.NODE_LOSS else ()
     labels = (Requirement(ZONE_LABEL, "NotIn", (name,)),) if kind is RiskKind.ZONE_LOSS else ()

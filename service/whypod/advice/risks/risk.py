@@ -37,12 +37,14 @@ class Loss:
     """All pods of a workload are on one node or in one zone, and no replacement would fit anywhere else."""
 
     review: PodUnderReview
-    """A replacement, in a state without the workload's pods that still has the lost nodes."""
+    """A replacement, after the loss."""
     pods: list[Pod]
     kind: RiskKind
     name: str
     """The name of the node or of the zone."""
     lost: Mask
+    before: PodUnderReview
+    """The same replacement in a state that still has the `lost` nodes, but none of the workload's pods."""
 
 
 WorkloadRisk = Stranded | Deadlock | Loss

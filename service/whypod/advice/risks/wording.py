@@ -19,7 +19,7 @@ from whypod.advice.text.phrases import agree, counted, listed, sentence
 from whypod.core.lazy import lazy
 from whypod.history.risks import RiskKind
 from whypod.placement.filters import Rule
-from whypod.placement.state.columns import has_any, rows
+from whypod.placement.state.columns import has_any
 
 _VOLUME_RULES = (Rule.VOLUME_BINDING, Rule.VOLUME_ZONE)
 
@@ -40,12 +40,8 @@ class RiskAdvice:
     @lazy
     def explanation(self) -> Explanation:
         """The explanation of the pod that would be stuck once the risk has come true."""
-        review = dataclasses.replace(self.risk.review, context=self._context, excluded_pods=tuple(self.risk.pods))
-        if isinstance(self.risk, Loss):
-            nodes = review.state.nodes
-            state = review.state.changed(removals=[nodes[row].key for row in rows(self.risk.lost)])
-            review = dataclasses.replace(review, state=state)
-        return Explanation(review)
+        risk = self.risk
+        return Explanation(dataclasses.replace(risk.review, context=self._context, excluded_pods=tuple(risk.pods)))
 
     @lazy
     def cause(self) -> str:
@@ -101,6 +97,8 @@ class RiskAdvice:
             return RiskFix("Raise the quota, or lower its pods' requests.") if is_refused else self._best_fix()
         review = risk.review
         kind, namespace, name = review.workload_key
+        if any(each.rule is Rule.VOLUME_RESTRICTIONS for each in review.evaluation.rejections):
+            make_room = ""  # No room lets two pods have a volume that only one may use.
         if kind == "DaemonSet":
             change, field, bounds = "maxSurge to 0 and maxUnavailable to 1", "updateStrategy", '"maxSurge":0,'
             make_room, price = "", "Each node is then without its pod for a moment."
@@ -153,7 +151,7 @@ def _confinement(risk: Loss) -> tuple[str, str] | None:
 
     The usual fixes would take a selector that matches no node for a mistake, and would advise giving up a volume.
     """
-    review, survivors = risk.review, ~risk.lost
+    review, survivors = risk.before, ~risk.lost
     if has_any(review.evaluation.meant & survivors):
         return None
     unit = "node" if risk.kind is RiskKind.NODE_LOSS else "zone"
