@@ -11,7 +11,18 @@ from tests.support.autoscalers import (
     node_group,
     node_pool,
 )
-from tests.support.objects import anti_affinity, api_object, deployment, node, pod, requirement, state, workload
+from tests.support.objects import (
+    anti_affinity,
+    api_object,
+    deployment,
+    node,
+    node_affinity,
+    node_term,
+    pod,
+    requirement,
+    state,
+    workload,
+)
 from whypod.advice.risks.assessor import missing_kinds
 from whypod.kube.nodes import ZONE_LABEL
 
@@ -109,10 +120,19 @@ def test_the_room_of_a_terminating_pod_counts_as_free():
     assert len(risks(*nodes, *web("a", cpu="3"), pod("old", on="b", cpu="3"))) == 2
 
 
-def test_a_template_that_names_its_node_depends_on_it():
-    pinned = running(rolling(deployment("web", nodeName="a")), "a")
-    [advice] = advice_by_risk(state(node("a"), node("b"), *pinned)).values()
-    assert advice.cause.endswith("Its template names that node.")
+@pytest.mark.parametrize(
+    ("choice", "cause"),
+    [
+        ({"nodeName": "a"}, "Its template names that node."),
+        ({"nodeSelector": {"kubernetes.io/hostname": "a"}}, "Its template names that node."),
+        ({"affinity": node_affinity(node_term("metadata.name", "In", "a"))}, "Its template names that node."),
+        ({"nodeSelector": {ZONE_LABEL: "a"}}, "Its template selects that zone."),
+    ],
+)
+def test_no_node_is_advised_that_the_template_would_not_select(choice, cause):
+    pinned = running(rolling(deployment("web", **choice)), "a")
+    [advice] = advice_by_risk(state(node("a", zone="a"), node("a2", zone="a"), ELSEWHERE, *pinned)).values()
+    assert advice.cause.endswith(cause)
 
 
 def test_the_fix_for_a_single_replica_warns_of_its_downtime_and_respects_helm():

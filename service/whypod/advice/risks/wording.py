@@ -3,6 +3,7 @@
 import dataclasses
 from dataclasses import dataclass
 
+from whypod.advice.autoscaling.labels import selector_terms
 from whypod.advice.context import AdviceContext
 from whypod.advice.explanation import Explanation
 from whypod.advice.fixes.edit import Risk
@@ -18,6 +19,8 @@ from whypod.advice.summary.short_cause import short_cause
 from whypod.advice.text.phrases import agree, counted, listed, sentence
 from whypod.core.lazy import lazy
 from whypod.history.risks import RiskKind
+from whypod.kube.nodes import HOSTNAME_LABEL, ZONE_LABEL
+from whypod.kube.podspec import PodSpec
 from whypod.placement.filters import Rule
 from whypod.placement.state.columns import has_any
 
@@ -164,14 +167,27 @@ def _confinement(risk: Loss) -> tuple[str, str] | None:
             f"Run a replica with a copy of the data {'on' if unit == 'node' else 'in'} another {unit}, "
             f"or move the data to storage that several {unit}s can attach.",
         )
-    if review.pod.spec.node_name or review.pod.pinned_node:
-        return "Its template names that node.", "Select nodes by a label that several of them have, instead of by name."
+    if _names_nodes(review.pod.own_spec):
+        return (
+            f"Its template names {'that node' if unit == 'node' else 'only nodes there'}.",
+            f"Select nodes by a label that {'several nodes' if unit == 'node' else 'nodes in several zones'} have.",
+        )
     if not all(each.rule in (Rule.NODE_AFFINITY, *_VOLUME_RULES) for each in selecting):
         return None
+    if unit == "zone" and all(any(each.key == ZONE_LABEL for each in term) for term in selector_terms(review.pod.spec)):
+        return "Its template selects that zone.", "Let it select a second zone, and keep a node for it there."
     wanted = _selected_nodes(review)
     other = "No other node" if unit == "node" else "No node in another zone"
     add = "a second node" if unit == "node" else "a node in another zone"
     return f"{other} {wanted}.", f"Add {add} that {wanted}, or let it select more nodes."
+
+
+def _names_nodes(spec: PodSpec) -> bool:
+    """Whether a pod asks for nodes by their names, so that no new node could suit it."""
+    by_hostname = (
+        any(each.key == HOSTNAME_LABEL and each.operator == "In" for each in term) for term in selector_terms(spec)
+    )
+    return bool(spec.node_name) or all(by_hostname)
 
 
 def _selected_nodes(review: PodUnderReview) -> str:
