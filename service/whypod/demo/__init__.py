@@ -4,6 +4,8 @@ from whypod.core.time import DAY, Millis
 from whypod.demo.fleet import simulate_fleet
 from whypod.demo.snapshots import to_snapshots
 from whypod.ingest.recorder.recorder import Recorder
+from whypod.ingest.recorder.risks import assess
+from whypod.settings import Settings
 from whypod.store.store import Store
 
 # With an interval the week counts as watched, and with one of a year the clusters do not turn stale.
@@ -17,4 +19,6 @@ def load_sample_fleet(store: Store, now: Millis) -> None:
             for snapshot in to_snapshots(cluster):
                 writer.commit(snapshot)
         store.node_writes.add(cluster.name, cluster.audit_log)
-        Recorder(store, cluster.name).catch_up()
+        recorder = Recorder(store, cluster.name)
+        recorder.catch_up()
+        assess(store, Settings.model_construct(), recorder.recorded_state())

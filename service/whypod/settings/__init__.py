@@ -57,6 +57,12 @@ class Settings(BaseSettings):
     all_contexts: bool = Field(default=False, description="Collect from every context of the kubeconfig.")
     cluster_name: str | None = Field(default=None, description="The name of the one cluster that is collected.")
     interval: float = Field(default=5, ge=0.1, le=86400, description="Seconds between snapshots.")
+    risk_cpu_share: float = Field(
+        default=0.05,
+        ge=0,
+        le=1,
+        description="The share of one core that a collector spends on risks. 0 turns that off.",
+    )
     collect: bool = Field(default=True, description="Collect from clusters, and not only serve what is stored.")
     demo: bool = Field(default=False, description="Serve a generated sample fleet from a database of its own.")
     server: str | None = Field(default=None, description="The whypod server that the commands ask.")

@@ -13,6 +13,7 @@ from whypod.history.gaps import ClusterGap, Gap, Window
 from whypod.history.pages import Page
 from whypod.history.pending import PendingFilter, WaitingPod, WaitingWorkload
 from whypod.history.reports import CountedWaits, Extent, Figures, Grouping, ReportQuery
+from whypod.history.risks import Assessment, ListedRisk, RiskFilter
 from whypod.history.search import NODE, NameMatch, NameSearch
 from whypod.history.spans import LabelSpan, SpanFilter, TaintSpan
 from whypod.history.stages import StageFilter, StagePeriod
@@ -35,6 +36,7 @@ from whypod.store.reports import figures
 from whypod.store.reports.counted_waits import counted_waits
 from whypod.store.reports.detail_window import read_extents
 from whypod.store.reports.namespace_labels import read_teams
+from whypod.store.risks import read_assessments, search_risks
 from whypod.store.search.finder import find_names
 from whypod.store.search.labels import clusters_that_may_match
 from whypod.store.snapshots import states, versions
@@ -205,6 +207,14 @@ class HistoryReader:
     ) -> list[Page[RecordedWait]]:
         """The first page of `waits` for each of the workloads."""
         return self._read_indexed(recorded.latest_waits, None, workloads, since, until, first)
+
+    def risks(self, wanted: RiskFilter, first: int = PAGE_SIZE, after: str | None = None) -> Page[ListedRisk]:
+        """The risks that each cluster's last assessment found, the most urgent kind first."""
+        return self._read(search_risks, wanted, first, after)
+
+    def assessments(self, clusters: Sequence[str] | None = None) -> list[Assessment]:
+        """The last assessment for risks of each cluster that has had one."""
+        return self._read(read_assessments, clusters)
 
     def stages(self, wanted: StageFilter, first: int = PAGE_SIZE, after: str | None = None) -> Page[StagePeriod]:
         """The recorded periods in which workloads were held, newest first."""

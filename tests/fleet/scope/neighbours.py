@@ -21,8 +21,11 @@ from tests.support.objects import (
 )
 from tests.support.queues import admission, cluster_queue, flavor, kueue_workload, local_queue, queued_job
 from tests.support.service import put
+from whypod.ingest.recorder.recorder import Recorder
+from whypod.ingest.recorder.risks import assess
 from whypod.kube.nodes import HOSTNAME_LABEL
 from whypod.kube.podspec import REQUIRED
+from whypod.settings import Settings
 
 THEIRS, HOST, VALUE = "rival", "ironhost", "veiled"
 NAMESPACE = f"shop{THEIRS}"  # It looks like ours, for whatever suggests names.
@@ -186,6 +189,9 @@ def write_history(store):
         cluster.delete(230, *each_brief())
         cluster.commit(600, unreadable=_SKIPPED)
         cluster.record()
+    recorder = Recorder(store, "prod")
+    recorder.catch_up()
+    assess(store, Settings(), recorder.recorded_state())
     put(
         store,
         f"prod-{THEIRS}",

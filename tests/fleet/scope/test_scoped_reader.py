@@ -12,6 +12,7 @@ from whypod.history.gaps import Window
 from whypod.history.pages import Page
 from whypod.history.pending import PendingFilter
 from whypod.history.reports import Periods, Report, ReportQuery
+from whypod.history.risks import RiskFilter
 from whypod.history.search import NameSearch
 from whypod.history.spans import SpanFilter
 from whypod.history.stages import StageFilter
@@ -46,6 +47,8 @@ LISTS = {
     "recorded_until": [[]],
     "waits": [[WaitFilter(), 1], [WaitFilter(workload_name="brief"), 1], [WaitFilter(since=0, open=True), 1]],
     "latest_waits": [[[("prod", KEY)], None, None, 1]],
+    "risks": [[RiskFilter(), 1]],
+    "assessments": [[]],
     "stages": [[StageFilter(), 1]],
     "stage_events": [[StageFilter(), None, write_cursor("stage", {}), 1]],
     "evictions": [[EvictionFilter(), 1]],

@@ -2,13 +2,15 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 from whypod.cli.client.source import Json, R
 from whypod.fleet.fleet import Fleet
 from whypod.fleet.questions.answers import answer
+from whypod.fleet.questions.risks import answer_risks
 from whypod.fleet.scope.scope import EVERYTHING
 from whypod.questions.base import Query
+from whypod.questions.risks import RisksQuery
 
 
 class LocalSource:
@@ -18,7 +20,10 @@ class LocalSource:
         self._fleet = fleet
 
     def ask(self, query: Query, result: type[R]) -> R:
-        return answer(self._fleet.request_context(EVERYTHING), query, result)
+        request = self._fleet.request_context(EVERYTHING)
+        if isinstance(query, RisksQuery):  # There may be no collector that assesses these clusters.
+            return cast(R, answer_risks(request, query, assess_now=True))
+        return answer(request, query, result)
 
     def execute(self, document: str, variables: Mapping[str, Any], operation: str | None = None) -> Json:
         # Building the schema takes longer than most questions do.

@@ -53,18 +53,21 @@ def import_(
 
 
 def run_import(settings: "Settings", files: Sequence[str], cluster: str, options: "ImportOptions") -> None:
-    """Store the snapshot, record the waits in it, and print what changed."""
+    """Store the snapshot, record the waits and risks in it, and print what changed."""
     from whypod.advice.configuration import configured_facts, pool_labels
     from whypod.cli.stores import open_store
     from whypod.ingest.imports import import_files
     from whypod.ingest.recorder.recorder import Recorder
+    from whypod.ingest.recorder.risks import assess
     from whypod.ingest.retention import settle_retention
 
     configured = configured_facts(settings).get(cluster, ())
     with open_store(settings) as store, progress_bar() as progress:
         detail = settle_retention(store, settings).detail_period
         result = import_files(store, cluster, files, options, progress, pool_labels(settings), detail)
-        Recorder(store, cluster, pool_labels(settings), watched=False, configured=configured).catch_up()
+        recorder = Recorder(store, cluster, pool_labels(settings), watched=False, configured=configured)
+        recorder.catch_up()
+        assess(store, settings, recorder.recorded_state())
     for note in result.notes:
         click.echo(f"Note: {note}", err=True)
     click.echo("\n".join(_result_lines(cluster, result)))

@@ -12,6 +12,7 @@ from whypod.fleet.questions.mismatches import answer_taint_mismatches
 from whypod.fleet.questions.pending import answer_pending
 from whypod.fleet.questions.pool_history import answer_pool_history
 from whypod.fleet.questions.pools import answer_pools
+from whypod.fleet.questions.risks import answer_risks
 from whypod.fleet.questions.taints import answer_taints, answer_timeline
 from whypod.fleet.questions.what_if import answer_what_if
 from whypod.fleet.request_context import RequestContext
@@ -28,6 +29,7 @@ _ANSWERS: dict[str, Callable[[RequestContext, Any], Result]] = {
     "/pool-history": answer_pool_history,
     "/pools": answer_pools,
     "/taint-mismatches": answer_taint_mismatches,
+    "/risks": answer_risks,
     "/taints": answer_taints,
     "/timeline": answer_timeline,
     "/what-if": answer_what_if,

@@ -23,6 +23,7 @@ from whypod.ingest.live.failures import ClusterError
 from whypod.ingest.live.probe import read_identity
 from whypod.ingest.live.targets import ClusterTarget, find_targets
 from whypod.ingest.recorder.recorder import recording_fleet
+from whypod.ingest.recorder.risks import BackgroundAssessor
 from whypod.ingest.retention import pruning_in_background
 from whypod.settings import Settings
 from whypod.store.store import Store
@@ -165,11 +166,13 @@ class _AssignedClusters:
 
 @contextmanager
 def collecting(store: Store, targets: Sequence[ClusterTarget], settings: Settings) -> Iterator[None]:
-    """Collect, record and prune during the `with` block. On exit, store what has been observed so far."""
+    """Collect, record, assess and prune during the `with` block. On exit, store what has been observed so far."""
     gc.freeze()  # Otherwise each full garbage collection during a list would walk all the modules.
+    assessor = BackgroundAssessor(store, settings)
     with (
         pruning_in_background(store, settings),
-        recording_fleet(store, pool_labels(settings), settings.interval, configured_facts(settings)),
+        in_background("risks", assessor.run),
+        recording_fleet(store, pool_labels(settings), settings.interval, configured_facts(settings), assessor),
         in_background("collectors", partial(collect_fleet, store, targets, settings)),
     ):
         yield

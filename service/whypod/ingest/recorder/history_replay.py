@@ -56,6 +56,11 @@ class HistoryReplay:
         self._last_new_wait = at
 
     @property
+    def state(self) -> ClusterState:
+        """The cluster's state after the last step."""
+        return self._state.current
+
+    @property
     def deadline(self) -> Millis | None:
         """The next time at which there is something to write even if nothing changes."""
         return min((at for at in (self._waits.deadline, self._stages.deadline) if at is not None), default=None)

@@ -15,6 +15,7 @@ from whypod.history.clusters import ClusterRecord
 from whypod.history.gaps import Gap
 from whypod.ingest.live.session import STILL_LISTING
 from whypod.ingest.recorder.history_replay import HistoryReplay
+from whypod.ingest.recorder.risks import BackgroundAssessor, RecordedState
 from whypod.kube.base import Fact
 from whypod.kube.nodes import POOL_LABELS
 from whypod.placement.state.cluster_state import ClusterState
@@ -85,6 +86,12 @@ class Recorder:
         self._progress = _Progress(progress.replay, position, position.until, position.sequence)
         return True
 
+    def recorded_state(self) -> RecordedState | None:
+        """The state up to which it has recorded. None before it has begun, and after a failure."""
+        if (progress := self._progress) is None:
+            return None
+        return RecordedState(self._cluster, progress.replay.state, progress.until, progress.sequence)
+
     def _resume(self, known_since: Millis) -> _Progress:
         stored, open_waits, open_stages = self._recording.resume()
         position = stored or RecorderPosition(known_since, sequence=0, next_id=1)
@@ -117,10 +124,17 @@ _log = structlog.get_logger()
 
 
 def recording_fleet(
-    store: Store, pool_labels: Sequence[str], interval: float, configured: Mapping[str, Sequence[Fact]] | None = None
+    store: Store,
+    pool_labels: Sequence[str],
+    interval: float,
+    configured: Mapping[str, Sequence[Fact]] | None = None,
+    assessor: BackgroundAssessor | None = None,
 ) -> AbstractContextManager[None]:
-    """Record the clusters that this process collects, in a thread, during the `with` block and once more on exit."""
-    recorders = _RoundRobin(store, pool_labels, configured or {})
+    """Record the clusters that this process collects, in a thread, during the `with` block and once more on exit.
+
+    `assessor` is offered each cluster's state.
+    """
+    recorders = _RoundRobin(store, pool_labels, configured or {}, assessor)
 
     def record_until_stopped(stop: threading.Event) -> None:
         while not stop.is_set():
@@ -134,7 +148,14 @@ def recording_fleet(
 class _RoundRobin:
     """Advances each cluster's recorder by one batch in turn, so that one cluster's backlog delays no other."""
 
-    def __init__(self, store: Store, pool_labels: Sequence[str], configured: Mapping[str, Sequence[Fact]]) -> None:
+    def __init__(
+        self,
+        store: Store,
+        pool_labels: Sequence[str],
+        configured: Mapping[str, Sequence[Fact]],
+        assessor: BackgroundAssessor | None = None,
+    ) -> None:
+        self._assessor = assessor
         self._configured = configured
         self._store = store
         self._pool_labels = pool_labels
@@ -153,12 +174,17 @@ class _RoundRobin:
             or Recorder(self._store, record.name, self._pool_labels, configured=self._configured.get(record.name, ()))
             for record in records
         }
+        if self._assessor:
+            self._assessor.keep_only(set(self._recorders))
         advanced = False
         for record in records:
             if time.monotonic() < self._retry_at.get(record.name, 0) or _is_being_listed(record):
                 continue
             try:
-                advanced |= self._recorders[record.lease_epoch].advance(record)
+                recorder = self._recorders[record.lease_epoch]
+                advanced |= recorder.advance(record)
+                if self._assessor:
+                    self._assessor.offer(record.lease_epoch, record.revision, recorder.recorded_state)
             except Exception as error:
                 # Starting again loads a state, so it must not happen at every snapshot.
                 is_transient = isinstance(error, UnavailableError | ConflictError)

@@ -13,6 +13,7 @@ from whypod.fleet.questions.mismatches import taint_mismatches
 from whypod.fleet.questions.pending import pending_pods, pending_workloads
 from whypod.fleet.questions.pools import find_pools
 from whypod.fleet.questions.reports import DEFAULT_DAYS, ReportWindow
+from whypod.fleet.questions.risks import find_risks
 from whypod.fleet.questions.search import search
 from whypod.fleet.questions.spans import label_history, taint_history
 from whypod.fleet.questions.stages import find_stages, unrecorded_clusters
@@ -49,6 +50,7 @@ from whypod.server.graphql.types.manifests import ManifestCheck
 from whypod.server.graphql.types.messages import MessageExplanation
 from whypod.server.graphql.types.pools import Pool, PoolConnection, TaintMismatch, TaintMismatchConnection
 from whypod.server.graphql.types.reports import Reports
+from whypod.server.graphql.types.risks import WorkloadRiskConnection, WorkloadRiskFilter
 from whypod.server.graphql.types.search import SearchHitConnection
 from whypod.server.graphql.types.spans import LabelSpan, LabelSpanConnection, TaintSpan, TaintSpanConnection
 from whypod.server.graphql.types.stages import (
@@ -124,6 +126,14 @@ class Query:
         found = pending_workloads(info.context, wanted, at, size(first), after)
         unrecorded = unrecorded_clusters(info.context, wanted.clusters, at)
         return WorkloadConnection.of(found, Workload.of, unrecorded_clusters=unrecorded)
+
+    @resolver
+    def risks(
+        self, info: Info, filter: Filter[WorkloadRiskFilter] = None, first: First = PAGE_SIZE, after: After = None
+    ) -> WorkloadRiskConnection | None:
+        """The workloads that run now but could not come back, across the fleet, the most urgent kind first."""
+        wanted = (filter or WorkloadRiskFilter()).read(info.context)
+        return WorkloadRiskConnection.of_found(find_risks(info.context, wanted, size(first), after))
 
     @resolver
     def workloads(

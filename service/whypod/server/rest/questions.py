@@ -33,6 +33,7 @@ from whypod.render.questions.message import meaning_lines
 from whypod.render.questions.pending import pending_lines
 from whypod.render.questions.taints import span_lines, timeline_lines
 from whypod.server.rest.operation import Call, Format, Operation, json_response
+from whypod.server.rest.risks import RISKS
 
 _DOES_NOT_PASS, _MOST_CHOICES = 422, 10
 
@@ -115,6 +116,7 @@ OPERATIONS = [
         json_type=WorkloadConnection,
         handle=_pending,
     ),
+    RISKS,
     Operation(
         name="explain",
         path="/explain",

@@ -3,7 +3,7 @@
 from starlette.routing import BaseRoute, Route
 
 from whypod.server.web.assets import asset
-from whypod.server.web.handlers import capacity, check, explanations, fleet, pools, reports, taints, waits
+from whypod.server.web.handlers import capacity, check, explanations, fleet, pools, reports, risks, taints, waits
 from whypod.server.web.pages import Handler, endpoint
 
 _HANDLERS: dict[str, Handler] = {
@@ -14,6 +14,7 @@ _HANDLERS: dict[str, Handler] = {
     "/pod": explanations.pod,
     "/wait": explanations.wait,
     "/waits": waits.waits,
+    "/risks": risks.risks,
     "/taints": taints.taints,
     "/node": taints.node,
     "/capacity": capacity.capacity,

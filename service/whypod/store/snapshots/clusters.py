@@ -16,7 +16,7 @@ _HEADS = sa.select(clusters).where(_is_listed).order_by(clusters.c.name)
 _HEAD = _HEADS.where(clusters.c.name == sa.bindparam("name"))
 _NAMED_HEADS = _HEADS.where(clusters.c.name.in_(sa.bindparam("names", expanding=True)))
 _PROGRESS = (
-    *recorders.c["until", "stages_since", "sequence", "next_id"],
+    *recorders.c["until", "stages_since", "sequence", "next_id", "assessed_at", "assessed_sequence"],
     clusters.c.cleared_to,
     *rollup_ranges.c["start_at", "end_at"],
 )

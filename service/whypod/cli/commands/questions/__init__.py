@@ -5,11 +5,24 @@
 
 import click
 
-from whypod.cli.commands.questions import capacity, check, mcp, pending, pools, query, report, taints, what_if, why
+from whypod.cli.commands.questions import (
+    capacity,
+    check,
+    mcp,
+    pending,
+    pools,
+    query,
+    report,
+    risks,
+    taints,
+    what_if,
+    why,
+)
 
 COMMANDS = [
     why.why,
     pending.pending,
+    risks.risks,
     taints.taints,
     pools.pools,
     check.check,
