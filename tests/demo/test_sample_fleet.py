@@ -149,3 +149,15 @@ def test_one_cluster_was_not_watched_for_some_hours(store):
     gaps = {name: [(gap.start, gap.end) for gap in store.reader.gaps(name)] for name in CLUSTERS}
 
     assert gaps == {"prod-eu": [], "prod-us": [], "staging": [(NOW - 35 * HOUR, NOW - 31 * HOUR)]}
+
+
+def test_a_taint_kept_three_gpus_idle_for_six_hours_and_one_is_not_tolerated(store):
+    found = Client(store).query(
+        '{ pools(name: "gpu") { items { idle { items { gpuHours } } } } taintMismatches { items { kind text } } }'
+    )
+
+    assert found["pools"]["items"][0]["idle"]["items"] == [{"gpuHours": pytest.approx(3 * 6, rel=0.01)}]
+    assert found["taintMismatches"]["items"][0] == {
+        "kind": "UNTOLERATED_TAINT",
+        "text": "dedicated=payments:NoSchedule",
+    }

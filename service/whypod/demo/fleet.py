@@ -102,7 +102,10 @@ def _prod_eu(cluster: SimulatedCluster, now: Millis) -> _Schedule:
 
 def _prod_us(cluster: SimulatedCluster, now: Millis) -> _Schedule:
     recommender = app("Deployment", "ml/recommender", 3, "2", "8Gi", "gpu", resource_claims=(devices.ONE_GPU,))
-    yield now - 6 * DAY - HOUR, devices.install(cluster, "gpu", "ml")
+    yield now - 6 * DAY - 8 * HOUR, devices.install(cluster, "gpu", "ml")
+    # It lacks the toleration, so the GPUs stand idle while it waits.
+    fine_tune = app("Job", "ml/fine-tune", 2, "2", "8Gi", "gpu", resource_claims=(devices.ONE_GPU,), tolerations=())
+    yield now - 6 * DAY - 7 * HOUR, incidents.try_out(cluster, fine_tune, 6 * HOUR)
     yield now - 6 * DAY, incidents.deploy(cluster, recommender)
     yield now - 2 * DAY, incidents.upgrade_pool(cluster, "general")
     yield now - 3 * HOUR, queues.install(cluster, "ml")

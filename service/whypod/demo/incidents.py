@@ -32,6 +32,13 @@ def deploy(cluster: SimulatedCluster, workload: Workload) -> Incident:
     yield 0
 
 
+def try_out(cluster: SimulatedCluster, job: Workload, length: Millis) -> Incident:
+    """Somebody submits a Job, and gives up on it after a while."""
+    created = cluster.create(replace(job, started=True))
+    yield length
+    _delete_job(cluster, created)
+
+
 def set_quota(cluster: SimulatedCluster, namespace: str, hard: Resources) -> Incident:
     cluster.create(ResourceQuota(uid="", name="compute", namespace=namespace, hard=hard))
     yield 0
@@ -55,6 +62,10 @@ def run_job(cluster: SimulatedCluster, cron_job: str) -> Incident:
         replace(child_of(cluster.workload(cron_job), "Job", str(cluster.clock // MINUTE)), started=True)
     )
     yield cluster.random.randint(12, 25) * MINUTE
+    _delete_job(cluster, job)
+
+
+def _delete_job(cluster: SimulatedCluster, job: Workload) -> None:
     for pod in cluster.all(Pod):
         if pod.owner and pod.owner.name == job.name:
             cluster.delete(pod)

@@ -117,7 +117,7 @@ def test_a_reply_begins_with_what_a_loose_name_was_taken_for(say, typed, start):
 @pytest.mark.parametrize(
     ("typed", "words"),
     [
-        ("share why zzz", "There is no workload, pod or node like 'zzz'"),
+        ("share why uuu", "There is no workload, pod or node like 'uuu'"),
         ("why", "Add a name, as in: /whypod why payments/api"),
         ("why shop/recommender", "Did you mean prod-us/ml/deployment/recommender?"),
         ("pending prod-ue", "Did you mean 'prod-"),

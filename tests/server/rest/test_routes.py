@@ -51,7 +51,7 @@ def test_the_format_is_negotiated(client, accept, query, media_type):
         ("GET /api/v1/pending?at=300d", 400, "OUT_OF_RANGE", "the history begins"),
         ("GET /api/v1/pending?format=xml", 400, "INVALID_INPUT", "json, text, markdown"),
         ("GET /api/v1/explain", 400, "INVALID_INPUT", "'name' is missing"),
-        ("GET /api/v1/explain?name=zzz", 404, "NOT_FOUND", "no workload or pod like 'zzz'"),
+        ("GET /api/v1/explain?name=uuu", 404, "NOT_FOUND", "no workload or pod like 'uuu'"),
         ("GET /api/v1/explain?name=payments/api&at=1d", 400, "AMBIGUOUS_NAME", "prod-us/payments/deployment/api"),
         ("GET /api/v1/explain?name=pool/gpu", 404, "NOT_FOUND", "/api/v1/taints"),
         ("GET /api/v1/taints?at=1h&since=2h", 400, "INVALID_INPUT", "either at, or since"),
@@ -76,9 +76,9 @@ def test_a_corrected_name_is_told_in_every_format(client):
 
 
 def test_whoever_asks_for_text_gets_an_error_as_text(get):
-    response = get("explain", name="zzz", format="text")
+    response = get("explain", name="uuu", format="text")
 
-    assert (response.status_code, response.text) == (404, "NOT_FOUND: There is no workload or pod like 'zzz'.\n")
+    assert (response.status_code, response.text) == (404, "NOT_FOUND: There is no workload or pod like 'uuu'.\n")
 
 
 @pytest.mark.slow
