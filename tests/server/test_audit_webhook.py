@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.store.spans.test_actors import BARE, T, by, watch, who, written
+from tests.store.spans.test_actors import BARE, T, by, log, watch, who, written
 from tests.support.audit import FORMATS
 from tests.support.callers import ask, bearer, new_token, refusal
 from tests.support.objects import facts, pod
@@ -36,7 +36,7 @@ def post(client, token, *events, cluster="c"):
 def answers(client, token):
     """The text of every answer that can name whoever added the taint."""
     pages = ("/api/v1/taints", "/api/v1/timeline", "/api/v1/explain?name=api", "/node?cluster=c&name=a")
-    responses = [client.request("GET", path, headers=bearer(token)) for path in pages]
+    responses = [client.request("GET", path, headers=bearer(token)) for path in (*pages, "/api/v1/report")]
     responses.append(client.request("POST", "/graphql", json={"query": NAMES}, headers=bearer(token)))
     assert [each.status_code for each in responses] == [200] * len(responses)
     return [each.text for each in responses]
@@ -68,12 +68,28 @@ def test_a_batch_has_its_own_limit_and_keeps_its_good_events(store, client):
 
 def test_a_late_event_shows_everywhere_but_only_to_scopes_that_may_see_users(store, client):
     tokens = {name: new_token(store, name, [name]) for name in ("all", "team", "trusted")}
-    assert not any("ana@" in text for text in answers(client, tokens["all"]))
+    assert not any("anastasia" in text for text in answers(client, tokens["all"]))
 
-    post(client, new_token(store, "audit", ["audit:c"]), by("ana@example.com", 5, T))
+    post(client, new_token(store, "audit", ["audit:c"]), by("anastasia", 5, T))
 
     for name, token in tokens.items():
-        assert ["ana@example.com" in text for text in answers(client, token)] == [name != "team"] * 5, name
+        assert ["anastasia" in text for text in answers(client, token)] == [name != "team"] * 6, name
+
+
+def test_a_report_counts_the_changes_of_people_within_its_window(store):
+    on, both = ["x=1:NoSchedule"], ["x=1:NoSchedule", "y:NoExecute"]
+    steps = [("ana", on), ("ana", []), ("ana", on), ("system:kube-controller-manager", both), ("ben", on), ("cy", [])]
+    watch(store, "c", *([written(T + 1000 * n, n, *taints)] for n, (_, taints) in enumerate(steps)))
+    log(store, "c", *(by(user, n, T + 1000 * n) for n, (user, _) in enumerate(steps)))
+    query = "query ($until: DateTime) { reports(until: $until) { taintChangesByUser { FIELDS } } }"
+    query = query.replace("FIELDS", "actor { user } taint additions removals")
+
+    rows = Client(store, T + 9000).query(query, until=format_time(T + 5000))["reports"]["taintChangesByUser"]
+
+    assert rows == [
+        {"actor": {"user": "ana"}, "taint": "x:NoSchedule", "additions": 2, "removals": 1},
+        {"actor": {"user": "ben"}, "taint": "y:NoExecute", "additions": 0, "removals": 1},
+    ]
 
 
 def test_a_name_does_not_give_away_a_hidden_node(store, client):

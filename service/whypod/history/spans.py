@@ -91,6 +91,10 @@ class UserTaintChanges:
     additions: int
     removals: int
 
+    @property
+    def changes(self) -> int:
+        return self.additions + self.removals
+
 
 @dataclass(frozen=True, slots=True)
 class TaintSet:

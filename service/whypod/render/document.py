@@ -391,7 +391,7 @@ def build_document(reports: Reports, link_to_waits: LinkToWaits | None = None) -
         Section(
             "Taints",
             "A taint on ten nodes for one hour is ten node-hours. One that a node arrived with was not added.",
-            tables[Report.TAINTS],
+            [*tables[Report.TAINTS], *_tables_by_user(reports)],
             [
                 Chart("Time under taints per day", "node-hours", node_hours),
                 Chart("Taints added per day", "additions", additions),
@@ -441,6 +441,28 @@ def build_document(reports: Reports, link_to_waits: LinkToWaits | None = None) -
         unobserved=list(map(_share, unobserved, observed)),
         sections=sections,
     )
+
+
+def _tables_by_user(reports: Reports) -> list[Table]:
+    """The table of who added and removed taints, if audit logs tell of any and the scope shows users."""
+    if not (found := reports.taint_changes_by_user()):
+        return []
+    shown, skipped = found[:MOST_ROWS], int(len(reports.clusters) == 1)
+    rows = [
+        [each.cluster, str(each.actor), f"{each.key}:{each.effect}"]
+        + [f"{count:,}" for count in (each.changes, each.additions, each.removals)]
+        for each in shown
+    ]
+    table = Table(
+        title="By user, without Kubernetes' own components",
+        names=["Cluster", "User", "Taint"][skipped:],
+        figures=["Changes", "Added", "Removed"],
+        rows=[row[skipped:] for row in rows],
+        bars=[each.changes / shown[0].changes for each in shown],
+        left_out=len(found) - len(shown),
+        links=[{} for _ in shown],
+    )
+    return [table]
 
 
 def _share(part: float, rest: float) -> float:

@@ -15,7 +15,7 @@ from whypod.history.pending import PendingFilter, WaitingPod, WaitingWorkload
 from whypod.history.reports import CountedWaits, Extent, Figures, Grouping, ReportQuery
 from whypod.history.risks import Assessment, ListedRisk, RiskFilter
 from whypod.history.search import NODE, NameMatch, NameSearch
-from whypod.history.spans import LabelSpan, SpanFilter, TaintSpan
+from whypod.history.spans import LabelSpan, SpanFilter, TaintSpan, UserTaintChanges
 from whypod.history.stages import StageFilter, StagePeriod
 from whypod.history.teams import Teams
 from whypod.history.waits import ClusterWorkload, Eviction, EvictionFilter, WaitFilter
@@ -36,6 +36,7 @@ from whypod.store.reports import figures
 from whypod.store.reports.counted_waits import counted_waits
 from whypod.store.reports.detail_window import read_extents
 from whypod.store.reports.namespace_labels import read_teams
+from whypod.store.reports.users import taint_changes_by_user
 from whypod.store.risks import read_assessments, search_risks
 from whypod.store.search.finder import find_names
 from whypod.store.search.labels import clusters_that_may_match
@@ -311,6 +312,10 @@ class HistoryReader:
     def teams(self, clusters: Sequence[str], label: str, since: Millis, until: Millis) -> Teams:
         """The values that a label had on the namespaces, as far as reports on that window need them."""
         return self._read(read_teams, clusters, label, since, until)
+
+    def taint_changes_by_user(self, clusters: Sequence[str], since: Millis, until: Millis) -> list[UserTaintChanges]:
+        """How often each user added and removed each taint, as far as audit logs tell. The largest counts are first."""
+        return self._read(taint_changes_by_user, clusters, since, until)
 
     def report_extents(self, clusters: Sequence[str]) -> list[Extent]:
         """How far the roll-ups and the detail of each cluster reach."""

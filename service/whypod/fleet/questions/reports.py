@@ -28,6 +28,7 @@ from whypod.history.reports import (
     Report,
     ReportQuery,
 )
+from whypod.history.spans import UserTaintChanges
 from whypod.history.teams import NO_TEAM, UNKNOWN_TEAM, Teams
 from whypod.kube.moments import is_dated, parse_moment, parse_zone
 from whypod.kube.selectors import is_label_key, is_label_value
@@ -371,6 +372,10 @@ class Reports:
         if has_teams(report) and self.chosen_teams is not None:
             return replace(query, teams=self.teams, among={"team": self.chosen_teams})
         return replace(query, teams=self.teams) if Dimension.TEAM in group_by else query
+
+    def taint_changes_by_user(self) -> list[UserTaintChanges]:
+        """Who added and removed taints. Names are not rolled up, so this covers only the days that have the detail."""
+        return self._reader.taint_changes_by_user(self.clusters, self.since, self.until)
 
     def date_of(self, moment: Millis) -> date:
         return to_datetime(moment).astimezone(self.zone).date()

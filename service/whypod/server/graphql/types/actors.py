@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from whypod.advice.text.actors import MOST_ACTORS, distinct_actors
+from whypod.history import spans
 from whypod.kube import audit
 from whypod.server.graphql.declarations import DateTime, attribute, object_type
 
@@ -31,3 +32,24 @@ class Actor:
     @classmethod
     def among(cls, actors: Iterable[audit.Actor | None]) -> "list[Actor]":
         return [cls.of(each) for each in distinct_actors(actors)]
+
+
+@object_type
+class UserTaintChanges:
+    """How often one user put a taint, whatever its value, on the nodes of a cluster, and took it off."""
+
+    cluster_name: str = attribute("The name of the cluster.")
+    actor: Actor = attribute("The user, with the client and the time of the last of these changes.")
+    taint: str = attribute("The taint, as `key:Effect`.")
+    additions: int = attribute("How many times the user added it to a node, or gave it another value.")
+    removals: int = attribute("How many times the user removed it from a node.")
+
+    @classmethod
+    def of(cls, row: spans.UserTaintChanges) -> "UserTaintChanges":
+        return cls(
+            cluster_name=row.cluster,
+            actor=Actor.of(row.actor),
+            taint=f"{row.key}:{row.effect}",
+            additions=row.additions,
+            removals=row.removals,
+        )

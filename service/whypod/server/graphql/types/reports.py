@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import strawberry
 
 from whypod.advice.prevention import Remedy
+from whypod.fleet.paging import checked_size
 from whypod.fleet.questions import reports
 from whypod.fleet.questions.report_rows import Row
 from whypod.history.pages import Page
@@ -14,6 +15,7 @@ from whypod.history.reports import FLAPS_PER_DAY, Dimension, Report
 from whypod.history.teams import NO_TEAM, UNKNOWN_TEAM
 from whypod.server.graphql.arguments import PAGE_SIZE, After, First, argument, size
 from whypod.server.graphql.declarations import DateTime, attribute, described_enum, from_source, object_type, resolver
+from whypod.server.graphql.types.actors import UserTaintChanges
 from whypod.server.graphql.types.common import STALE_CLUSTERS, Connection
 
 described_enum(
@@ -280,6 +282,14 @@ class Reports:
     def taints(self, group_by: GroupBy = None, first: First = PAGE_SIZE, after: After = None) -> TaintReportConnection:
         """The node-hours spent under taints. Can be grouped by day, cluster, pool and taint."""
         return TaintReportConnection(**self._page(Report.TAINTS, TaintReportRow, group_by, first, after))
+
+    @resolver
+    def taint_changes_by_user(self, first: First = PAGE_SIZE) -> list[UserTaintChanges]:
+        """Who added and removed taints according to audit logs, the most changes first.
+
+        It leaves out Kubernetes' own components and days that are rolled up. It is empty if your scope hides users.
+        """
+        return [UserTaintChanges.of(each) for each in self.source.taint_changes_by_user()[: checked_size(size(first))]]
 
     @resolver
     def flapping(
