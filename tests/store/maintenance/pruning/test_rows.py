@@ -18,6 +18,7 @@ KEPT_OTHERWISE = {
     "outbox": "Emptied by delivery, and after 30 days.",
     "pod_labels": "Freed with their label set.",
     "recorders": "One row for each cluster.",
+    "risks": "Only the present ones, replaced by each assessment.",
     "rollup_ranges": "One row for each cluster.",
     "tally_ranges": "One row for each cluster.",
     "taint_tallies": "Dropped behind the horizon, by the next tally.",
