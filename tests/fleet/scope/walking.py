@@ -55,6 +55,7 @@ class Walk:
         for name, field in kind.fields.items():
             child = get_named_type(field.type)
             if is_leaf_type(child) or not (is_hub and below_hub):
-                inner = self._selection(child, below_hub or is_hub)
+                # A field of its own type, such as that for the window before, has the fields that are asked for here.
+                inner = "{ __typename }" if child is kind else self._selection(child, below_hub or is_hub)
                 for number, arguments in enumerate(self._alternatives(kind, name)):
                     yield f"{kind.name}_{name}_{number}: {name}{arguments} {inner}"
