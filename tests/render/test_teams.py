@@ -28,10 +28,10 @@ def test_the_command_compares_and_says_what_would_have_prevented_the_waits(store
     assert "The window before runs from 2026-03-27 00:00 UTC until 2026-03-29 00:00 UTC." in text
     assert "- **1** waits (-75% from 4)" in text.replace("\\", "")
     lines = text.replace("\\", "").splitlines()
-    assert "| (unknown) | 27 | 1 | 27 h | 27 h | 4 | +574% |" in lines
-    assert "| ml | 27 | 1 | 27 h | 27 h | 3 | +800% |" in lines
-    assert "| Tolerate the taint, or take it off | 27 | 1 | 27 h | 27 h | 3 | +800% |" in lines
-    assert "| Raise the quota of the namespace or queue | 3.5 | 2 | 3 | 4 | -12% |" in lines
+    assert "| (unknown) | 27 | 4 | +574% | 1 | 27 h | 27 h |" in lines
+    assert "| ml | 27 | 3 | +800% | 1 | 27 h | 27 h |" in lines
+    assert "| Tolerate the taint, or take it off | 27 | 3 | +800% | 1 | 27 h | 27 h |" in lines
+    assert "| Raise the quota of the namespace or queue | 3.5 | 4 | -12% | 2 | 3 |" in lines
 
     of_one_team = CliRunner().invoke(main, [*arguments, "--team=web", "--team-label=owner"]).stdout
     assert "- **0** waits (none before)" in of_one_team
@@ -60,21 +60,27 @@ def test_rest_and_csv_have_the_figures_of_the_window_before(client):
 def test_the_sample_fleet_has_a_namespace_that_changed_hands(sample_fleet_url):
     query = """{ reports(clusters: ["prod-eu"], since: "2026-02-26T00:00:00Z", until: "2026-03-01T00:00:00Z",
                          teams: ["web", "retail"]) {
-        teamLabel
+        teamLabel previousSince previousUntil
         waits(groupBy: [TEAM, NAMESPACE]) { items { group { team namespace } count previous { count } } }
         remedies: waits(groupBy: [REMEDY], first: 1) { items { group { remedy remedyText } } }
-        previous { since waits(groupBy: [TEAM, NAMESPACE]) { items { group { team namespace } count } } }
+    }
+    before: reports(clusters: ["prod-eu"], since: "2026-02-23T00:00:00Z", until: "2026-02-26T00:00:00Z") {
+        since until waits(groupBy: [TEAM, NAMESPACE]) { items { group { team namespace } count } }
     } }"""
     with Store.open(sample_fleet_url) as store:
-        found = Client(store).request("POST", "/graphql", json={"query": query}).json()["data"]["reports"]
+        found, earlier = Client(store).request("POST", "/graphql", json={"query": query}).json()["data"].values()
 
     def of_shop(reports):
         return {
             each["group"]["team"]: each for each in reports["waits"]["items"] if each["group"]["namespace"] == "shop"
         }
 
-    now, before = of_shop(found), of_shop(found["previous"])
-    assert (found["teamLabel"], found["previous"]["since"]) == ("team", "2026-02-23T00:00:00.000Z")
+    now, before = of_shop(found), of_shop(earlier)
+    assert [found[name] for name in ("teamLabel", "previousSince", "previousUntil")] == [
+        "team",
+        earlier["since"],
+        earlier["until"],
+    ]
     assert (set(now), set(before)) == ({"retail"}, {"web", "retail"})
     assert now["retail"]["previous"]["count"] == before["retail"]["count"]
     assert found["remedies"]["items"] == [

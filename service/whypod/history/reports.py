@@ -120,6 +120,8 @@ class ReportQuery:
     """Each cluster's newest snapshot when the window was set. A later one would move what lasts out of the window."""
     percentiles: bool = True
     """Whether to compute the percentiles of waits."""
+    only_unobserved: bool = False
+    """For the report on observation: whether to leave out the rows in which all the time was observed."""
     among: Annotated[Mapping[str, Sequence[str]], Holds.PUBLIC] = field(default_factory=dict)
     """For a report that has teams: the values to keep, by field of `Group`. An empty text stands for None."""
     teams: Teams | None = None

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from typing import TypeVar
 
 from whypod.advice.prevention import Remedy
@@ -336,7 +337,7 @@ class _ReportReader:
         shown = [name for name in names if name != Dimension.CLUSTER or len(self._reports.clusters) > 1] or names
         shown = [*shown, "resource"] if report is Report.USAGE else shown
         cells = {name: cell for name, cell in columns.cells.items() if name != "Workloads" or "workload" not in names}
-        cells |= self._comparing_cells(report, title)
+        cells = dict(islice(cells.items(), 1)) | self._comparing_cells(report, title) | cells
         sizes = [row[columns.ranked_by] for row in page.items]
         full = 1 if columns.ranked_by.endswith("share") else max(sizes, default=0) or 1
         return Table(

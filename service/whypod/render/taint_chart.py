@@ -68,7 +68,8 @@ def taint_chart(reports: Reports, pool: str | None = None) -> TaintChart:
     standing = sliced(
         ReportQuery(Report.TAINTS, periods, names, [Dimension.DAY, *_LANE], [row.group for row in chosen])
     )
-    watched = sliced(ReportQuery(Report.OBSERVATION, periods, names, [Dimension.DAY, Dimension.CLUSTER]))
+    by_cluster = [Dimension.DAY, Dimension.CLUSTER]
+    watched = sliced(ReportQuery(Report.OBSERVATION, periods, names, by_cluster, only_unobserved=True))
     clusters = []
     for name, rows in groupby(chosen, key=lambda row: lane_key(row)[0]):
         lanes = [_to_lane(row, standing[lane_key(row)], periods) for row in rows]

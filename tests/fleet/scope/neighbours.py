@@ -139,7 +139,7 @@ def _theirs():
     waiting = deployment(f"{THEIRS}-api", NAMESPACE, nodeSelector={"pool": "kept"})
     running = deployment(f"{THEIRS}-web", NAMESPACE, nodeSelector={"pool": "ports"})
     return [
-        api_object("Namespace", NAMESPACE),
+        api_object("Namespace", NAMESPACE, labels={"team": f"{THEIRS}-team"}),
         api_object("Namespace", "default"),
         _their_pod("proxy", "ports", host_port=80),
         _their_pod(

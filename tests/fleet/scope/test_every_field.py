@@ -19,7 +19,7 @@ MANIFESTS = [
     deployment("new", "shop", nodeSelector={"pool": "kept"}, claims=["data"]),
     deployment("new", "shoprivsl"),
 ]
-OF_PODS = ["", "groupBy: [DAY, CLUSTER, POOL, WORKLOAD, TAINT]"]
+OF_PODS = ["", "groupBy: [DAY, CLUSTER, POOL, WORKLOAD, TAINT]", "groupBy: [TEAM]"]
 ARGUMENTS = {
     "Query.cluster": [f'name: "prod", at: {EARLIER}', 'name: "prod-rivsl"'],
     "Query.search": [f'text: "{text}"' for text in ("api", "brief-1", "host-0")],
@@ -95,6 +95,7 @@ def test_the_whole_fleet_shows_the_other_team_all_over_the_schema(member, querie
         *("Explanation_summary", "Finding_message", "Fix_description", "Patch_name", "Victim_violatedBudgets"),
         *("PortBlocker_message", "PodAffinityBlocker_selector", "PodReference_name", "Impact_summary"),
         *("BudgetConflict_name", "Wait_podName", "RecordedEviction_podName", "ReportGroup_namespace"),
+        "ReportGroup_team",
         *("Cluster_name", "SearchHit_name", "TaintSpan_clusterName", "UnreadableKind_reason", "message"),
     }
 

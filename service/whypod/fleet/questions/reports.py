@@ -232,8 +232,8 @@ class Reports:
     @lazy
     def teams(self) -> Teams:
         """The teams of the namespaces. One reading serves this window and the one before."""
-        if (later := self._teams_from) and later._teams_from is None:
-            return later.teams
+        if self._teams_from:
+            return self._teams_from.teams
         return self._reader.teams(self.clusters, self.team_label, self._window_before()[0], self.until)
 
     @property

@@ -129,6 +129,8 @@ def _rows(connection: sa.Connection, question: ReportQuery) -> sa.Subquery | Non
     rows = sa.select(*(c for c in sums.c if c.name != "cluster_id"), rank, sa.func.count().over().label("row_count"))
     if "cluster_id" in keys:
         rows = rows.add_columns(clusters.c.name.label("cluster")).join(clusters, clusters.c.id == sums.c.cluster_id)
+    if question.only_unobserved:
+        rows = rows.where(sums.c.observed < sums.c.elapsed)
     # Without any grouping, a sum over nothing is one row of nulls.
     return rows.where(sums.c[measure.amounts[0]].is_not(None)).subquery()
 

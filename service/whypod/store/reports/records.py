@@ -3,7 +3,7 @@
 The database only selects the records and the rows of their roll-ups. `columns` cuts, groups and sums them.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -50,6 +50,8 @@ class RecordMeasure:
     detail: Callable[[DetailWindow, Expressions], list[Query]]
     """Selects these columns of the records in a window, with `cluster_id`, `start` and `end`."""
     figures: FigureNames
+    batches_at_once: int = 1
+    """More than one for records that are rare, where building a statement takes longer than running it."""
 
 
 def _columns(table: sa.Table, *names: str) -> Expressions:
@@ -78,7 +80,7 @@ def _stage_keys() -> Expressions:
 
 def _of_evictions(rollup: sa.Table, is_wanted: Condition) -> RecordMeasure:
     keys = _columns(tables.evictions, "pool", "taint")
-    return RecordMeasure(rollup, keys, partial(_evictions, is_wanted), FigureNames("", "evictions"))
+    return RecordMeasure(rollup, keys, partial(_evictions, is_wanted), FigureNames("", "evictions"), 4)
 
 
 RECORD_MEASURES = {
@@ -196,7 +198,8 @@ def _fetch(
     since = np.zeros(max((each.cluster_id for each in extents), default=0) + 1, np.int64)
     for each in extents:
         since[each.cluster_id] = max(periods.since, each.detail_from)
-    for some in _batches(periods, extents):
+    cluster_days = _CLUSTER_DAYS_PER_BATCH * measure.batches_at_once
+    for some in chunks(extents, max(cluster_days * DAY // max(periods.until - periods.since, DAY), 1)):
         window = DetailWindow(connection, periods, some, keys)
         if any(each.detail_from < periods.until for each in some):
             arrays = fetched(*measure.detail(window, {key: measure.keys[key] for key in keys} | ids))
@@ -214,10 +217,6 @@ def _fetch(
         texts = stored_texts(connection, codes[key])
         columns.set_key(key, joined(key), list(map(_without_stamp, texts)) if key == "taint" else texts)
     return columns
-
-
-def _batches(periods: Periods, extents: Sequence[Extent]) -> Iterator[list[Extent]]:
-    return chunks(extents, max(_CLUSTER_DAYS_PER_BATCH * DAY // max(periods.until - periods.since, DAY), 1))
 
 
 def _clipped(detail: Mapping[str, Integers], since: Integers, periods: Periods) -> dict[str, Integers]:

@@ -9,7 +9,7 @@ import strawberry
 from whypod.advice.prevention import Remedy
 from whypod.fleet.paging import checked_size
 from whypod.fleet.questions import reports
-from whypod.fleet.questions.report_rows import Row
+from whypod.fleet.questions.report_rows import FIGURES, Row
 from whypod.history.pages import Page
 from whypod.history.reports import FLAPS_PER_DAY, Dimension, Report
 from whypod.history.teams import NO_TEAM, UNKNOWN_TEAM
@@ -71,15 +71,37 @@ class ReportGroup:
         return self.remedy and Remedy(self.remedy).advice
 
 
-_Previous = Callable[[], Any]
-
-
 @object_type
 class ReportRow:
     """The fields of every report row. Figures are floats, since counts and sums can exceed 32 bits."""
 
     group: ReportGroup = attribute("The values that this row is grouped by.")
-    read_previous: strawberry.Private[_Previous]
+    read_previous: strawberry.Private[Callable[[], Row | None]]
+
+
+@object_type
+class PreviousFigures:
+    """The figures of a row's group in the window before. One that the row's report does not have is null."""
+
+    count: float = attribute("The number of waits, periods or evictions.")
+    total_seconds: float | None = attribute("The time that pods waited, or that workloads were held.")
+    p50_seconds: float | None = attribute("The median length of the waits. Null when there were none.")
+    p95_seconds: float | None = attribute("The 95th percentile of the waits' lengths. Null when there were none.")
+    workload_count: float | None = attribute("How many different workloads were held.")
+
+
+@object_type
+class ComparedReportRow(ReportRow):
+    """The fields of every report row that is compared with the window before."""
+
+    @resolver
+    def previous(self) -> PreviousFigures | None:
+        """The same group's figures in the window before. Null if there is no such window, and for a row by day."""
+        if (row := self.read_previous()) is None:
+            return None
+        figures = {name: row.values.get(name) for name in (*FIGURES[Report.WAITS], *FIGURES[Report.STAGES])}
+        del figures["count"]
+        return PreviousFigures(count=row["count"], **figures)
 
 
 @object_type
@@ -107,7 +129,7 @@ class FlappingReportRow(ReportRow):
 
 
 @object_type
-class WaitReportRow(ReportRow):
+class WaitReportRow(ComparedReportRow):
     """A report row that says how often and how long pods waited for a node."""
 
     count: float = attribute("The number of waits. Each counts when it ends, or at the newest snapshot if it lasts.")
@@ -115,39 +137,21 @@ class WaitReportRow(ReportRow):
     p50_seconds: float | None = attribute("The median full length of the counted waits. Null when there are none.")
     p95_seconds: float | None = attribute("The 95th percentile (nearest rank) of the waits' lengths. Null without any.")
 
-    @resolver
-    def previous(self) -> "WaitReportRow | None":
-        """The same group in the window before. Null if there is nothing to compare with, and for a row by day."""
-        found: WaitReportRow | None = self.read_previous()
-        return found
-
 
 @object_type
-class StageReportRow(ReportRow):
+class StageReportRow(ComparedReportRow):
     """A report row that says how often and how long workloads were held, whether or not their pods existed."""
 
     count: float = attribute("The number of periods. Each counts when it ends, or at the newest snapshot if it lasts.")
     total_seconds: float = attribute("The time that workloads were held within the window or day, whatever their size.")
     workload_count: float = attribute("How many different workloads were held.")
 
-    @resolver
-    def previous(self) -> "StageReportRow | None":
-        """The same group in the window before. Null if there is nothing to compare with, and for a row by day."""
-        found: StageReportRow | None = self.read_previous()
-        return found
-
 
 @object_type
-class EvictionReportRow(ReportRow):
+class EvictionReportRow(ComparedReportRow):
     """A report row that counts the pods that taints evicted."""
 
     count: float = attribute("How many pods were evicted.")
-
-    @resolver
-    def previous(self) -> "EvictionReportRow | None":
-        """The same group in the window before. Null if there is nothing to compare with, and for a row by day."""
-        found: EvictionReportRow | None = self.read_previous()
-        return found
 
 
 @object_type
@@ -273,10 +277,14 @@ class Reports:
     comparison_note: str = from_source("A sentence that says which window is the one before, or why there is none.")
 
     @resolver
-    def previous(self) -> "Reports | None":
-        """The same reports on the window before, or the month before. Null if the history does not cover it."""
-        before = self.source.previous
-        return Reports(source=before, time_zone=self.time_zone) if before else None
+    def previous_since(self) -> DateTime | None:
+        """The start of the window before, with which rows are compared. Null if the history does not cover it."""
+        return self.source.previous.since if self.source.previous else None
+
+    @resolver
+    def previous_until(self) -> DateTime | None:
+        """The end of the window before, which is excluded. Null if the history does not cover that window."""
+        return self.source.previous.until if self.source.previous else None
 
     @resolver
     def taints(self, group_by: GroupBy = None, first: First = PAGE_SIZE, after: After = None) -> TaintReportConnection:
@@ -366,12 +374,8 @@ def report_page(
     page: Page[Row], row_type: Callable[..., ReportRow], before: Callable[[Row], Row | None] = lambda _: None
 ) -> dict[str, Any]:
     """The fields of a report's connection. `before` gives a row's figures in the window before."""
-
-    def item(row: Row, read_previous: _Previous) -> ReportRow:
-        return row_type(group=ReportGroup(**row.labels), read_previous=read_previous, **row.values)
-
-    def previous(row: Row) -> ReportRow | None:
-        found = before(row)
-        return item(found, lambda: None) if found else None
-
-    return {"page": page, "items": [item(row, partial(previous, row)) for row in page.items]}
+    rows = [
+        row_type(group=ReportGroup(**row.labels), read_previous=partial(before, row), **row.values)
+        for row in page.items
+    ]
+    return {"page": page, "items": rows}
