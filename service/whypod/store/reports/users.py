@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import groupby
+from operator import itemgetter
 
 import sqlalchemy as sa
 
@@ -9,6 +11,7 @@ from whypod.core.time import Millis
 from whypod.history.spans import EndReason, UserTaintChanges
 from whypod.kube.audit import Actor
 from whypod.store.db.database import chunks, shows_users, using
+from whypod.store.db.id_lists import one_of
 from whypod.store.db.tables import node_writes, taint_spans
 from whypod.store.snapshots.clusters import published, read_heads
 from whypod.store.spans.actors import Actors
@@ -25,9 +28,12 @@ def taint_changes_by_user(
     is_component = sa.or_(*(write.user_name.startswith(each) for each in _COMPONENTS)) & write.real_user_name.is_(None)
     counts: Counter[tuple[tuple[str, str, str, str], bool]] = Counter()
     latest: dict[tuple[str, str, str, str], Actor] = {}
-    for head in read_heads(connection, clusters).values() if shows_users(connection) else ():
-        written = sa.select(write.node_uid, write.version).where(write.cluster_id == head.id, ~is_component)
-        versions = {tuple(row) for row in connection.execute(written)}
+    heads = read_heads(connection, clusters) if shows_users(connection) else {}
+    written = sa.select(write.cluster_id, write.node_uid, write.version).where(one_of(write.cluster_id, heads))
+    for cluster_id, writes in groupby(
+        connection.execute(written.where(~is_component).order_by(write.cluster_id)).all(), itemgetter(0)
+    ):
+        head, versions = heads[cluster_id], {(row.node_uid, row.version) for row in writes}
         for uids in chunks({uid for uid, _ in versions}):
             query = sa.select(taint_spans.table).where(
                 span.node_uid.in_(uids),
