@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from whypod.core.time import DAY, HOUR, MINUTE, Millis, to_datetime
-from whypod.demo import devices, incidents, queues, teams
+from whypod.demo import autoscalers, devices, incidents, queues, teams
 from whypod.demo.apps import DATA_TAINT, GPU_TAINT, SERVICES, SPOT_TAINT, app, standard_apps
 from whypod.demo.clouds import AKS, EKS, GKE, Cloud, PoolSpec
 from whypod.demo.cluster import SimulatedCluster
@@ -108,6 +108,10 @@ def _prod_us(cluster: SimulatedCluster, now: Millis) -> _Schedule:
     yield now - 6 * DAY - 7 * HOUR, incidents.try_out(cluster, fine_tune, 6 * HOUR)
     yield now - 6 * DAY, incidents.deploy(cluster, recommender)
     yield now - 2 * DAY, incidents.upgrade_pool(cluster, "general")
+    # The pool's maximum is too low for the one workload's maximum, and the other's needs no new node.
+    yield now - 50 * MINUTE, autoscalers.autoscale_pool(cluster, "checkout", 5)
+    yield now - 50 * MINUTE, autoscalers.autoscale_workload(cluster, "shop/checkout", 30)
+    yield now - 50 * MINUTE, autoscalers.autoscale_workload(cluster, "shop/cart", 12)
     yield now - 3 * HOUR, queues.install(cluster, "ml")
     yield now - 2 * HOUR, queues.submit(cluster, app("Job", "ml/train-ranker", 2, "500m", "1Gi", "general"))
     yield now - 10 * MINUTE, queues.submit(cluster, app("Job", "ml/train-embeddings", 2, "500m", "1Gi", "general"))
