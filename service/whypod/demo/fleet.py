@@ -9,6 +9,7 @@ from whypod.demo import autoscalers, devices, incidents, queues, teams
 from whypod.demo.apps import DATA_TAINT, GPU_TAINT, SERVICES, SPOT_TAINT, app, standard_apps
 from whypod.demo.clouds import AKS, EKS, GKE, Cloud, PoolSpec
 from whypod.demo.cluster import SimulatedCluster
+from whypod.demo.risks import deploy_fragile_apps
 from whypod.demo.simulation import UNPUBLISHED_TAG, Incident, simulate
 from whypod.kube.podspec import ClaimSource, Volume
 from whypod.kube.policies import Namespace
@@ -133,3 +134,4 @@ def _staging(cluster: SimulatedCluster, now: Millis) -> _Schedule:
     yield now - 4 * MINUTE, incidents.set_quota(cluster, "ml", {"requests.cpu": "500m"})
     embedder = app("Deployment", "ml/embedder", 4, "250m", "512Mi", "general")
     yield now - 3 * MINUTE, incidents.deploy(cluster, embedder)
+    yield now - 2 * MINUTE, deploy_fragile_apps(cluster)

@@ -22,9 +22,9 @@ def test_every_kind_can_be_chosen_and_has_a_title():
 
 
 @pytest.mark.slow
-def test_the_sample_fleet_has_risks():
+def test_the_sample_fleet_has_every_kind():
     found = data("risks --demo")
-    assert found["items"][0]["kind"] == "STRANDED"
+    assert {each["kind"] for each in found["items"]} == set(KINDS)
     assert all(each["fix"] and each["since"] for each in found["items"])
 
 
