@@ -56,7 +56,7 @@ def measure(cluster: Cluster, count: int, seconds: int, share: float) -> None:
                 writer.commit(snapshot)
                 commits.append(time.monotonic() - start)
             time.sleep(max(began + number * _INTERVAL_SECONDS - time.monotonic(), 0))
-            ages += [(snapshot.at - each.at) / SECOND for each in store.reader.assessments()]
+            ages += [(1 + number - each.sequence) * _INTERVAL_SECONDS for each in store.reader.assessments()]
         elapsed = time.monotonic() - began
         print(f"risk_cpu_share {share}: a commit takes {1000 * median(commits):.1f} ms in the median")
         for name, start in before.items():
