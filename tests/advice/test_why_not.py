@@ -4,14 +4,18 @@ With nodes of 4 CPUs and 16 GiB, a pod that asks for a quarter of each leaves 75
 half-full one. That is its score from NodeResourcesFit. The other plugins score these nodes alike.
 """
 
+from operator import itemgetter
+
 import pytest
 
 from tests.ingest.recorder.watching import Watched, at
 from tests.support import devices
 from tests.support.objects import claim, deployment, node, node_term, pod, pod_of, storage_class, volume
 from tests.support.service import Client
+from whypod.advice.why_not import _WHAT_PLUGINS_SCORE
 from whypod.core.time import format_time
 from whypod.kube.nodes import HOSTNAME_LABEL
+from whypod.placement.scores import PLUGINS
 from whypod.store.store import Store
 
 QUARTER, HALF = {"cpu": "1", "memory": "4Gi"}, {"cpu": "2", "memory": "8Gi"}
@@ -98,17 +102,83 @@ def test_an_answer_about_now_says_so(cluster, was_waiting):
     assert "does not say why it went there. It is about placing the pod again, as things" in answer["summary"]
 
 
-@pytest.mark.parametrize(("later", "approximate"), [(0.004, True), (5, False)])
-def test_scores_are_called_approximate_if_replicas_were_bound_together(cluster, later, approximate):
-    api = deployment("api")
-    cluster.begin(node("a"), node("b"), api, pod_of(api, "p"), pod_of(api, "q"))
-    cluster.put(10, pod_of(api, "p", on="a"))
-    cluster.put(10 + later, pod_of(api, "q", on="b"))
+def scores_of(cluster):
+    answer = why_not(cluster, "n-")
+    assert answer["approximate"] == ("approximate" in answer["summary"])
+    a, b = (each["score"]["total"] for each in answer["nodes"])
+    return a - b, answer["approximate"]
+
+
+@pytest.mark.parametrize("relabelled", [{}, {"labels": {"zone": "a"}}], ids=["", "labelled by the binding"])
+@pytest.mark.parametrize(("created", "lead"), [("qp", 50), ("pq", 0)])
+@pytest.mark.parametrize("bound", ["pq", "qp"])
+def test_pods_of_a_burst_count_in_the_order_of_their_creation(cluster, created, bound, lead, relabelled):
+    sizes, nodes = {"p": QUARTER, "q": HALF}, {"p": "n-a", "q": "n-b"}
+    cluster.begin(node("n-a"), node("n-b"))
+    cluster.put(10, *(pod(name, **sizes[name]) for name in created))
+    for moment, name in zip((10.004, 10.008), bound, strict=True):
+        cluster.put(moment, pod(name, on=nodes[name], **sizes[name], **relabelled))
     cluster.commit(600)
 
-    answer = why_not(cluster, "b")
+    assert scores_of(cluster) == (lead, False)
 
-    assert (answer["approximate"], "approximate" in answer["summary"]) == (approximate, approximate)
+
+@pytest.mark.parametrize(
+    ("p", "q", "q_bound_at", "approximate"),
+    [
+        ({"refused": "no"}, {}, 10.9, True),
+        ({}, {"refused": "no"}, 11.1, True),
+        ({}, {"priority": 5}, 11.1, True),
+        ({}, {"schedulerName": "other"}, 11.1, True),
+        ({}, {"refused": "no"}, 60, False),
+    ],
+)
+def test_scores_are_approximate_if_the_order_of_any_two_pods_is_unknown(cluster, p, q, q_bound_at, approximate):
+    def version(name, options, on=None):
+        made = pod(name, on=on, **{key: value for key, value in options.items() if key != "refused"})
+        refusal = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "no"}
+        return (
+            made | {"status": {"phase": "Pending", "conditions": [refusal]}}
+            if "refused" in options and not on
+            else made
+        )
+
+    cluster.begin(node("n-a"), node("n-b"))
+    cluster.put(10, version("p", p), version("q", q))
+    for moment, bound in sorted(
+        [(11, version("p", p, "n-a")), (q_bound_at, version("q", q, "n-b"))], key=itemgetter(0)
+    ):
+        cluster.put(moment, bound)
+    cluster.commit(600)
+
+    assert scores_of(cluster)[1] == approximate
+
+
+@pytest.mark.parametrize("nominated", [True, False])
+def test_a_lower_score_of_its_own_node_is_put_down_to_a_nomination_or_doubted(cluster, nominated):
+    status = {"phase": "Pending", "nominatedNodeName": "n-a" if nominated else ""}
+    cluster.begin(node("n-a"), node("n-b"), pod("other", on="n-a", **HALF))
+    cluster.put(10, pod("p", **QUARTER) | {"status": status})
+    cluster.put(11, pod("p", on="n-a", **QUARTER))
+    cluster.commit(600)
+
+    assert scores_of(cluster) == (-50, not nominated)
+    assert ("But n-a was nominated for the pod" in about(cluster, "n-b")["summary"]) == nominated
+
+
+@pytest.mark.parametrize(("b_opened_at", "approximate"), [(20.002, True), (15, False)])
+def test_a_node_that_opened_just_before_the_binding_may_not_have_been_seen(cluster, b_opened_at, approximate):
+    cluster.begin(*(node(name, taints=["x:NoSchedule"]) for name in ("n-a", "n-b")), pod("p"))
+    for moment, name in sorted([(20, "n-a"), (b_opened_at, "n-b")]):
+        cluster.put(moment, node(name))
+    cluster.put(20.005, pod("p", on="n-a"))
+    cluster.commit(600)
+
+    assert scores_of(cluster) == (0, approximate)
+
+
+def test_every_score_plugin_has_its_words():
+    assert _WHAT_PLUGINS_SCORE.keys() == PLUGINS.keys()
 
 
 def test_a_volume_that_was_made_for_the_chosen_node_is_not_the_reason(cluster):

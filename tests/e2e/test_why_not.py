@@ -1,6 +1,7 @@
 """The ranks and scores as of a binding, against those that the real scheduler logged for it."""
 
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 from tests.e2e.test_autoscaled_clusters import collecting
 from tests.scheduler.score_log import attempts_in
@@ -26,6 +27,7 @@ PODS = [
     *(pod(f"web-{number}", labels={"app": "web"}, cpu="300m", memory="3Gi", **SPREAD) for number in range(3)),
     pod("stores", cpu="100m", claims=["data"]),
 ]
+BURST = [pod(f"burst-{number}", cpu=f"{100 + 20 * number}m", memory="500Mi") for number in range(12)]
 STORAGE = [
     storage_class("local", "kubernetes.io/no-provisioner"),
     claim("data", storageClassName="local"),
@@ -44,12 +46,15 @@ def test_ranks_and_scores_are_the_schedulers_long_after_the_binding(control_plan
         for each in PODS:
             name = api.create(each)["metadata"]["name"]
             eventually(lambda name=name: (found := view().pod("default", name)) and found.pod.node_name)
+        with ThreadPoolExecutor(len(BURST)) as threads:
+            list(threads.map(api.create, BURST))
+        eventually(lambda: sum(bool(each.node_name) for each in view().state.pods) == len(PODS + BURST))
         for name in NAMES:
             api.patch("Node", name, {"spec": {"taints": [{"key": "later", "effect": "NoSchedule"}]}})
         eventually(lambda: all(each.taints and each.taints[0].key == "later" for each in view().all_nodes()))
 
         logged = {each.pod: each for each in attempts_in(control_plane.log("scheduler").read_text()) if each.scores}
-        assert len(logged) == len(PODS)
+        assert len(logged) == len(PODS + BURST)
         for name, attempt in logged.items():
             totals = Counter()
             for scores in attempt.scores.values():
@@ -57,6 +62,7 @@ def test_ranks_and_scores_are_the_schedulers_long_after_the_binding(control_plan
             answer = WhyNot(view().pod(*name.split("/")).explanation(), "n-")
             choice, fitting = answer.choice, [each for each in answer.nodes if each.scored_row is not None]
 
+            assert not answer.approximate
             assert {each.node_name: choice.ranking.totals[each.scored_row] for each in fitting} == totals, name
             for each in fitting:
                 place = 1 + sum(total > totals[each.node_name] for total in totals.values())

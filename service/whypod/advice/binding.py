@@ -4,15 +4,23 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import takewhile
 
+from msgspec.structs import replace
+
+from whypod.advice.context import ClusterPast
 from whypod.advice.pod_under_review import PodUnderReview
 from whypod.core.time import SECOND, Millis
+from whypod.history.bindings import BoundPod
 from whypod.kube.base import Fact
 from whypod.kube.devices import ResourceClaim
+from whypod.kube.pods import Pod
 from whypod.kube.storage import PersistentVolume, PersistentVolumeClaim, StorageClass
 from whypod.placement.devices.claims import pod_device_claims
 from whypod.placement.evaluation import Evaluation, evaluate
+from whypod.placement.state.cluster_state import ClusterState
 
-_MOST_REPLICAS_ASKED = 6
+_BINDING_TAKES: Millis = SECOND
+# A pod that is bound later than this may have waited for a scheduler to start, which queues such pods in any order.
+_QUEUE_TAKES: Millis = 5 * SECOND
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +32,8 @@ class Binding:
     """The pod as it was then, on the cluster just before the scheduler's choice."""
     was_nominated: bool
     """Whether its node had been nominated for it. The scheduler takes such a node, if it fits, without scores."""
+    is_certain: bool
+    """Whether it can be told which of the changes and bindings around that time the scheduler had counted."""
 
     @classmethod
     def of(cls, review: PodUnderReview) -> "Binding | None":
@@ -33,26 +43,80 @@ class Binding:
         # After a gap, the newest earlier state is from before the gap.
         if at is None or history.follows_gap(at):
             return None
-        state = history.state_before(min([at, *_reservations(review, at)]))
+        chosen_at = min([at, *_reservations(review, at)])
+        state = history.state_before(chosen_at)
         if state is None:
             return None
         waiting = state.pods.find(pod.namespace, pod.name)
         nominated = waiting.status.nominated_node if waiting and waiting.status else ""
         # Tolerations, labels and requests can all have changed since.
-        return cls(at, evaluate(state, history.pod_at(pod, at) or pod), nominated == pod.node_name)
+        then, queue = history.pod_at(pod, at) or pod, _QueuePlace.of(history, pod, chosen_at)
+        evaluation, is_certain = evaluate(queue.applied_to(state), then), queue.is_known
+        # The choice is made a little before the binding. Where many nodes open at once, the first to open gets the pod.
+        if is_certain and (earlier := history.state_before(queue.chosen_after)):
+            changed = _fitting(evaluation) ^ _fitting(evaluate(queue.applied_to(earlier), then))
+            is_certain = changed <= {pod.node_name}
+        return cls(at, evaluation, nominated == pod.node_name, is_certain)
 
-    def was_one_of_several(self, review: PodUnderReview) -> bool:
-        """Whether other replicas were bound within a second of it.
 
-        The scheduler counts a pod from its choice on, and binds in parallel. So the order of such bindings is not that
-        of its choices, and the scores that it saw cannot be told exactly.
-        """
-        pod, states = review.pod, (self.evaluation.filter_input.state, review.state)
-        others = {each.uid: each for state in states for each in state.pods_of(review.workload_key) if each.node_name}
-        others.pop(pod.uid, None)
-        nearest = sorted(others.values(), key=lambda each: abs((each.created_at or 0) - (pod.created_at or 0)))
-        times = map(review.context.history.bound_at, nearest[:_MOST_REPLICAS_ASKED])
-        return any(at is not None and abs(at - self.at) <= SECOND for at in times)
+def _fitting(evaluation: Evaluation) -> set[str]:
+    return {name for name, row in evaluation.filter_input.nodes.row_of.items() if evaluation.feasible[row]}
+
+
+@dataclass(frozen=True, slots=True)
+class _QueuePlace:
+    """Where a pod stood in the scheduler's queue, among those that were bound around the same time.
+
+    The scheduler counts a pod from its choice on, and binds in parallel. So the order of bindings is not that of its
+    choices. The order of its queue is: by priority, and then as the watch reported the pods.
+    """
+
+    ahead: list[Pod]
+    behind: list[Pod]
+    is_known: bool
+    """False if there is a pod of which it cannot be told whether it was ahead."""
+    chosen_after: Millis
+
+    @classmethod
+    def of(cls, history: ClusterPast, pod: Pod, chosen_at: Millis) -> "_QueuePlace":
+        others = {each.pod.uid: each for each in history.bound_since(chosen_at - _QUEUE_TAKES, chosen_at)}
+        own = others.pop(pod.uid, None)
+        if own and (
+            own.was_held
+            or chosen_at - own.first_seen_at > _QUEUE_TAKES
+            or own.first_seen_at == history.since
+            or history.follows_gap(own.first_seen_at)
+        ):
+            own = None  # When it entered the queue is not known.
+        chosen_after = own.first_seen_at if own else chosen_at - _BINDING_TAKES
+        ahead: list[Pod] = []
+        behind: list[Pod] = []
+        is_known = True
+        for other in (each for each in others.values() if each.bound_at >= chosen_after):
+            if own and (was_ahead := _was_ahead(other, own)) is not None:
+                (ahead if was_ahead else behind).append(other.pod)
+            # One that was never refused can have had its node for long, and waited for a volume.
+            elif other.bound_at <= chosen_at + _BINDING_TAKES or not other.was_held:
+                is_known = False
+        return cls(ahead, behind, is_known, chosen_after)
+
+    def applied_to(self, state: ClusterState) -> ClusterState:
+        """Returns the state with the pods ahead on their nodes, and without those behind."""
+        if not (self.ahead or self.behind):
+            return state
+        placed = (
+            replace(state.pods.find(each.namespace, each.name) or each, node_name=each.node_name) for each in self.ahead
+        )
+        return state.changed(placed, [each.key for each in self.behind])
+
+
+def _was_ahead(other: BoundPod, own: BoundPod) -> bool | None:
+    """Whether the scheduler took the other pod from its queue first. None if that cannot be told."""
+    if other.was_held or other.pod.spec.scheduler_name != own.pod.spec.scheduler_name:
+        return None
+    came_first = (other.first_seen_at, other.position) < (own.first_seen_at, own.position)
+    earlier, later = (other, own) if came_first else (own, other)
+    return came_first if earlier.pod.priority >= later.pod.priority else None
 
 
 def _reservations(review: PodUnderReview, bound_at: Millis) -> Iterator[Millis]:

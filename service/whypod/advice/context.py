@@ -8,6 +8,7 @@ from whypod.advice.imported_data import outdated_import
 from whypod.advice.taint_catalogue import TaintCatalogue
 from whypod.advice.text.phrases import clock_time, sentence
 from whypod.core.time import Millis
+from whypod.history.bindings import BoundPod
 from whypod.kube.admission.opt_in import NO_OPT_IN, OptIn
 from whypod.kube.audit import Actor
 from whypod.kube.base import Fact
@@ -165,6 +166,10 @@ class ClusterPast:
     def bound_at(self, pod: Pod) -> Millis | None:
         """When a placed pod was seen to get its node. None if it was first seen with it, and so may have named it."""
         return None
+
+    def bound_since(self, since: Millis, at: Millis) -> Sequence[BoundPod]:
+        """The pods that existed at `at`, and were seen to get their nodes at `since` or later. Name none of them."""
+        return ()
 
     def was_blocked(self, pod: Pod, workload: WorkloadKey, since: Millis, until: Millis) -> bool:
         """Whether a waiting pod is recorded as having fitted no node at some time in that window."""

@@ -20,7 +20,7 @@ class NodeChoice:
     ranking: Ranking
     node_name: str
     """The pod's node, or empty if it has none."""
-    before_binding: bool
+    binding: Binding | None
 
     @classmethod
     def of(cls, review: PodUnderReview, binding: Binding | None) -> "NodeChoice | None":
@@ -28,7 +28,29 @@ class NodeChoice:
             return None
         evaluation = binding.evaluation if binding else review.evaluation
         ranking = rank(evaluation)
-        return cls(evaluation, ranking, review.pod.node_name, binding is not None) if ranking else None
+        return cls(evaluation, ranking, review.pod.node_name, binding) if ranking else None
+
+    @property
+    def before_binding(self) -> bool:
+        return self.binding is not None
+
+    @property
+    def doubt(self) -> str:
+        """Says why the scheduler may have seen other scores at the binding. Empty if nothing suggests that."""
+        if self.binding is None:
+            return ""
+        if not self.binding.is_certain:
+            return (
+                "These figures are approximate. Other pods were bound or nodes changed at about the same time, and"
+                " which of that the scheduler had counted is not known."
+            )
+        may_pass_over = self.binding.was_nominated or self.ranking.sample_size
+        if self.actual_row is None or (self.rank_of(self.actual_row) > 1 and not may_pass_over):
+            return (
+                "These figures are approximate, since they would have led to another node. The scheduler may have"
+                " other weights, or had not yet seen a change."
+            )
+        return ""
 
     @property
     def actual_row(self) -> int | None:
@@ -45,9 +67,8 @@ class NodeChoice:
 
     @property
     def summary(self) -> str:
-        return " ".join(
-            filter(None, (self._basis(), self._winner(), self._actual(), self._certainty(), self.assumption))
-        )
+        sentences = self._basis(), self._winner(), self._actual(), self._certainty(), self.assumption, self.doubt
+        return " ".join(filter(None, sentences))
 
     def _basis(self) -> str:
         if not self.node_name:

@@ -15,6 +15,7 @@ from whypod.placement.scores import rank
 
 MOST_NODES = 5
 
+_NONE_FITTED = "This is approximate, since no node fitted by these facts. The scheduler may have seen others."
 _WHAT_PLUGINS_SCORE = {
     "TaintToleration": "PreferNoSchedule taints",
     "NodeAffinity": "preferred node affinity",
@@ -22,6 +23,7 @@ _WHAT_PLUGINS_SCORE = {
     "VolumeBinding": "storage capacity",
     "PodTopologySpread": "the spread of its replicas",
     "InterPodAffinity": "preferred pod affinity",
+    "DynamicResources": "which of its alternative devices it would get",
     "NodeResourcesBalancedAllocation": "the balance of CPU and memory",
     "ImageLocality": "images already on the node",
 }
@@ -55,12 +57,14 @@ class WhyNot:
         self._text, self._review, self._present = text, explanation.review, explanation.overview
         binding = self._binding = explanation.binding
         self.before_binding = binding is not None
-        self.approximate = binding is not None and binding.was_one_of_several(self._review)
         self.as_of: Millis = binding.at if binding else self._review.context.moment
         self._evaluation = binding.evaluation if binding else self._present
         ranking = None if self._review.bypassed_scheduler else rank(self._evaluation)
         self._own_name = self._review.pod.node_name
-        self.choice = NodeChoice(self._evaluation, ranking, self._own_name, self.before_binding) if ranking else None
+        self.choice = NodeChoice(self._evaluation, ranking, self._own_name, binding) if ranking else None
+        # If no node fitted, the pod was bound by facts that the history lacks.
+        self._doubt = self.choice.doubt if self.choice else _NONE_FITTED if binding else ""
+        self.approximate = bool(self._doubt)
         names = self._evaluation.filter_input.nodes.row_of.keys() | self._present.filter_input.nodes.row_of.keys()
         matching = [text] if text in names else sorted(name for name in names if text.lower() in name.lower())
         self.node_count = len(matching)
@@ -71,9 +75,8 @@ class WhyNot:
         """Which moment the answers are about, and whether they can explain the scheduler's choice."""
         review, moment = self._review, clock_time(self.as_of, self._review.context.moment)
         if self._binding:
-            return (
-                f"Pod {review.pod.name} was bound to {self._own_name} {moment}. This is how things stood just before."
-            )
+            bound = f"Pod {review.pod.name} was bound to {self._own_name} {moment}."
+            return f"{bound} This is how things stood just before. {self._doubt}".strip()
         now = f"as things stand {moment}"
         if review.hypothetical:
             return (
@@ -98,11 +101,6 @@ class WhyNot:
         lines = [Line(self.basis, Style.HEADLINE), *(Line(each.summary, Style.DETAIL) for each in self.nodes)]
         if more := self.node_count - len(self.nodes):
             lines.append(Line(f"And {counted(more, 'more node')} like that. Give more of the name.", Style.DETAIL))
-        if self.approximate:
-            caveat = (
-                "Other replicas were bound in the same second, and the scheduler may have placed them in any order."
-            )
-            lines.append(Line(f"{caveat} So these figures are approximate.", Style.PARAGRAPH))
         if stale := self._review.stale_reason:
             lines.append(Line(self._review.context.stale_notice(stale), Style.PARAGRAPH))
         return lines
@@ -151,14 +149,14 @@ class WhyNot:
         return " ".join(filter(None, (text, self._why_passed_over(choice) if outscores_own else "", choice.assumption)))
 
     def _why_passed_over(self, choice: NodeChoice) -> str:
-        """Says what can make the scheduler take another node than the one with the highest score."""
+        """Says what is known to make the scheduler take another node than the one with the highest score."""
         if self._binding is None:
             return ""
         if self._binding.was_nominated:
             return f"But {self._own_name} was nominated for the pod, and the scheduler tries such a node first."
         if size := choice.ranking.sample_size:
             return f"But the scheduler scores only a sample of {size:,} nodes here."
-        return "The scheduler may have counted pods whose own bindings were still under way, or have other weights."
+        return ""
 
     def _change_since(self, name: str) -> str:
         """Says how the node stands at the explanation's own moment, if that differs from the time of the binding."""

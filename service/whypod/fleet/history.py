@@ -21,6 +21,7 @@ from whypod.core.caches import CacheOwner, Latest, cached
 from whypod.core.time import HOUR, MINUTE, Millis
 from whypod.fleet.past_nodes import PastNodes
 from whypod.fleet.scope.scoped_reader import ScopedReader
+from whypod.history.bindings import BoundPod
 from whypod.history.clusters import ClusterRecord
 from whypod.history.gaps import Gap
 from whypod.history.pages import LARGEST_PAGE
@@ -255,6 +256,9 @@ class StoredHistory(ClusterPast):
 
     def bound_at(self, pod: Pod) -> Millis | None:
         return self.reader.bound_at(self.record.name, pod)
+
+    def bound_since(self, since: Millis, at: Millis) -> Sequence[BoundPod]:
+        return self.reader.bound_since(self.record.name, since, at)
 
     def first_together(self, pod: Pod, taint: Taint) -> Millis | None:
         tainted_at = self._first_seen_by_node(taint).get(pod.node_name)

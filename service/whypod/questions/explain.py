@@ -45,7 +45,7 @@ class WhyNot(Result, frozen=True):
     """Why the pod is not on the nodes that a name can mean."""
 
     before_binding: Annotated[bool, Meta(description="Whether it is about the time when the pod got its node.")]
-    approximate: Annotated[bool, Meta(description="Whether other replicas were bound in the same second.")]
+    approximate: Annotated[bool, Meta(description="Whether the scheduler may have seen other scores.")]
     as_of: DateTime
     node_count: int
     nodes: Annotated[list[NodeAnswer], Meta(description="The first few, by name.")]

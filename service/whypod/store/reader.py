@@ -7,6 +7,7 @@ from typing import TypeVar, TypeVarTuple, cast
 import sqlalchemy as sa
 
 from whypod.core.time import Millis
+from whypod.history.bindings import BoundPod
 from whypod.history.clusters import ClusterRecord, Progress
 from whypod.history.feed import FeedEvents, RecordedWait
 from whypod.history.gaps import ClusterGap, Gap, Window
@@ -40,7 +41,7 @@ from whypod.store.reports.users import taint_changes_by_user
 from whypod.store.risks import read_assessments, search_risks
 from whypod.store.search.finder import find_names
 from whypod.store.search.labels import clusters_that_may_match
-from whypod.store.snapshots import states, versions
+from whypod.store.snapshots import bindings, states, versions
 from whypod.store.snapshots.clusters import read_head, read_records, read_records_with_progress
 from whypod.store.snapshots.gaps import gap_page, read_gaps
 from whypod.store.snapshots.past_nodes import past_nodes
@@ -122,6 +123,10 @@ class HistoryReader:
     def bound_at(self, cluster: str, pod: Pod) -> Millis | None:
         """When the pod's binding to its node was observed. None if it has no node, or was first seen bound."""
         return self._read_cluster(cluster, states.bound_at, pod)
+
+    def bound_since(self, cluster: str, since: Millis, at: Millis) -> list[BoundPod]:
+        """The pods of every namespace that existed at `at`, and were seen to get their nodes at `since` or later."""
+        return self._read_cluster(cluster, bindings.bound_since, since, at)
 
     def pods_at(self, cluster: str, uids: Sequence[str], at: Millis) -> list[Pod]:
         """Those of the pods with these uids that existed at a moment, without loading the cluster's state."""

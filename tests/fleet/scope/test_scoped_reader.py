@@ -78,6 +78,7 @@ LOOKUPS = {
     "nodes": [["prod"]],
     "clusters_that_may_match": [[["prod"], LabelSelector({"app": "brief"}), None]],
     "bound_at": [["prod", POD]],
+    "bound_since": [["prod", 0, NOW]],
     "pods_at": [["prod", [POD.uid], NOW]],
     "preempted_sibling": [["prod", POD, 0, NOW, None]],
     "wait_end": [["prod", POD]],

@@ -67,7 +67,7 @@ def load(connection: sa.Connection, head: Row, at: Millis | None, brief: bool) -
     fact_query = holding(tables.facts_by_moment, at, facts.c.cluster_id == head.id, published(facts, [head]))
     pod_query = holding(tables.pods_by_moment, at, pods.c.cluster_id == head.id, published(pods, [head]))
     with gc_paused(), decoding(head.name):
-        entries = [*_read_facts(connection, head, fact_query, brief), *_read_pods(connection, head, pod_query, at)]
+        entries = [*_read_facts(connection, head, fact_query, brief), *read_pods(connection, head, pod_query, at)]
     return LoadedFacts(head.sequence, entries)
 
 
@@ -84,7 +84,7 @@ def load_daemon_sets(connection: sa.Connection, head: Row, at: Millis | None) ->
         owned = [each for each in traits_ids if is_about_daemon_sets(stored.decode(each, Pod))]
         pod_query = holding(tables.pods_by_moment, at, *in_cluster, one_of(pods.c.traits_id, owned))
         entries = list(_read_facts(connection, head, holding(tables.facts_by_moment, at, *of_kinds), brief=True))
-        return LoadedFacts(head.sequence, [*entries, *_read_pods(connection, head, pod_query, at)])
+        return LoadedFacts(head.sequence, [*entries, *read_pods(connection, head, pod_query, at)])
 
 
 def is_about_daemon_sets(fact: Fact) -> bool:
@@ -141,7 +141,7 @@ def changes_between(connection: sa.Connection, head: Row, known: Millis, wanted:
     with gc_paused(), decoding(head.name):
         fact_rows = [row for row in connection.execute(new_facts) if is_readable(row.kind)]
         upserts = FactDecoder(Contents(head.id)).decode(connection, fact_rows)
-        upserts += _read_pods(connection, head, new_pods, wanted)
+        upserts += read_pods(connection, head, new_pods, wanted)
     ended = (
         rows_holding(index, known, _keys_of(table, rows_of(table)).where(is_absent(table, wanted)))
         for index, table in ((tables.facts_by_moment, facts), (tables.pods_by_moment, pods))
@@ -195,7 +195,7 @@ def pods_at(connection: sa.Connection, head: Row, uids: Sequence[str], at: Milli
     is_held = (c.start_at <= at) & (c.end_at.is_(None) | (c.end_at > at))
     query = sa.select(pods).where(c.cluster_id == head.id, c.uid.in_(uids), is_held, published(pods, [head]))
     with decoding(head.name):
-        return _read_pods(connection, head, using(tables.pods_by_uid, query), at)
+        return read_pods(connection, head, using(tables.pods_by_uid, query), at)
 
 
 def preempted_sibling(
@@ -212,7 +212,7 @@ def preempted_sibling(
     )
     ended = sa.union_all(*map(siblings.where, ended_since(c, CLOSED_CLASSES, since, seen_by))).subquery()
     with decoding(head.name):
-        found = _read_pods(connection, head, sa.select(ended).order_by(ended.c.end_at).limit(_MOST_SIBLINGS), None)
+        found = read_pods(connection, head, sa.select(ended).order_by(ended.c.end_at).limit(_MOST_SIBLINGS), None)
     return next((each for each in found if each.preempted and each.owner == pod.owner), None)
 
 
@@ -224,7 +224,7 @@ def _read_facts(connection: sa.Connection, head: Row, query: sa.SelectBase, brie
         yield from FactDecoder(Contents(head.id), brief=brief).decode_lazily(connection, head.name, others)
 
 
-def _read_pods(connection: sa.Connection, head: Row, query: sa.SelectBase, at: Millis | None) -> list[Pod]:
+def read_pods(connection: sa.Connection, head: Row, query: sa.SelectBase, at: Millis | None) -> list[Pod]:
     found = []
     for some in PodDecoder(Contents(head.id), at).read(connection, query.subquery()):
         check_deadline()

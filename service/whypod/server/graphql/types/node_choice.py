@@ -110,7 +110,7 @@ class WhyNot:
     source: strawberry.Private[why_not.WhyNot]
     before_binding: bool = from_source("Whether the answers are about the time just before the pod got its node.")
     approximate: bool = from_source(
-        "Whether other replicas were bound in the same second, so that the scheduler may have seen other scores."
+        "Whether the scheduler may have seen other scores, as when waiting pods were all bound at once."
     )
     as_of: DateTime = from_source("The time of the binding, or else that of the explanation.")
     node_count: int = from_source("How many nodes the name can mean. It is 1 if a node has exactly that name.")
