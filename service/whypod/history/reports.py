@@ -120,6 +120,8 @@ class ReportQuery:
     """Each cluster's newest snapshot when the window was set. A later one would move what lasts out of the window."""
     percentiles: bool = True
     """Whether to compute the percentiles of waits."""
+    added_first: bool = False
+    """For the report on taints: whether the rows with additions come before the others, however large those are."""
     only_unobserved: bool = False
     """For the report on observation: whether to leave out the rows in which all the time was observed."""
     among: Annotated[Mapping[str, Sequence[str]], Holds.PUBLIC] = field(default_factory=dict)

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby, pairwise, takewhile
 
 from whypod.fleet.questions.report_rows import Row
@@ -53,9 +53,9 @@ class TaintChart:
 
 
 def taint_chart(reports: Reports, pool: str | None = None) -> TaintChart:
-    lanes_of_all = reports.rows(reports.query(Report.TAINTS, _LANE))
-    everything = sorted((row for row in lanes_of_all if pool in (None, row.group.pool or "")), key=_rank)
-    chosen = sorted(everything[:MOST_LANES], key=lane_key)
+    # A taint that was added tells more than one that always stood.
+    page = reports.page_of(replace(reports.query(Report.TAINTS, _LANE), pool=pool, added_first=True), MOST_LANES)
+    chosen = sorted(page.items, key=lane_key)
     names = list(dict.fromkeys(lane_key(row)[0] for row in chosen))
     periods = time_slices(reports)
 
@@ -74,7 +74,7 @@ def taint_chart(reports: Reports, pool: str | None = None) -> TaintChart:
     for name, rows in groupby(chosen, key=lambda row: lane_key(row)[0]):
         lanes = [_to_lane(row, standing[lane_key(row)], periods) for row in rows]
         clusters.append(ClusterLanes(name, lanes, gaps_of(watched[name, "", ""], periods)))
-    return TaintChart(clusters, len(everything) - len(chosen))
+    return TaintChart(clusters, page.total_count - len(chosen))
 
 
 def gap_bars(reports: Reports) -> list[Bar]:
@@ -87,11 +87,6 @@ def gap_bars(reports: Reports) -> list[Bar]:
 
 def lane_key(row: Row) -> tuple[str, str, str]:
     return row.group.cluster or "", row.group.pool or "", row.group.taint or ""
-
-
-def _rank(row: Row) -> tuple[bool, float]:
-    """Sorts the most telling lanes first. A taint that was added tells more than one that always stood."""
-    return not row["additions"], -row["node_hours"]
 
 
 def time_slices(reports: Reports) -> Periods:

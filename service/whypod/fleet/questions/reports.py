@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from datetime import UTC, date, timedelta, tzinfo
-from functools import partial
+from functools import lru_cache, partial
 
 from whypod.advice.prevention import remedy_for
 from whypod.advice.text.phrases import agree, listed
@@ -107,6 +107,11 @@ class TeamChoice:
 
 
 _ALL_TEAMS = TeamChoice()
+
+
+@lru_cache(maxsize=1024)  # Thousands of rows share each period.
+def _date_in(zone: tzinfo, moment: Millis) -> date:
+    return to_datetime(moment).astimezone(zone).date()
 
 
 def has_teams(report: Report) -> bool:
@@ -378,7 +383,7 @@ class Reports:
         return self._reader.taint_changes_by_user(self.clusters, self.since, self.until)
 
     def date_of(self, moment: Millis) -> date:
-        return to_datetime(moment).astimezone(self.zone).date()
+        return _date_in(self.zone, moment)
 
     def time_of(self, moment: Millis) -> str:
         return f"{to_datetime(moment).astimezone(self.zone):%Y-%m-%d %H:%M %Z}"

@@ -142,8 +142,8 @@ class Columns:
 
     def group_numbers(self, keys: Sequence[str]) -> tuple[Integers, Integers]:
         """The number of each record's group, and one record of each group. Numbers follow the order of the keys."""
-        numbers, limit = np.zeros_like(self.arrays["count"]), 1
-        for key in keys:
+        numbers, limit = (self.arrays[keys[0]], len(self.values[keys[0]])) if keys else (self.arrays["count"] * 0, 1)
+        for key in keys[1:]:
             size = len(self.values[key])
             if limit * size > 8 * len(numbers):
                 numbers, limit = _without_holes(numbers, limit)
@@ -166,9 +166,10 @@ class Columns:
         return self.arrays["end"] - self.arrays["start"] + self.arrays["summed"]
 
     @lazy
-    def shortest_first(self) -> Integers:
-        """The records in the order of their length. Read it only after the last cut."""
-        return _sorting(self.arrays["seconds"])
+    def shortest_first(self) -> tuple[Integers, Integers, Integers]:
+        """The records in the order of their length, with those lengths and their counts. Read it after the last cut."""
+        order = np.argsort(self.arrays["seconds"])
+        return order, self.arrays["seconds"][order], self.arrays["count"][order]
 
 
 def _without_holes(numbers: Integers, limit: int) -> tuple[Integers, int]:
@@ -179,14 +180,11 @@ def _without_holes(numbers: Integers, limit: int) -> tuple[Integers, int]:
     is_used = np.zeros(limit, bool)
     is_used[numbers] = True
     used = np.flatnonzero(is_used)
+    if len(used) == limit:
+        return numbers, limit
     places = np.empty(limit, np.int64)
     places[used] = np.arange(len(used))
     return places[numbers], len(used)
-
-
-def _sorting(numbers: Integers) -> Integers:
-    """The stable order of numbers that are not negative. NumPy sorts small types in linear time."""
-    return np.argsort(numbers.astype(np.min_scalar_type(numbers.max(initial=0))), kind="stable")
 
 
 @dataclass(frozen=True, slots=True)
@@ -226,11 +224,12 @@ class Groups:
 
     def _percentiles_of(self, numbers: Integers) -> dict[str, Integers]:
         """A percentile is taken by nearest rank: it is the least length that so many of the waits did not exceed."""
-        arrays, by_length, counts = self._columns.arrays, self._columns.shortest_first, self._counts
-        order = by_length[_sorting(numbers[by_length])]  # By group, then by length.
-        so_far, before = np.cumsum(arrays["count"][order]), np.cumsum(counts) - counts
+        (by_length, seconds, weights), counts = self._columns.shortest_first, self._counts
+        # By group, then by length. NumPy's stable sort takes linear time for small types.
+        order = np.argsort(numbers.astype(np.min_scalar_type(len(counts)))[by_length], kind="stable")
+        so_far, before = np.cumsum(weights[order]), np.cumsum(counts) - counts
         return {
-            name: arrays["seconds"][order[np.searchsorted(so_far, before + (counts * share + 99) // 100)]] * 1000
+            name: seconds[order[np.searchsorted(so_far, before + (counts * share + 99) // 100)]] * 1000
             for name, share in _PERCENTILES.items()
         }
 

@@ -16,13 +16,14 @@ from whypod.core.time import DAY
 from whypod.history.pages import Page
 from whypod.history.reports import Extent, Figures, Group, Grouping, Report, ReportQuery, utc_midnight
 from whypod.store.db.database import Query
+from whypod.store.db.intervals import FAR
 from whypod.store.db.pages import Ordering
 from whypod.store.db.tables import clusters
 from whypod.store.reports.columns import Groups
 from whypod.store.reports.detail_window import Days, DetailWindow, labelled, read_extents
 from whypod.store.reports.measures import MEASURES, Measure, detail_parts, summed
 from whypod.store.reports.records import RECORD_MEASURES, grouped, read_records
-from whypod.store.reports.sql import Expression, constants, period_index
+from whypod.store.reports.sql import Expression, constants, number, period_index
 
 _HELPERS = ("rank", "row_count")
 
@@ -125,7 +126,10 @@ def _rows(connection: sa.Connection, question: ReportQuery) -> sa.Subquery | Non
         return None
     measure, keys = MEASURES[question.report], _key_columns(question)
     sums = _sums(measure, _parts(connection, question, extents), keys).subquery()
-    rank = _rank(question.report, sums).label("rank")
+    rank = _rank(question.report, sums)
+    if question.added_first:
+        rank = sa.case((sums.c.additions > 0, rank - number(FAR)), else_=rank)
+    rank = rank.label("rank")
     rows = sa.select(*(c for c in sums.c if c.name != "cluster_id"), rank, sa.func.count().over().label("row_count"))
     if "cluster_id" in keys:
         rows = rows.add_columns(clusters.c.name.label("cluster")).join(clusters, clusters.c.id == sums.c.cluster_id)
