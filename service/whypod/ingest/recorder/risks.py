@@ -62,18 +62,18 @@ class _Pace(Deadline):
     def __init__(self, stop: threading.Event, share: float) -> None:
         super().__init__()
         self._stop, self._share = stop, share
-        self._cpu_then, self._woke_at = time.thread_time(), time.monotonic()
+        self._paid_until = time.thread_time()
 
     def applied(self) -> AbstractContextManager[None]:  # type: ignore[override]
         """Unlike a request, this work is not counted among what other background work waits for."""
         return self._as_current()
 
     def check(self) -> None:
-        if (spent := time.thread_time() - self._cpu_then) >= _BURST_SECONDS:
-            elapsed = max(time.monotonic() - self._woke_at, spent)
-            if self._stop.wait(max(spent / self._share - elapsed, 0)):
+        if (spent := time.thread_time() - self._paid_until) >= _BURST_SECONDS:
+            self._paid_until += spent
+            # Time spent waiting for a core is no rest: the thread may hold the interpreter lock meanwhile.
+            if self._stop.wait(spent * (1 / self._share - 1)):
                 raise Stopped
-            self._cpu_then, self._woke_at = self._cpu_then + spent, time.monotonic()
 
 
 @dataclass(slots=True)
