@@ -1,6 +1,7 @@
 """`whypod mcp` as a process, with the SDK's client."""
 
 import json
+import re
 
 import pytest
 
@@ -39,6 +40,36 @@ def test_its_flags_keep_the_assistant_to_their_clusters(sample_server, tmp_path)
     assert {each["clusterName"] for each in own.structured_content["items"]} == {"prod-eu"}
     assert said(other) == "NOT_FOUND: staging cannot be asked about here, only prod-eu."
     assert '"clusterName": "staging"' not in json.dumps(by_path.structured_content)
+
+
+def test_a_user_who_may_list_one_namespace_is_answered_about_it(plane, tmp_path, monkeypatch):  # noqa: F811
+    monkeypatch.setenv("KUBECONFIG", in_shop(plane.reader_kubeconfig, tmp_path))
+    let_reader_list(plane, "pods", "shop")
+    let_reader_list(plane, "nodes")
+    calls = calling(
+        ("explain", {"name": "web"}),
+        ("pending", {"namespace": "shop"}),
+        ("pending", {}),
+        ("pending", {"namespace": ["shop", "other"]}),
+        ("what_if", {"text": "drain b"}),
+    )
+
+    explained, own, *wider = over_standard_streams(calls)
+
+    assert explained.structured_content["explained"]["explanation"]["verdict"] == "UNKNOWN"
+    assert own.structured_content["totalCount"] == 1
+    assert all(each.is_error and "you may not list pods in all namespaces" in said(each) for each in wider)
+
+
+def test_the_text_leads_to_the_next_page_of_the_same_sample():
+    async def work(client):
+        first = await client.call_tool("history", {"first": 2})
+        second = await client.call_tool("history", {"first": 2, "after": re.search(r'"after": "(.+)"', said(first))[1]})
+        return first, second, await client.call_tool("history", {"first": 4})
+
+    first, second, both = (each.structured_content["items"] for each in over_standard_streams(work, "--demo"))
+
+    assert [*first, *second] == both
 
 
 def test_a_mistake_in_the_flags_ends_it_at_once():

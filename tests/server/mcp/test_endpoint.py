@@ -7,6 +7,7 @@ import sys
 
 import httpx
 import pytest
+import yaml
 
 from tests.fleet.scope.neighbours import CLUSTERS, HOST, SCOPES, THEIRS, VALUE, write_history
 from tests.fleet.scope.neighbours import NOW as THEIR_NOW
@@ -28,8 +29,9 @@ CALLS = {
     "pending": ("pending", {"first": 20, "brief": True}),
     "history": ("timeline", {"since": "7d", "first": 20}),
     "taints": ("taints", {"at": "now", "effect": "NoSchedule", "first": 20}),
-    "what_if": ("what-if", {"text": "drain pool=web", "cluster": "prod-eu"}),
+    "what_if": ("what-if", {"text": "label pool=web disk=ssd", "cluster": "prod-eu"}),
     "capacity": ("capacity", {"name": "payments/api", "cluster": "prod-eu"}),
+    "risks": ("risks", {"first": 20}),
     "check_manifest": ("check", {"text": MANIFEST, "cluster": "staging"}),
     "explain_message": ("explain-message", {"text": MESSAGE}),
     "clusters": ("clusters", {}),
@@ -64,8 +66,24 @@ def test_each_tool_is_read_only_and_answers_as_rest_does(sample, mode):
         def rest(path, parameters, ask=ask):
             return httpx.request(url=f"{sample}/api/v1/{path}", params=parameters, trust_env=False, **ask)
 
+        note = result.structured_content.pop("note", "")
         assert result.structured_content == rest("why" if path == "explain" else path, parameters).json()
-        assert rest(path, parameters | {"format": "text"}).text.startswith(said(result))
+        assert rest(path, parameters | {"format": "text"}).text.startswith(said(result).removesuffix(note).strip())
+
+
+def test_long_results_are_cut_and_say_so(store):
+    put(store, "prod", NOW, node("a", cpu="64"), *(pod(f"p-{number}", on="a") for number in range(60)))
+    manifest = [deployment(f"d-{number}", cpu="100" if number >= 25 else "10m") for number in range(30)]
+    calls = ("what_if", {"text": "taint a x:NoExecute"}), ("check_manifest", {"text": yaml.safe_dump_all(manifest)})
+    with serving(store) as url:
+        impact, check = over_http(url, calling(*calls))
+
+    evictions, placements = impact.structured_content["evictions"], check.structured_content["placements"]
+    assert (len(evictions["items"]), evictions["totalCount"]) == (20, 60)
+    assert [each["name"] for each in placements if each["explanation"]] == ["d-25", "d-26", "d-27"]
+    assert len(placements) == 20
+    assert "fail: Deployment default/d-28 in prod and Deployment default/d-29 in prod." in said(check)
+    assert said(check).endswith(check.structured_content["note"])
 
 
 def test_the_manuals_example_works(sample):

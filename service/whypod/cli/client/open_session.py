@@ -44,6 +44,7 @@ def source_options_of(flags: dict[str, Any], *, needs_history: bool = False) -> 
         all_clusters=bool(flags.get("all_clusters") or flags.get("cluster_selector")),
         cluster_selector=flags.get("cluster_selector"),
         needs_history=needs_history or bool(flags.get("at")),
+        sample=flags.get("sample"),
     )
 
 

@@ -15,9 +15,10 @@ from mcp.server.stdio import stdio_server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.types import Receive, Scope, Send
 
-from whypod.advice.text.lines import Line, TextFormat, render
+from whypod.advice.text.lines import Line, Style, TextFormat, render
 from whypod.core.time import Millis
 from whypod.questions.base import Query, Result
+from whypod.server.mcp.shortening import shortened
 from whypod.server.mcp.tools import TOOLS, Tool
 from whypod.server.runtime.failures import Failure
 
@@ -68,8 +69,12 @@ def _server(ask: Ask) -> Server[Any]:
             raise MCPError(types.INVALID_PARAMS, f"There is no such tool. Choose among: {', '.join(TOOLS)}.")
         try:
             result, query, now = await ask(tool, tool.query_of(call.arguments or {}))
-            text = _quoted(render(tool.lines(result, query, now), TextFormat.PLAIN))
-            return types.CallToolResult(content=[text], structured_content=_as_json(result))
+            result, note = shortened(result)
+            lines = [*tool.lines(result, query, now), *([Line(note, Style.PARAGRAPH)] if note else [])]
+            structured = _as_json(msgspec.to_builtins(result) | ({"note": note} if note else {}))
+            return types.CallToolResult(
+                content=[_quoted(render(lines, TextFormat.PLAIN))], structured_content=structured
+            )
         except Exception as error:
             # As a result and not as an error of the protocol, the message reaches the model, which can then ask again.
             failure = Failure.of(error, tool=tool.name)
@@ -111,8 +116,8 @@ def _quoted(rendered: str) -> types.TextContent:
     return types.TextContent(text=_well_formed("\n".join([_QUOTE_HEADING, *lines])))
 
 
-def _as_json(result: Result) -> Any:
-    return json.loads(_well_formed(json.dumps(msgspec.to_builtins(result), ensure_ascii=False)))
+def _as_json(value: object) -> Any:
+    return json.loads(_well_formed(json.dumps(value, ensure_ascii=False)))
 
 
 def _well_formed(text: str) -> str:

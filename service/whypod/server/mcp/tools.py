@@ -18,6 +18,7 @@ from whypod.questions.explain import ExplainQuery, ExplainResult
 from whypod.questions.message import MessageMeaning, MessageQuery
 from whypod.questions.parameters import read_parameters
 from whypod.questions.pending import PendingQuery, WorkloadConnection
+from whypod.questions.risks import RisksQuery, WorkloadRiskConnection
 from whypod.questions.taints import TaintSpanConnection, TaintsQuery, Timeline, TimelineQuery
 from whypod.questions.what_if import Impact, WhatIfQuery
 from whypod.render.questions.capacity import capacity_lines
@@ -27,13 +28,15 @@ from whypod.render.questions.explain import explained_lines, has_no_pod, is_ambi
 from whypod.render.questions.footers import stale_lines
 from whypod.render.questions.message import meaning_lines
 from whypod.render.questions.pending import pending_lines
+from whypod.render.questions.risks import risk_lines
 from whypod.render.questions.taints import span_lines, timeline_lines
+from whypod.server.mcp.shortening import MOST_ITEMS
 
 Json = dict[str, Any]
 Q = TypeVar("Q", bound=Query)
 R = TypeVar("R", bound=Result)
 
-_SHORT_PAGE = {"first": 20}
+_SHORT_PAGE = {"first": MOST_ITEMS}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -51,10 +54,14 @@ class Tool(Generic[Q, R]):
     defaults: Mapping[str, object] = field(default_factory=dict)
     """The defaults that differ from the query's own, to keep an answer short."""
     needs_history: bool = False
+    spans_namespaces: bool = False
+    """Whether it is about the pods of all namespaces, unless its query has a namespace or a name."""
 
     def input_schema(self) -> Json:
         schema = _schema(self.query)
         properties = schema["properties"]
+        # Over standard input and output, that is the current context's cluster and not the whole fleet.
+        properties["cluster"]["description"] = "Only these clusters. Unset means those that `clusters` lists."
         for name, default in self.defaults.items():
             properties[name]["default"] = default
         if self.text:
@@ -63,7 +70,9 @@ class Tool(Generic[Q, R]):
         return schema | {"additionalProperties": False}
 
     def output_schema(self) -> Json:
-        return _schema(self.result)
+        schema = _schema(self.result)
+        schema["properties"]["note"] = {"type": "string", "description": "What is left out, and how to get it."}
+        return schema
 
     def query_of(self, arguments: Mapping[str, object]) -> Q:
         """Reads the arguments as REST reads its parameters, so one name will do for a list, and a typo is an error."""
@@ -121,6 +130,7 @@ _ALL: list[Tool[Any, Any]] = [
         result=WorkloadConnection,
         lines=lambda result, query, _: pending_lines(result, query),
         defaults={**_SHORT_PAGE, "brief": True},
+        spans_namespaces=True,
     ),
     Tool(
         name="history",
@@ -150,6 +160,7 @@ _ALL: list[Tool[Any, Any]] = [
         text="The changes as for kubectl, one on each line, such as `taint pool=gpu dedicated=ml:NoExecute`, "
         "`label node-1 disk=ssd`, `drain node-1`, `remove node-1`, `add 3 nodes to pool gpu` or "
         "`scale deploy/api -n shop --replicas=10`.",
+        spans_namespaces=True,
     ),
     Tool(
         name="capacity",
@@ -159,6 +170,17 @@ _ALL: list[Tool[Any, Any]] = [
         result=CapacityConnection,
         lines=lambda result, query, _: capacity_lines(result, query),
         defaults=_SHORT_PAGE,
+        spans_namespaces=True,
+    ),
+    Tool(
+        name="risks",
+        description="List the workloads that run now, but could not come back if their pods had to be created again, "
+        "the most urgent first, each with its cause and its fix.",
+        query=RisksQuery,
+        result=WorkloadRiskConnection,
+        lines=risk_lines,
+        defaults=_SHORT_PAGE,
+        spans_namespaces=True,
     ),
     Tool(
         name="check_manifest",

@@ -36,15 +36,20 @@ def mcp(**flags: Any) -> ExitCode:
     """
     import asyncio
     from concurrent.futures import ThreadPoolExecutor
+    from contextlib import ExitStack
 
     from whypod.cli.client.open_session import source_options_of
+    from whypod.cli.local_fleet import open_fleet
     from whypod.core.logs import configure_logging
     from whypod.server.mcp.protocol import serve_standard_streams
 
     # A mistake in the flags or the settings ends the command at once, and not each call.
-    configure_logging(source_options_of(flags).settings.log_format, "warning")
+    options = source_options_of(flags)
+    configure_logging(options.settings.log_format, "warning")
     # Only one thread, since a call may read a whole cluster into memory.
-    with ThreadPoolExecutor(1) as thread:
+    with ExitStack() as stack, ThreadPoolExecutor(1) as thread:
+        if flags["demo"]:  # A new sample for each call would have other times, and refuse the last one's cursor.
+            flags["sample"] = open_fleet(stack, options, options.choose())
         asyncio.run(serve_standard_streams(lambda *call: asyncio.wrap_future(thread.submit(_ask, flags, *call))))
     return ExitCode.OK
 
@@ -58,10 +63,13 @@ def _ask(flags: dict[str, Any], tool: "Tool[Any, Any]", query: "Query") -> "Answ
     if not is_restricted and (query.cluster or query.cluster_selector):
         selector = None if query.cluster else query.cluster_selector
         flags = flags | {"cluster": tuple(query.cluster), "cluster_selector": selector, "all_clusters": False}
-    # A user who may not list all namespaces gets the one that is asked about, or else the context's.
+    # A user who may not list all namespaces gets the one that is asked about, or else the context's. A question
+    # about several is refused, since the assistant would take a part of the answer for the whole.
     namespace, at = getattr(query, "namespace", None), getattr(query, "at", None)
-    namespace = next(iter(namespace), None) if isinstance(namespace, list) else namespace
-    flags = flags | {"output": None, "namespace": namespace}
+    namespaces = namespace if isinstance(namespace, list) else [namespace] if namespace else []
+    is_about_all = tool.spans_namespaces and not getattr(query, "name", None)
+    is_about_several = len(namespaces) > 1 or (is_about_all and not namespaces)
+    flags = flags | {"output": None, "namespace": next(iter(namespaces), None), "all_namespaces": is_about_several}
     with open_session(flags, needs_history=tool.needs_history or at not in (None, "now")) as session:
         if others := [name for name in query.cluster if name not in session.clusters]:
             raise NotFoundError(f"{listed(others)} cannot be asked about here, only {listed(session.clusters, 20)}.")
