@@ -4,6 +4,7 @@ import pytest
 import yaml
 
 from tests.cli.client.asking import column, data, kubeconfig, manifest, whypod
+from tests.ingest.recorder.watching import Watched, web
 from tests.support.objects import deployment, node, pod, pod_of
 from tests.support.service import NOW, put, snapshot
 from whypod.core.time import MINUTE
@@ -96,6 +97,21 @@ def test_every_page_is_read(store):
     put(store, "eu", NOW, node("a"), *(pod(f"p{number}", cpu="9") for number in range(53)))
 
     assert len(set(column(whypod("pending"), "NAME"))) == 53
+
+
+def test_a_change_that_reached_its_nodes_one_by_one_shows_until_when(store):
+    with store.writer("eu", interval=30_000) as writer:
+        cluster = Watched(store, writer, "eu")
+        cluster.begin(web("a"), web("b"))
+        cluster.put(10, web("a", "x:NoSchedule"))
+        cluster.put(25, web("b", "x:NoSchedule"))
+        cluster.put(28, web("a", "x:NoSchedule", "y:NoExecute"))
+        cluster.commit(30)
+
+    changes = whypod("taints --since 2026-03-01T12:00:05Z")
+
+    assert column(changes, "TIME")[:2] == ["2026-03-01T12:00:10Z", "2026-03-01T12:00:28Z"]
+    assert column(changes, "UNTIL")[:2] == ["2026-03-01T12:00:25Z", "-"]
 
 
 def test_taints_now_then_and_in_between(store):
