@@ -3,11 +3,12 @@
 import json
 
 import pytest
+from structlog.testing import capture_logs
 
 from tests.ingest.recorder.watching import API, MAINTENANCE, Watched, at, replica, web
 from tests.support.callers import bearer, new_token, refusal
 from tests.support.objects import deployment, node, pod_of, workload
-from tests.support.service import Client, put
+from tests.support.service import Client, put, snapshot
 from whypod.core.time import format_time
 from whypod.notify.notifier import Notifier
 from whypod.store.service.outbox import OutboxTables
@@ -116,6 +117,28 @@ def test_a_healthy_workload_is_explained_only_once_it_is_not(prod):
     prod.delete(110, pod_of(shop, "shop-1"))
     prod.put(110, pod_of(shop, "shop-2"))
     assert team.workloads(200, alert(deployment="shop")) == ["shop"]
+
+
+def test_stale_data_does_not_call_a_workload_healthy_and_use_up_its_incident(prod):
+    shop, team = deployment("shop", replicas=1), Team(prod)
+    prod.put(30, shop, pod_of(shop, "shop-1", on="web-1"))
+    prod.commit(31)
+
+    team.post(5000, alert(deployment="shop"), alert(deployment="api"))
+    [notice] = team.queued(5000)
+    assert (notice["data"]["workloadName"], "The data is stale" in notice["lines"][1]["text"]) == ("api", True)
+    prod.return_from_outage(6000, web("web-1", MAINTENANCE), shop, pod_of(shop, "shop-2"))
+    assert team.workloads(6010, alert(deployment="shop")) == ["shop"]
+
+
+def test_an_alert_about_an_imported_cluster_is_logged(prod):
+    with prod.store.writer("dump", interval=None) as writer:
+        writer.commit(snapshot(at(10), API, replica("api-0")))
+
+    with capture_logs() as logs:
+        assert Team(prod).notices(30, alert(pod="api-0", cluster="dump")) == []
+
+    assert [each["clusters"] for each in logs if "imported" in each["event"]] == [["dump"]]
 
 
 def test_a_rule_explains_only_its_own_namespaces(prod):

@@ -89,7 +89,8 @@ def draft_alert_notices(
         incident = cluster.name, view.key
         if incident not in explained:
             # Nothing is noted of an alert that whypod has nothing to say on, so each repeat gets another look.
-            if view.status.state not in _TROUBLED and cluster.stale_reason is None:
+            # That holds for stale data too, which may show the workload as it was before its trouble.
+            if view.status.state not in _TROUBLED:
                 continue
             explained.add(incident)
             headline = f"{name_workload(view.key)} in {cluster.name} has the alert {excerpt(alert.name, 100)}."

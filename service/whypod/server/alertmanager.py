@@ -89,6 +89,8 @@ def _explain(
     alerts = list(filter(None, (each.in_cluster(cluster or each.label("cluster") or default) for each in posted)))
     placed = [each for each in alerts if each.cluster in known]
     queued = sum(Notifier(fleet, fleet.outbox, name).explain(placed) for name in rules) if placed else 0
+    if imported := {view.name for view in context.clusters() if view.record.imported} & {one.cluster for one in placed}:
+        _log.warning("alerts about imported clusters are not explained", clusters=sorted(imported)[:10])
     if unknown := {each.cluster[:100] for each in alerts if each.cluster not in known}:
         if "" in unknown:
             raise InvalidInputError("An alert has no label `cluster`. Add one, or add ?cluster=NAME to the address.")
