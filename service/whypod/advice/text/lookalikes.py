@@ -23,6 +23,7 @@ _RENAMED = (
 )
 # Such as zone-a and zone-b, or worker-1 and worker-2: members of a series, and not typos.
 _SERIAL = re.compile(r"\d+|(?<=[-\d])[a-z]$")
+_WORD_BREAK = re.compile("[-_.]")
 
 
 @lru_cache(1024)
@@ -41,9 +42,7 @@ def resemblance(written: str, actual: str) -> str | None:
         return "a beta label" if "beta." in written + actual else "the prefix differs"
     if _series(written) == _series(actual):
         return None
-    # A long shared prefix must not make two different short names look close.
-    same_prefix = written.rpartition("/")[0] == actual.rpartition("/")[0]
-    length = max(len(_unprefixed(name) if same_prefix else name) for name in (written, actual))
+    length = _length_compared(written, actual)
     allowed = 0 if length < 4 else 1 if length < 9 else _MOST_TYPOS
     close = DamerauLevenshtein.distance(written, actual, score_cutoff=allowed) <= allowed
     return "probably a typo" if close else None
@@ -95,6 +94,16 @@ class NameIndex:
         names = [self._names[row] for row in possible.nonzero()[0].tolist()]
         close = process.extract_iter(written, names, scorer=DamerauLevenshtein.distance, score_cutoff=_MOST_TYPOS)
         return [name for name, _, _ in close]
+
+
+def _length_compared(written: str, actual: str) -> int:
+    """The length of the words that differ, since what is shared must not make payments-eu look like payments-us."""
+    if written.rpartition("/")[0] != actual.rpartition("/")[0]:
+        return max(len(written), len(actual))
+    ours, theirs = (_WORD_BREAK.split(_unprefixed(name)) for name in (written, actual))
+    if len(ours) != len(theirs):
+        return max(len(_unprefixed(written)), len(_unprefixed(actual)))
+    return sum(max(len(one), len(other)) for one, other in zip(ours, theirs, strict=True) if one != other)
 
 
 def _folded(name: str) -> str:
