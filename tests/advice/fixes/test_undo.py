@@ -49,6 +49,16 @@ def test_removing_a_new_taint_is_less_risky_than_removing_an_old_one_but_opens_t
     assert (undoing["risk"], undoing["sideEffects"]) == ("MEDIUM", [{"kind": "NODES_OPENED", "nodeNames": ["a"]}])
 
 
+@pytest.mark.parametrize("new", ["team=b:NoSchedule", "team=a:NoExecute"])
+def test_a_changed_taint_is_changed_back_and_not_removed(fixes_after, new):
+    stuck = pod("p", nodeSelector=PAY, tolerations=["team=a:NoSchedule"])
+    before, after = (node("a", labels=PAY, taints=[taint]) for taint in ("team=a:NoSchedule", new))
+    [undoing] = [fix for fix in fixes_after([OTHER, before], [OTHER, after, stuck]) if "undoes" in fix["description"]]
+    assert undoing["description"].startswith(f"Change the taint {new} back to team=a:NoSchedule on a.")
+    assert (undoing["verified"], undoing["sideEffects"]) == (True, [])
+    assert "team=a:NoSchedule" in " ".join(undoing["commands"])
+
+
 def test_the_taint_of_a_failure_is_not_undone(fixes_after):
     failing = node("a", labels=PAY, taints=["node.kubernetes.io/disk-pressure:NoSchedule"])
     fixes = fixes_after([OTHER, node("a", labels=PAY)], [OTHER, failing, STUCK])

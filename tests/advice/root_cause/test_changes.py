@@ -65,6 +65,12 @@ def test_two_changes_of_which_neither_is_enough_to_undo(story):
     assert [kind for kind, _ in described(explanation)] == ["TAINT_ADDED", "LABEL_CHANGED"]
 
 
+def test_the_summary_gives_the_old_value_of_a_changed_taint(story):
+    before, after = (node("a", labels=PAY, taints=[f"team={value}:NoSchedule"]) for value in "ab")
+    explanation = story([before], [after, pod("p", nodeSelector=PAY, tolerations=["team=a:NoSchedule"])])
+    assert "What changed: taint team=a:NoSchedule was changed to team=b:NoSchedule on a" in explanation["summary"]
+
+
 def test_a_new_template(story):
     old, new = deployment("web"), deployment("web", nodeSelector=PAY)
     explanation = story([OTHER, old], [OTHER, new, pod_of(new, "p")])

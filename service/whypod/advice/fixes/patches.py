@@ -213,7 +213,10 @@ def _node_commands(kubectl: Kubectl, before: Node, after: Node) -> Iterator[str]
     name, uncordons = operand(before.name), before.unschedulable and not after.unschedulable
     if uncordons:
         yield kubectl("uncordon", name)
-    lifted = [taint for taint in before.taints if taint not in after.taints and not (uncordons and taint == CORDON)]
+    if added := [operand(str(taint)) for taint in after.taints if taint not in before.taints]:
+        yield kubectl("taint", "node", name, *added, "--overwrite")
+    kept = {(taint.key, taint.effect) for taint in (*after.taints, *[CORDON] * uncordons)}
+    lifted = [taint for taint in before.taints if (taint.key, taint.effect) not in kept]
     if lifted:
         yield kubectl("taint", "node", name, *(operand(f"{taint.key}:{taint.effect}-") for taint in lifted))
     if labels := [operand(f"{key}={value}") for key, value in after.labels.items() - before.labels.items()]:

@@ -76,7 +76,7 @@ def side_effects_of(attempt: FixAttempt) -> Iterator[SideEffect]:
     if evicted:
         message = f"It evicts {name_pods(evicted)}."
         yield SideEffect(SideEffectKind.PODS_EVICTED, lambda: message, pods=evicted)
-    lifted = [(taint, old.name) for old, new in nodes for taint in old.taints if taint not in new.taints]
+    lifted = [(taint, old.name) for old, new in nodes for taint in old.taints if _is_lifted(taint, old, new)]
     for taint, pairs in grouped(lifted, lambda pair: pair[0]).items():
         # A taint that only signals a node's state, such as a cordon, protects no pool.
         if taint.is_hard and taint != CORDON and not attempt.review.context.taints.is_transient(taint):
@@ -90,6 +90,12 @@ def side_effects_of(attempt: FixAttempt) -> Iterator[SideEffect]:
         if not is_everywhere or any(taint not in pool.taints for pool in attempt.state.catalog.all(NodePool)):
             describe = partial(_entering, attempt, reserved)
             yield _on_nodes(attempt, SideEffectKind.RESERVED_NODES_USED, reserved, describe)
+
+
+def _is_lifted(taint: Taint, old: Node, new: Node) -> bool:
+    """Whether the node loses the taint, and gets no other of that key to reserve it in its place."""
+    added = (each for each in new.taints if each not in old.taints)
+    return taint not in new.taints and not any(each.key == taint.key and each.is_hard for each in added)
 
 
 def _on_nodes(attempt: FixAttempt, kind: SideEffectKind, nodes: Mask, describe: Callable[[], str]) -> SideEffect:

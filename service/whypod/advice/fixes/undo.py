@@ -6,7 +6,17 @@ from functools import partial
 from msgspec.structs import replace
 
 from whypod.advice.fixes.attempt import FixAttempt
-from whypod.advice.fixes.edit import ADD_NODE, Edit, ObjectChange, PodTemplate, Risk, relabelled, uncordoned, untainted
+from whypod.advice.fixes.edit import (
+    ADD_NODE,
+    Edit,
+    ObjectChange,
+    PodTemplate,
+    Risk,
+    relabelled,
+    replaced,
+    uncordoned,
+    untainted,
+)
 from whypod.advice.fixes.new_nodes import is_tied_to_a_host
 from whypod.advice.root_cause import CausingChange, CausingChangeKind
 from whypod.advice.text.names import name_nodes
@@ -15,7 +25,7 @@ from whypod.kube.admission.resources import with_each_container
 from whypod.kube.node_labels import is_set_by_people
 from whypod.kube.nodes import ZONE_LABEL, Node
 from whypod.kube.podspec import Container, PodSpec
-from whypod.kube.taints import CORDON
+from whypod.kube.taints import CORDON, Taint
 from whypod.kube.workloads import Workload
 
 _MOST_NODES_EDITED = 3
@@ -71,13 +81,22 @@ def _node_edits(start: FixAttempt, pairs: list[tuple[Node, Node]], when: str) ->
     for taint in set(present.taints) - {*former.taints, CORDON}:
         known = context.taints.find(taint)
         # The controller that put such a taint there would put it back.
-        if not (context.taints.must_not_be_tolerated(taint) or (known and known.set_by)):
+        if context.taints.must_not_be_tolerated(taint) or (known and known.set_by):
+            continue
+        if old := next((each for each in former.taints if each.key == taint.key and each not in present.taints), None):
+            action = f"change the taint {taint} back to {old} on {names}"
+            yield edit(action, f"remove {taint}", partial(_retainted, taint, old))
+        else:
             yield edit(f"remove the taint {taint} from {names}", f"remove {taint}", partial(untainted, taint))
     for key in {key for key, _ in present.labels.items() ^ former.labels.items()}:
         if is_set_by_people(key, context.pool_labels):
             value = former.labels.get(key)
             action = f"remove the label {key} from {names}" if value is None else f"label {names} with {key}={value}"
             yield edit(action, f"label {key}", partial(relabelled, key, value))
+
+
+def _retainted(taint: Taint, former: Taint, node: Node) -> Node:
+    return replace(node, taints=replaced(node.taints, taint, former))
 
 
 def _template_edits(start: FixAttempt, change: CausingChange, when: str) -> Iterator[Edit]:

@@ -110,8 +110,10 @@ def _on_nodes(
     return CausingChange(kind, description, at, undo, names, manager, not_before, tuple(each.actor for each in event))
 
 
-def _without(taint: Taint, node: Node) -> Node:
-    return replace(node, taints=tuple(each for each in node.taints if each != taint))
+def _without(taint: Taint, former: Taint | None, node: Node) -> Node:
+    """The node without the taint, and with the one that it replaced, if any."""
+    kept = tuple(each for each in node.taints if each not in (taint, former))
+    return replace(node, taints=(*kept, former) if former else kept)
 
 
 def _taints(review: PodUnderReview) -> Iterator[CausingChange]:
@@ -123,7 +125,7 @@ def _taints(review: PodUnderReview) -> Iterator[CausingChange]:
         for event in grouped_by_time(review.context.history.taint_additions(taint)):
             former = _former_taint(review, taint, event[-1])
             wording = f"taint {former} was changed to {taint} on" if former else f"taint {taint} was added to"
-            yield _on_nodes(review, CausingChangeKind.TAINT_ADDED, wording, event, partial(_without, taint))
+            yield _on_nodes(review, CausingChangeKind.TAINT_ADDED, wording, event, partial(_without, taint, former))
 
 
 def _former_taint(review: PodUnderReview, taint: Taint, addition: TaintAddition) -> Taint | None:
@@ -138,7 +140,7 @@ def _former_taint(review: PodUnderReview, taint: Taint, addition: TaintAddition)
 
 def _cordons(review: PodUnderReview) -> Iterator[CausingChange]:
     def uncordoned(node: Node) -> Node:
-        return replace(_without(CORDON, node), unschedulable=False)
+        return replace(_without(CORDON, None, node), unschedulable=False)
 
     if any(rejection.rule is Rule.NODE_UNSCHEDULABLE for rejection in review.evaluation.rejections):
         for event in grouped_by_time(review.context.history.cordons()):

@@ -73,7 +73,7 @@ def _origin(explanation: Explanation, origin: WaitOrigin) -> str:
     has_one_blocker = is_one_taint and len(node_sets) == 1 and len(node_sets[0].blockers) == 1
     if has_one_blocker and explanation.review.evaluation.meant.any():
         blocker = node_sets[0].blockers[0].blocker
-        if isinstance(blocker, TaintBlocker) and str(blocker.taint) in origin.changes[0].description:
+        if isinstance(blocker, TaintBlocker) and origin.changes[0].description.startswith(f"taint {blocker.taint} "):
             fitting = counted(origin.feasible_node_count, "node")
             return f"What changed: that taint was added. With that undone, {fitting} would fit."
     return origin.summary
