@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from tests.advice.helpers import CONTEXT, explain
+from tests.advice.public_reports.report import disk
 from tests.support.autoscalers import (
     autoscaler_status,
     cluster_api_group,
@@ -25,8 +26,10 @@ from whypod.advice.context import ClusterPast
 from whypod.advice.explanation import Verdict
 from whypod.advice.summary.short_cause import short_cause
 from whypod.core.time import MINUTE, format_time
+from whypod.kube.nodes import ZONE_LABEL
 
 ARCH, TYPE, CORES = "kubernetes.io/arch", "node.kubernetes.io/instance-type", "karpenter.k8s.aws/instance-cpu"
+CATEGORY = "karpenter.k8s.aws/instance-category"
 ML = {"team": "ml"}
 FULL = (
     karpenter_node("a", "work", labels={TYPE: "m5.2xlarge", ARCH: "amd64"}, cpu="7910m"),
@@ -87,6 +90,22 @@ PATCHED = {
         f"NodePool work cannot add a node for it: it allows only {ARCH}=amd64, and the pod needs {ARCH}=arm64.",
         f"in NodePool work, allow {ARCH}=arm64",
     ),
+    "zone of its volume": (
+        [
+            pod("p", claims=["data"]),
+            *disk("z2", "topology.ebs.csi.aws.com/zone"),
+            node_pool("work", requirement(ZONE_LABEL, "In", "z1")),
+            karpenter_node("a", "work", zone="z1"),
+        ],
+        f"NodePool work cannot add a node for it: it allows only {ZONE_LABEL}=z1, and the pod needs {ZONE_LABEL}=z2.",
+        f"in NodePool work, allow {ZONE_LABEL}=z2",
+    ),
+    "no category with a GPU": (
+        [pod("p", requests={"nvidia.com/gpu": "1"}), node_pool("work", requirement(CATEGORY, "In", "c", "m")), *FULL],
+        f"NodePool work cannot add a node for it: it allows only {CATEGORY} in (c,m), "
+        f"and the pod needs {CATEGORY} in (g,p,gr).",
+        f"in NodePool work, allow {CATEGORY}=g",
+    ),
     "Cluster API's maximum": (
         [
             SMALL,
@@ -105,6 +124,11 @@ PATCHED = {
 }
 
 ADVISED = {
+    "a label that no node has ever had": (
+        [FOR_ML, node_pool("work"), karpenter_node("a", "work")],
+        "NodePool work cannot add a node for it: its nodes do not get the label team=ml.",
+        "create a NodePool like work with team=ml",
+    ),
     "NodeClass": (
         [SMALL, node_pool("work", conditions=[condition("NodeClassReady", "NodeClassNotFound", "not on cluster")])],
         "NodePool work cannot add a node for it: it is not ready (NodeClassNotFound: not on cluster).",
@@ -184,6 +208,14 @@ def test_the_summary_names_the_obstacle_and_the_first_fix_removes_it(situation):
     assert not any(each.action.startswith("add a node") for each in explanation.fixes)
 
 
+def test_a_pool_that_may_use_any_zone_can_add_a_node_for_a_volume_in_a_zone_without_nodes():
+    objects = *disk("z2", ZONE_LABEL), node_pool("work"), karpenter_node("a", "work", zone="z1")
+
+    best = explain(pod("p", claims=["data"]), *objects).outlook.best
+
+    assert (best.may_help, best.node.labels[ZONE_LABEL]) == (True, "z2")
+
+
 def test_a_list_names_the_obstacle_too():
     objects, sentence, _ = PATCHED["static"]
 
@@ -226,7 +258,7 @@ def test_no_patch_is_offered_that_would_leave_the_pod_blocked():
     assert not [patch for fix in explanation.fixes for patch in fix.patches if patch.kind == "NodePool"]
 
 
-@pytest.mark.parametrize("selector", [{ARCH: "arm46"}, {"taem": "ml"}, {"pool": "other"}])
+@pytest.mark.parametrize("selector", [{ARCH: "arm46"}, {"poool": "work"}, {"pool": "other"}])
 def test_a_typo_or_another_pools_label_is_not_blamed_on_the_pool(selector):
     pool = node_pool("work", requirement(ARCH, "In", "amd64"), labels={"pool": "work"})
 

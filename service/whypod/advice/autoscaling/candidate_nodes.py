@@ -69,15 +69,17 @@ class CandidateNode:
         return self.machine.any_size or not (resource in self.node.allocatable or is_extended(resource))
 
 
-def candidate_nodes(state: ClusterState, pool: ScalablePool, spec: PodSpec) -> list[CandidateNode]:
+def candidate_nodes(
+    state: ClusterState, pool: ScalablePool, spec: PodSpec, implied: SelectorTerm = ()
+) -> list[CandidateNode]:
     """The nodes that a pool might add: at least one, and first those that come nearest to the pod's selectors.
 
-    Where the pool leaves a label open, it gets a value that suits the pod.
+    Where the pool leaves a label open, it gets a value that suits the pod. `implied` is added to each of its terms.
     """
     # Terms that ask the same of the machine share a choice.
     choose = cache(partial(_choose_machine, state, pool, {"pods": 1} | pod_requests(spec, state.release)))
     found: list[CandidateNode] = []
-    for selector_term in dict.fromkeys(map(modernized, selector_terms(spec) or [()])):
+    for selector_term in dict.fromkeys(modernized(each + implied) for each in selector_terms(spec) or [()]):
         check_deadline()
         machine = choose(tuple(each for each in selector_term if pool.is_type_label(each.key)))
         found += _for_term(state, pool, spec, selector_term, machine)

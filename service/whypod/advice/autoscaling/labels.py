@@ -14,13 +14,14 @@ ARCH_LABEL = "kubernetes.io/arch"
 CAPACITY_TYPE_LABEL = "karpenter.sh/capacity-type"
 OS_LABEL = "kubernetes.io/os"
 
-# Each of the older spellings, with the label whose value it repeats.
+# Each of the other spellings, with the label whose value it repeats.
 ALIASES = {
     "beta.kubernetes.io/arch": ARCH_LABEL,
     "beta.kubernetes.io/os": OS_LABEL,
     "beta.kubernetes.io/instance-type": INSTANCE_TYPE_LABEL,
     "failure-domain.beta.kubernetes.io/region": "topology.kubernetes.io/region",
     "failure-domain.beta.kubernetes.io/zone": ZONE_LABEL,
+    "topology.ebs.csi.aws.com/zone": ZONE_LABEL,
 }
 WELL_KNOWN = frozenset({*ALIASES.values(), "node.kubernetes.io/windows-build"})
 """The labels that the kubelet or the cloud sets on every node, so that no template has to."""

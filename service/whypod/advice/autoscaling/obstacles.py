@@ -13,7 +13,7 @@ from whypod.advice.autoscaling.labels import (
     modernized,
     named_values,
 )
-from whypod.advice.autoscaling.pools import PoolSource, ScalablePool, autoscaler_status
+from whypod.advice.autoscaling.pools import PoolSource, ScalablePool, autoscaler_status, pools_of
 from whypod.advice.autoscaling.shapes import (
     SIZE_LABELS,
     capacity_of,
@@ -25,6 +25,7 @@ from whypod.advice.autoscaling.startup_taints import PROVISIONING_TIMEOUT
 from whypod.advice.pod_under_review import PodUnderReview
 from whypod.advice.text.lookalikes import lookalike
 from whypod.advice.text.phrases import counted, duration, excerpt, listed
+from whypod.kube.node_labels import is_set_by_people
 from whypod.kube.nodes import HOSTNAME_LABEL, INSTANCE_TYPE_LABEL
 from whypod.kube.pools import Machine, MachineGroup, NodeGroup, NodePool, ReportedFailure
 from whypod.kube.quantity import amount, describe_amount
@@ -145,11 +146,18 @@ def _unmet_requirements(review: PodUnderReview, pool: ScalablePool, candidate: C
         if own and (is_seen or _is_plausible(asked, own)):
             message = f"it allows only {listed(own)}, and the pod needs {asked}"
             found.append(Obstacle(ObstacleKind.REQUIREMENT, message, asked.key))
-        elif is_seen and not own and not pool.is_type_label(asked.key):
+        elif not own and not pool.is_type_label(asked.key) and (is_seen or _is_new_label(review, asked.key)):
             found.append(Obstacle(ObstacleKind.MISSING_LABEL, f"its nodes do not get the label {asked}", asked.key))
         else:
             return []
     return found
+
+
+def _is_new_label(review: PodUnderReview, key: str) -> bool:
+    """Whether it is a label of the team's own that no node or pool has yet, and not a misspelling of one."""
+    of_pools = (each for pool in pools_of(review.state, review.context) for each in pool.labels)
+    known = {*review.state.nodes.labels.keys, *of_pools}
+    return is_set_by_people(key, review.context.pool_labels) and key not in known and not lookalike(key, known)
 
 
 def _is_plausible(asked: Requirement, own: Sequence[Requirement]) -> bool:

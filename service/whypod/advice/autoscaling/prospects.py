@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from whypod.advice.autoscaling.candidate_nodes import CandidateNode, candidate_nodes
 from whypod.advice.autoscaling.daemons import facts_of_new_node, same_machine
+from whypod.advice.autoscaling.implied_labels import implied_requirements
 from whypod.advice.autoscaling.labels import selects
 from whypod.advice.autoscaling.obstacles import Obstacle, ObstacleKind, obstacles
 from whypod.advice.autoscaling.pools import PoolSource, ScalablePool
@@ -110,7 +111,8 @@ def nearest_first(prospect: Prospect) -> tuple[bool, bool, int, bool, int]:
 
 @cached(on=lambda review: review.evaluation, size=MOST_NEW_NODES_CACHED)
 def _candidates(review: PodUnderReview, pool: ScalablePool) -> list[CandidateNode]:
-    return candidate_nodes(review.state, pool, review.pod.spec)
+    implied = tuple(implied_requirements(review.evaluation.filter_input, pool))
+    return candidate_nodes(review.state, pool, review.pod.spec, implied)
 
 
 def _worth_trying(review: PodUnderReview, candidates: list[CandidateNode]) -> Iterator[CandidateNode]:

@@ -10,7 +10,6 @@ from whypod.kube.base import Labels
 from whypod.kube.nodes import HOSTNAME_LABEL, ZONE_LABEL, Node
 from whypod.kube.quantity import amount, format_amount
 from whypod.kube.selectors import Requirement
-from whypod.placement.claims import pod_claims
 from whypod.placement.filters import Rejection, Rule
 from whypod.placement.requests import pod_requests
 from whypod.placement.rules.inter_pod_affinity import PodAffinityBlocker
@@ -69,17 +68,3 @@ def labels_meeting(requirements: Iterable[Requirement]) -> Labels | None:
         if not each.accepts(labels.setdefault(each.key, values[0])):
             return None
     return labels
-
-
-def zone_of_volumes(attempt: FixAttempt) -> str | None:
-    """The zone that the pod's bound volumes are in, if they name one."""
-    for claim in pod_claims(attempt.evaluation.filter_input)[0] if attempt.pod.spec.volumes else ():
-        if volume := claim.volume:
-            terms = volume.node_affinity.node_selector_terms if volume.node_affinity else ()
-            named = [
-                (each.key, *each.values) for term in terms for each in term.match_expressions if each.operator == "In"
-            ]
-            for key, *values in (*named, *volume.labels.items()):
-                if key.endswith("/zone") and values:
-                    return values[0].partition("__")[0]
-    return None

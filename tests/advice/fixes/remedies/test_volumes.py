@@ -1,7 +1,21 @@
 import pytest
 
 from tests.advice.helpers import explain_p, offered, said
+from tests.advice.public_reports.report import disk
 from tests.support.objects import claim, node, pod, storage_class, volume
+from whypod.kube.nodes import ZONE_LABEL
+
+
+def test_bringing_back_the_node_of_a_volume_needs_nothing_that_only_other_nodes_would():
+    other = node("other", cpu="1", taints=["gpu:NoSchedule"])
+    best = explain_p(other, *disk("gone"), pod("p", cpu="2", claims=["data"])).fixes[0]
+    assert best.action == "bring back a node that can reach volume pv-data, or restore its data to a new claim"
+
+
+def test_no_node_is_brought_back_to_a_zone_that_the_pod_rules_out():
+    stuck = pod("p", claims=["data"], nodeSelector={ZONE_LABEL: "z1"})
+    fixes = explain_p(node("a", zone="z1"), *disk("z2", ZONE_LABEL), stuck).fixes
+    assert [fix.action for fix in fixes] == ["copy the data of claim data to a new volume that a can reach"]
 
 
 @pytest.mark.parametrize("written", ["uplaods", "uploads-pvc"])

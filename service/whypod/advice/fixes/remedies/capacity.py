@@ -9,6 +9,7 @@ from functools import reduce
 
 from msgspec.structs import replace
 
+from whypod.advice.autoscaling.implied_labels import zones_of_volumes
 from whypod.advice.autoscaling.pools import pools_of
 from whypod.advice.autoscaling.prospects import is_meant, prospect
 from whypod.advice.fixes.attempt import FixAttempt
@@ -18,7 +19,6 @@ from whypod.advice.fixes.new_nodes import (
     is_tied_to_a_host,
     labels_meeting,
     new_node_would_fit,
-    zone_of_volumes,
 )
 from whypod.advice.fixes.remedies import pod_affinity, selectors, spread, taints
 from whypod.advice.fixes.remedies.blocker_on_nodes import BlockerOnNodes, blockers_on, node_sets
@@ -105,7 +105,7 @@ def _with_device(attempt: FixAttempt, supply: Edit, resource: str, meant: list[B
 
 def _missing_kind_of_node(attempt: FixAttempt, nearest: list[BlockerOnNodes]) -> Iterator[Edit]:
     """Add a node for a pod whose selectors and volumes, taken together, allow none of the present nodes."""
-    nodes, zone = attempt.state.nodes, zone_of_volumes(attempt)
+    nodes, zone = attempt.state.nodes, next(iter(zones_of_volumes(attempt.evaluation.filter_input)), None)
     selected = nodes.selected_by(attempt.pod.spec)
     if attempt.pod.pinned_node or attempt.pod.spec.node_name:
         return

@@ -7,6 +7,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from whypod.advice.autoscaling import Outlook
 from whypod.advice.fixes.attempt import FixAttempt
 from whypod.advice.fixes.edit import Edit, ObjectChange, PodTemplate, Risk
 from whypod.advice.fixes.remedies.tolerations import add_toleration, correct_toleration, near_miss
@@ -118,7 +119,9 @@ def _absences(attempt: FixAttempt, resource: str) -> Iterator[Absence]:
         action = f"add a node that has the device or, if there is one, make {plugin.name} select it"
         yield Absence("DEVICE_PLUGIN_NOT_RUNNING", reason, _by_hand(action=action))
     action = f"run the device plugin that advertises {resource} on nodes that have the device, or add such nodes"
-    yield Absence("RESOURCE_NOT_ADVERTISED", "", _by_hand(action=action))
+    # Nothing shows that a node has the device, so a pool that cannot add one has to be mended first.
+    risk = Risk.MEDIUM if Outlook(attempt.review).obstacle else Risk.LOW
+    yield Absence("RESOURCE_NOT_ADVERTISED", "", _by_hand(action=action, risk=risk))
 
 
 def unhealthy_devices(attempt: FixAttempt, resource: str, among: Mask) -> Absence | None:

@@ -7,9 +7,12 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from whypod.advice.autoscaling.implied_labels import zones_of_volumes
+from whypod.advice.autoscaling.labels import allowed_values, modernized, selector_terms
 from whypod.advice.findings.finding import Finding, Severity
 from whypod.advice.findings.immediate_binding import bound_out_of_reach
 from whypod.advice.fixes.edit import ADD_NODE, Edit, ObjectChange, PodTemplate, Risk
+from whypod.advice.fixes.new_nodes import enlarged
 from whypod.advice.fixes.remedies.blocker_on_nodes import BlockerOnNodes, note
 from whypod.advice.fixes.remedies.registry import edits_for, notes_for
 from whypod.advice.fixes.remedies.room import is_movable, move_edits, move_holder_edits
@@ -25,9 +28,10 @@ from whypod.advice.text.phrases import listed
 from whypod.core.caches import cached
 from whypod.core.grouping import grouped
 from whypod.kube.admission.classes import default_storage_class
-from whypod.kube.nodes import HOSTNAME_LABEL
+from whypod.kube.nodes import HOSTNAME_LABEL, ZONE_LABEL
 from whypod.kube.pods import Pod
 from whypod.kube.podspec import Volume
+from whypod.kube.selectors import Requirement
 from whypod.kube.storage import NO_PROVISIONER, PersistentVolume, PersistentVolumeClaim, StorageClass
 from whypod.placement.claims import ClaimBlocker, ClaimProblem, PodClaim
 from whypod.placement.rules.node_volume_limits import VolumeLimitBlocker
@@ -131,7 +135,7 @@ def placement_edits(blocked: BlockerOnNodes, blocker: VolumeBindingBlocker | Vol
     elif problem is BindingProblem.TOPOLOGY_NOT_ALLOWED and blocked.rejection.mask.all():
         action = f"add a node within the allowedTopologies of StorageClass {claim.class_name}, or use another class"
         yield _by_hand(blocked, claim, action, Risk.MEDIUM)
-    elif claim.volume and blocked.rejection.mask.all():
+    elif claim.volume and blocked.rejection.mask.all() and not _selects_other_zones(blocked):
         action = f"bring back a node that can reach volume {claim.volume_name}, or restore its data to a new claim"
         caution = ""
         if _is_from_claim_template(blocked, claim) and HOSTNAME_LABEL in blocker.message:
@@ -140,8 +144,9 @@ def placement_edits(blocked: BlockerOnNodes, blocker: VolumeBindingBlocker | Vol
                 f"{claim.name} and then the pod, so that the StatefulSet creates both again"
             )
             caution = "The new volume is empty, so its data has to come from the other replicas or a backup."
-        yield dataclasses.replace(_by_hand(blocked, claim, action, Risk.MEDIUM), topic=ADD_NODE, caution=caution)
-    elif claim.volume and not blocked.review.evaluation.meant.any():
+        edit, effect = _by_hand(blocked, claim, action, Risk.MEDIUM), partial(_as_if_brought_back, blocked, claim)
+        yield dataclasses.replace(edit, topic=ADD_NODE, caution=caution, effect=effect)
+    elif claim.volume and (blocked.rejection.mask.all() or not blocked.review.evaluation.meant.any()):
         action = f"copy the data of claim {claim.name} to a new volume that {node} can reach"
         yield on_node(action, Risk.HIGH)
 
@@ -292,6 +297,22 @@ def _as_if_served(volume_names: list[str], state: ClusterState, pod: Pod) -> tup
     """Drop these volumes from the pod, since nobody knows where a volume that does not exist yet will be."""
     volumes = (Volume(volume.name) if volume.name in volume_names else volume for volume in pod.spec.volumes)
     return state, replace(pod, spec=replace(pod.spec, volumes=tuple(volumes)))
+
+
+def _selects_other_zones(blocked: BlockerOnNodes) -> bool:
+    """Whether the pod's own selectors rule out its volume's zone, so that no node there would help it."""
+    if not (zones := zones_of_volumes(blocked.attempt.evaluation.filter_input)):
+        return False
+    in_zone = Requirement(ZONE_LABEL, "In", zones)
+    return not any(allowed_values(ZONE_LABEL, (*modernized(term), in_zone)) for term in selector_terms(blocked.spec))
+
+
+def _as_if_brought_back(
+    blocked: BlockerOnNodes, claim: PodClaim, state: ClusterState, pod: Pod
+) -> tuple[ClusterState, Pod]:
+    """Let the nearest node stand for the one that comes back, of which its own taints and load say nothing."""
+    returned = replace(enlarged(blocked.attempt, state.nodes[blocked.row]), taints=(), unschedulable=False)
+    return _as_if_served(_volume_names(blocked, claim), state.changed([returned]), pod)
 
 
 def _renamed(old: str, new: str, template: PodTemplate) -> PodTemplate:
