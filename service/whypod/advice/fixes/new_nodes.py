@@ -45,10 +45,14 @@ def _ends_at_the_node(rejection: Rejection) -> bool:
 
 def is_tied_to_a_host(attempt: FixAttempt) -> bool:
     """Whether the pod or one of its volumes names a node. A new node would have another name."""
-    ties = (each.evidence(each.mask).message for each in attempt.evaluation.rejections if each.selects_nodes)
-    return bool(attempt.pod.pinned_node or attempt.pod.spec.node_name) or any(
-        HOSTNAME_LABEL in message for message in ties
-    )
+    ties = (each for each in attempt.evaluation.rejections if each.selects_nodes)
+    return bool(attempt.pod.pinned_node or attempt.pod.spec.node_name) or any(map(_names_a_host, ties))
+
+
+def _names_a_host(rejection: Rejection) -> bool:
+    # The cause has a nodeSelector's key, while the evidence counts the values of every node.
+    is_node_selector = rejection.cause.startswith("spec.nodeSelector")
+    return HOSTNAME_LABEL in (rejection.cause if is_node_selector else rejection.evidence(rejection.mask).message)
 
 
 def enlarged(attempt: FixAttempt, node: Node) -> Node:

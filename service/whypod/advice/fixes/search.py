@@ -27,7 +27,7 @@ from whypod.advice.text.phrases import agree, listed
 from whypod.kube.pods import Pod, split_spec
 from whypod.kube.queues import KUEUE_GATES
 from whypod.kube.replicas import next_replica
-from whypod.kube.taints import is_tolerated
+from whypod.kube.taints import Taint
 from whypod.placement.filters import first_row
 from whypod.placement.state.columns import Mask
 
@@ -101,7 +101,8 @@ def _with_another_scheduler(start: FixAttempt) -> Iterator[Fix]:
 def _search(start: FixAttempt) -> list[Fix]:
     """Try plans for the node sets. One with all the blockers of another and more is tried only as a fallback."""
     promising = node_sets(start.evaluation)[:_MOST_NODE_SETS]
-    causes = [_causes(start, node_set) for node_set in promising]
+    untolerated = set(start.state.nodes.untolerated(start.evaluation.filter_input.spec.tolerations))
+    causes = [_causes(start, node_set, untolerated) for node_set in promising]
     is_worse = [any(other < own for other in causes) for own in causes]
     simplest = (node_set for node_set, worse in zip(promising, is_worse, strict=True) if not worse)
     plans = [*_with_corrected_selectors(start), *(plan for node_set in simplest for plan in _plans(start, node_set))]
@@ -113,12 +114,11 @@ def _search(start: FixAttempt) -> list[Fix]:
     return list(_tried(start, plans, outcomes))
 
 
-def _causes(start: FixAttempt, node_set: Mask) -> set[object]:
+def _causes(start: FixAttempt, node_set: Mask, untolerated: set[Taint]) -> set[object]:
     """What blocks a node set, with the taints themselves, since one value may be easier to tolerate than another."""
-    row, evaluation = first_row(node_set), start.evaluation
-    taints, tolerations = start.state.nodes[row].taints, evaluation.filter_input.spec.tolerations
-    untolerated = (each for each in taints if each.is_hard and not is_tolerated(each, tolerations))
-    return {*(rejection for rejection in evaluation.rejections if rejection.mask[row]), *untolerated}
+    row = first_row(node_set)
+    rejections = [rejection for rejection in start.evaluation.rejections if rejection.mask[row]]
+    return {*rejections, *untolerated.intersection(start.state.nodes[row].taints)}
 
 
 def _is_good(fix: Fix) -> bool:

@@ -117,10 +117,9 @@ def _on_own_pods(attempt: FixAttempt) -> Iterator[SideEffect]:
 
     if target.kind == "DaemonSet":
         return
-    row_of = attempt.state.nodes.row_of
-    rows_now = [(pod, row_of[pod.node_name]) for pod in replaced if pod.node_name in row_of]
-    ruled_out = [each.mask for each in attempt.evaluation.rejections if each.rule in _RULES_THAT_EXCLUDE_NODES]
-    if moved := [pod for pod, row in rows_now if any(mask[row] for mask in ruled_out)]:
+    row_of, evaluation = attempt.state.nodes.row_of, attempt.evaluation
+    ruled_out = evaluation.blocked_by(each for each in evaluation.rejections if each.rule in _RULES_THAT_EXCLUDE_NODES)
+    if moved := [pod for pod in replaced if (row := row_of.get(pod.node_name)) is not None and ruled_out[row]]:
         their_nodes = agree(len(moved), "its node", "their nodes")
         move = f"{name_pods(moved)} cannot come back to {their_nodes}."
         yield SideEffect(SideEffectKind.PODS_MOVED, lambda: move, pods=moved)

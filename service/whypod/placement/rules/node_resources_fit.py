@@ -60,7 +60,9 @@ def checked_requests(filter_input: FilterInput) -> dict[str, int]:
 def check(filter_input: FilterInput) -> Iterator[Rejection]:
     from_classes = extended_resources(filter_input.state, filter_input.spec)
     for resource, requested in checked_requests(filter_input).items():
-        free = filter_input.nodes.allocatable(resource) - filter_input.pods_on_nodes.used(resource)
+        free, least_free = filter_input.pods_on_nodes.free(resource, filter_input.nodes.allocatable(resource))
+        if requested <= least_free:
+            continue
         short = (free < requested) & ~from_classes[resource] if resource in from_classes else free < requested
         if has_any(short):
             yield _rejection(filter_input, resource, requested, free, short)

@@ -152,6 +152,7 @@ class PodTable:
         self.node_count = len(row_of)
         self.release = layers[0].batch.release
         self._used: dict[tuple[str, bool], Numbers] = {}
+        self._free: dict[str, tuple[Numbers, Numbers, int]] = {}
 
     @classmethod
     def of(
@@ -201,6 +202,15 @@ class PodTable:
             first, *rest = (layer.used(*key) for layer in self.layers)
             self._used[key] = sum(rest, first)
         return self._used[key]
+
+    def free(self, resource: str, allocatable: Numbers) -> tuple[Numbers, int]:
+        """Return what the pods leave of each node's allocatable amount, and the least that they leave on any node."""
+        kept = self._free.get(resource)
+        # States with different nodes may share a table of pods.
+        if kept is None or kept[0] is not allocatable:
+            free = allocatable - self.used(resource)
+            kept = self._free[resource] = allocatable, free, int(free[free.argmin()]) if len(free) else 0
+        return kept[1:]
 
     def with_layers(self, layers: Sequence[Layer]) -> "PodTable":
         return PodTable(layers, self.row_of, self.visible)

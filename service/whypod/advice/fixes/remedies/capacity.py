@@ -46,6 +46,7 @@ from whypod.placement.rules.node_resources_fit import ResourceBlocker, checked_r
 from whypod.placement.rules.pod_topology_spread import SpreadBlocker
 from whypod.placement.rules.taint_toleration import TaintBlocker
 from whypod.placement.state.cluster_state import ClusterState
+from whypod.placement.state.columns import has_any
 from whypod.placement.visible_pods import AnyPod, is_node_agent, pods_on_node, resource_users, total_free, without_pods
 
 _MOST_NODE_SETS = 5
@@ -156,6 +157,9 @@ def _room_on(blocked: BlockerOnNodes) -> Effect:
 def _larger_behind_taints(attempt: FixAttempt) -> Iterator[Edit]:
     """Add a larger node and a toleration, for a pod that needs both to use the nodes it was meant for."""
     nodes, suitable = attempt.state.nodes, attempt.evaluation.meant
+    shortages = (each for each in attempt.evaluation.rejections if each.rule is Rule.NODE_RESOURCES_FIT)
+    if all(has_any(suitable & ~each.mask) for each in shortages):
+        return
     for resource in pod_requests(attempt.pod.spec, attempt.state.release):
         suitable = suitable & (nodes.allocatable(resource) > 0)
     for node_set in node_sets(attempt.evaluation, suitable)[:_MOST_NODE_SETS]:

@@ -44,7 +44,8 @@ def virtual_node_edits(attempt: FixAttempt) -> list[Edit] | None:
     may_be_fargate_only = (
         not len(nodes) and "-eks-" in attempt.state.info.version and not attempt.review.lacks_node_import
     )
-    if not may_be_fargate_only and not (meant.any() and nodes.labels[key].among([value])[meant].all()):
+    is_fargate_only = key in nodes.labels.keys and meant.any() and nodes.labels[key].among([value])[meant].all()
+    if not (may_be_fargate_only or is_fargate_only):
         return None
     profile = Edit(
         action=(
