@@ -29,7 +29,7 @@ from whypod.core.time import MINUTE, format_time
 from whypod.kube.nodes import ZONE_LABEL
 
 ARCH, TYPE, CORES = "kubernetes.io/arch", "node.kubernetes.io/instance-type", "karpenter.k8s.aws/instance-cpu"
-CATEGORY = "karpenter.k8s.aws/instance-category"
+CATEGORY, SIZE = "karpenter.k8s.aws/instance-category", "karpenter.k8s.aws/instance-size"
 ML = {"team": "ml"}
 FULL = (
     karpenter_node("a", "work", labels={TYPE: "m5.2xlarge", ARCH: "amd64"}, cpu="7910m"),
@@ -99,6 +99,12 @@ PATCHED = {
         ],
         f"NodePool work cannot add a node for it: it allows only {ZONE_LABEL}=z1, and the pod needs {ZONE_LABEL}=z2.",
         f"in NodePool work, allow {ZONE_LABEL}=z2",
+    ),
+    "sizes that are all too small": (
+        [pod("p", cpu="64"), node_pool("work", requirement(SIZE, "In", "large", "4xlarge"))],
+        f"NodePool work cannot add a node for it: it allows only {SIZE} in (large,4xlarge), "
+        f"and the pod needs {SIZE} in (24xlarge,48xlarge).",
+        f"in NodePool work, allow {SIZE}=24xlarge",
     ),
     "no category with a GPU": (
         [pod("p", requests={"nvidia.com/gpu": "1"}), node_pool("work", requirement(CATEGORY, "In", "c", "m")), *FULL],

@@ -1,9 +1,10 @@
-"""The labels that a pod needs on a new node although it does not select them: its volumes' zone, and a GPU type."""
+"""The labels that a pod needs on a new node although it does not select them: for its volumes and its requests."""
 
 from collections.abc import Iterator
 
-from whypod.advice.autoscaling.labels import allowed_values
+from whypod.advice.autoscaling.labels import allowed_values, named_values
 from whypod.advice.autoscaling.pools import ScalablePool
+from whypod.advice.autoscaling.shapes import SIZE_NAME_LABELS, most_cpu_of_size
 from whypod.kube.nodes import ZONE_LABEL
 from whypod.kube.selectors import Requirement
 from whypod.placement.claims import pod_claims
@@ -11,6 +12,7 @@ from whypod.placement.filters import FilterInput
 
 _CATEGORY_LABELS = ("karpenter.k8s.aws/instance-category", "eks.amazonaws.com/instance-category")
 _CATEGORIES_WITH_NVIDIA_GPUS = ("g", "p", "gr")
+_COMMON_SIZES = ("xlarge", *(f"{factor}xlarge" for factor in (2, 4, 8, 12, 16, 24, 48)))
 
 
 def implied_requirements(filter_input: FilterInput, pool: ScalablePool) -> Iterator[Requirement]:
@@ -23,6 +25,15 @@ def implied_requirements(filter_input: FilterInput, pool: ScalablePool) -> Itera
         with_gpus = Requirement(key, "In", _CATEGORIES_WITH_NVIDIA_GPUS)
         if not allowed_values(key, [*pool.requirements, with_gpus]):
             yield with_gpus
+
+    def holds_the_pod(size: str | None) -> bool:
+        most = most_cpu_of_size(size)
+        return most is None or most > filter_input.requests.get("cpu", 0)
+
+    for key in SIZE_NAME_LABELS:
+        allowed = named_values(key, pool.requirements)
+        if allowed and not any(map(holds_the_pod, allowed)) and (larger := tuple(filter(holds_the_pod, _COMMON_SIZES))):
+            yield Requirement(key, "In", larger)
 
 
 def zones_of_volumes(filter_input: FilterInput) -> tuple[str, ...]:

@@ -16,9 +16,11 @@ from whypod.advice.autoscaling.labels import (
 from whypod.advice.autoscaling.pools import PoolSource, ScalablePool, autoscaler_status, pools_of
 from whypod.advice.autoscaling.shapes import (
     SIZE_LABELS,
+    SIZE_NAME_LABELS,
     capacity_of,
     least_capacity,
     least_cpu_by_size_name,
+    most_cpu_of_size,
     size_range,
 )
 from whypod.advice.autoscaling.startup_taints import PROVISIONING_TIMEOUT
@@ -163,6 +165,8 @@ def _is_new_label(review: PodUnderReview, key: str) -> bool:
 def _is_plausible(asked: Requirement, own: Sequence[Requirement]) -> bool:
     if asked.key in _POSSIBLE_VALUES:
         return asked.values[0] in _POSSIBLE_VALUES[asked.key]
+    if asked.key in SIZE_NAME_LABELS and most_cpu_of_size(asked.values[0]):
+        return True
     return not lookalike(asked.values[0], (value for each in own for value in each.values))
 
 

@@ -17,7 +17,8 @@ SIZE_LABELS = {
     for name, size in {"cpu": ("cpu", CORE), "memory": ("memory", MEBIBYTE), "gpu-count": ("nvidia.com/gpu", 1)}.items()
 }
 """The labels that state a machine's capacity, each with its resource and the amount that one unit stands for."""
-_SIZE_NAME_LABELS = ("karpenter.k8s.aws/instance-size", "eks.amazonaws.com/instance-size")
+SIZE_NAME_LABELS = ("karpenter.k8s.aws/instance-size", "eks.amazonaws.com/instance-size")
+_SMALL_SIZES = ("nano", "micro", "small", "medium", "large")
 
 
 def distinct_shapes(nodes: Iterable[Node]) -> list[Node]:
@@ -63,9 +64,15 @@ def size_range(key: str, requirements: Sequence[Requirement]) -> tuple[int, int 
 
 def least_cpu_by_size_name(requirements: Sequence[Requirement]) -> int:
     """The least CPU of the AWS sizes that the requirements name, as 2xlarge has 8 cores. 0 if that is not known."""
-    sizes = [each for key in _SIZE_NAME_LABELS for each in named_values(key, requirements) or ()]
-    matches = [re.fullmatch(r"(\d{0,3})xlarge", each or "") for each in sizes]
-    return min((4 * CORE * int(match[1] or 1) if match else 0 for match in matches), default=0)
+    sizes = [each for key in SIZE_NAME_LABELS for each in named_values(key, requirements) or ()]
+    return min((0 if each in _SMALL_SIZES else most_cpu_of_size(each) or 0 for each in sizes), default=0)
+
+
+def most_cpu_of_size(name: str | None) -> int | None:
+    """The most CPU that a machine of this AWS size has. None if its name does not tell, as with metal."""
+    if match := re.fullmatch(r"(\d{0,3})xlarge", name or ""):
+        return 4 * CORE * int(match[1] or 1)
+    return 2 * CORE if name in _SMALL_SIZES else None
 
 
 def _numbers(values: Iterable[str | None]) -> list[int]:
