@@ -93,8 +93,8 @@ PATCHED = {
     "zone of its volume": (
         [
             pod("p", claims=["data"]),
-            *disk("z2", "topology.ebs.csi.aws.com/zone"),
             node_pool("work", requirement(ZONE_LABEL, "In", "z1")),
+            *disk("z2", "topology.ebs.csi.aws.com/zone"),
             karpenter_node("a", "work", zone="z1"),
         ],
         f"NodePool work cannot add a node for it: it allows only {ZONE_LABEL}=z1, and the pod needs {ZONE_LABEL}=z2.",
