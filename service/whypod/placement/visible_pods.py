@@ -108,6 +108,11 @@ def total_free(state: ClusterState, resource: str, nodes: Mask) -> int:
     return int(free.sum(dtype=float, where=nodes & (free > 0)))
 
 
+def has_pods_below_priority(state: ClusterState, priority: int, nodes: Mask) -> bool:
+    """Whether a pod of any namespace with a lower priority is on one of these nodes."""
+    return bool(state.pods.select(lambda batch: (batch.priorities < priority).nonzero()[0]).on(nodes))
+
+
 def host_ports_in_use(state: ClusterState, node_name: str) -> set[int]:
     return {port.host_port for pod in state.pods.on_nodes([node_name]) for port in host_ports(pod.spec, state.release)}
 

@@ -33,7 +33,7 @@ QUERIES = [
     {"cluster": "prod-rivsl"},
     *({"cluster": "prod", "id": number} for number in range(20)),
 ]
-COMMANDS = ["pending", "why api", "why port", "taints kept", "taints ports 1d", "whatif prod drain pool=victim"]
+COMMANDS = ["pending", "why api", "why port", "taints kept", "taints ports 1d", "whatif drain pool=victim"]
 _triggers = count()
 
 
