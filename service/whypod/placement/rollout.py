@@ -128,7 +128,8 @@ class _RollingDeployment(Controller):
         self.asked = max(self.asked, min(self.wanted, self.wanted + self._surge - kept))
         if kept == len(self.old):
             return []
-        per_node = Counter(pod.node_name for pod in self.old.values())
+        # The controller counts the pods of all the Deployment's ReplicaSets.
+        per_node = Counter(pod.node_name for pod in (*self.old.values(), *self.new.values()))
 
         # The controller then prefers young pods, but takes those of a similar age in the random order of their uids.
         def removal_order(pod: Pod) -> tuple[bool, bool, int]:

@@ -38,6 +38,7 @@ class ReplicaRoom(Result, frozen=True, kw_only=True):
 
     replicas: int
     exact: Annotated[bool, Meta(description="False if more may run than were counted.")]
+    depends_on_order: Annotated[bool, Meta(description="The scheduler's choice of nodes may change the number.")]
     limited_by: HeadroomLimit | None
     limits: list[HeadroomLimit]
 
@@ -75,13 +76,13 @@ class RolloutRoom(Result, frozen=True):
     has_room: bool
     stalls: Annotated[bool, Meta(description="It would get stuck on the present nodes, at its start or later.")]
     stalls_with_growth: bool
+    depends_on_order: Annotated[bool, Meta(description="The order of events may decide whether it gets stuck.")]
 
 
 class Headroom(ReplicaRoom, frozen=True, kw_only=True):
     """A workload's room on the present nodes, with growth, for its autoscaler and for its next rollout."""
 
     placed_replicas: int
-    depends_on_order: Annotated[bool, Meta(description="The scheduler's choice of nodes may change the number.")]
     with_growth: Annotated[GrowthHeadroom | None, Meta(description="Null if the cluster has no autoscaled pool.")]
     autoscaler: AutoscalerReach | None
     rollout: Annotated[RolloutRoom | None, Meta(description="Null unless it starts new pods beside old ones.")]

@@ -79,6 +79,7 @@ class Scaling(Result, frozen=True):
     placed_with_growth: Annotated[int, Meta(description="The same, once the autoscalers have added nodes.")]
     exact: Annotated[bool, Meta(description="False if more may get a node than were counted.")]
     limited_by: HeadroomLimit | None
+    depends_on_order: Annotated[bool, Meta(description="The scheduler's choice of nodes may change the numbers.")]
 
 
 class Impact(Result, frozen=True):

@@ -280,6 +280,58 @@ def test_a_rollout_stalls_if_neither_surging_nor_stopping_old_pods_makes_room(un
     assert (rollout.surge_replicas, rollout.stalls) == expected
 
 
+def rollout_of(nodes, on, **spec):
+    """A rollout that surges by one pod and lets none be missing, of a Deployment with a pod on each of these nodes."""
+    subject = app(replicas=len(on), **spec)
+    subject["spec"]["strategy"] = {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}}
+    pods = [pod_of(subject, f"app-old{number}", on=name) for number, name in enumerate(on)]
+    for each in pods:
+        each["metadata"]["labels"] = APP | {"pod-template-hash": "old"}
+    rollout = headroom_of(subject, *pods, *nodes).rollout
+    return rollout.has_room, rollout.stalls, rollout.depends_on_order
+
+
+@pytest.mark.parametrize(("keys", "stalls"), [(["pod-template-hash"], True), ([], False)])
+def test_a_rollout_stalls_midway_if_an_old_pod_holds_the_zone_that_the_next_new_one_needs(keys, stalls):
+    """As with the real controllers: the first new pod goes to a, whose old pod then stops, and the second needs b."""
+    nodes = [node("a", zone="a"), node("b", zone="b", cpu="1")]
+    constraints = [spread(APP, matchLabelKeys=keys)]
+
+    assert rollout_of(nodes, "ab", topologySpreadConstraints=constraints) == (True, stalls, False)
+
+
+@pytest.mark.parametrize(("count", "may_stall"), [(4, True), (5, False)])
+def test_a_rollout_may_stall_midway_if_the_old_pod_that_stops_frees_no_room(count, may_stall):
+    """After three new pods, one old pod is left on an open node and one on the tainted, and either may stop first."""
+    nodes = [*(node(str(number), cpu="1") for number in range(count)), node("t", taints=["k:NoSchedule"])]
+
+    assert rollout_of(nodes, "0ttt") == (True, False, may_stall)
+
+
+TWO_SPREADS = {"topologySpreadConstraints": [spread(APP), spread(APP, HOSTNAME_LABEL)]}
+ESTIMATED = "They were counted in an order that its rules permit"
+
+
+@pytest.mark.parametrize(("cpu", "is_estimate"), [("1", False), ("10m", True)])
+def test_a_count_that_depends_on_the_order_says_so_and_whether_it_followed_the_scores(cpu, is_estimate):
+    nodes = [node(f"n{number}", zone=f"z{number % 2}") for number in range(4)]
+
+    said = text(headroom_of(app(cpu=cpu, **TWO_SPREADS), *nodes, autoscaler(5)))
+
+    assert "has room for about" in said
+    assert "all of those would probably run" in said
+    assert (ESTIMATED in said) == is_estimate
+
+
+@pytest.mark.parametrize(("pods", "depends"), [("0", False), ("1", False), ("3", True)])
+def test_a_quota_does_not_hide_that_the_order_may_leave_fewer(pods, depends):
+    assert headroom_of(app(**TWO_SPREADS), *NODES, quota(pods=pods)).present.depends_on_order == depends
+
+
+def test_no_room_is_none_in_every_order():
+    assert not headroom_of(app(cpu="9", **TWO_SPREADS), *NODES).present.depends_on_order
+
+
 def test_another_teams_pod_takes_room_and_is_not_named():
     secret = [pod(f"secret-{name}", "other", on=name, host_port=80) for name in ("a1", "a2", "b1")]
     cluster = state(app(host_port=80), *NODES, *secret).restricted_to(VisibleNamespaces(frozenset({"default"})))

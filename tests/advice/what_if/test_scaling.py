@@ -5,7 +5,7 @@ import pytest
 from tests.advice.helpers import CONTEXT
 from tests.advice.what_if.helpers import evictions, what_if
 from tests.support import devices
-from tests.support.objects import api_object, deployment, node, pod_of, state, workload
+from tests.support.objects import api_object, deployment, node, pod_of, spread, state, workload
 from whypod.advice.what_if.changes import Scale
 from whypod.advice.what_if.commands import parse_changes
 from whypod.advice.what_if.impact import Impact
@@ -105,3 +105,16 @@ def test_a_workload_outside_the_scope_does_not_exist():
 
     with pytest.raises(NotFoundError, match="no workload 'jobs'"):
         Impact(cluster, CONTEXT, parse_changes("scale jobs to 0"))
+
+
+@pytest.mark.parametrize("replicas", [2, 9])
+def test_a_count_that_depends_on_the_schedulers_choices_is_not_given_as_certain(replicas):
+    constraints = [spread({"app": "web"}, key) for key in ("rack", "kubernetes.io/hostname")]
+    racks = [node(name, labels={"rack": name}) for name in "cd"]
+
+    impact = tried(
+        f"scale web to {replicas}", deployment("web", cpu="1", topologySpreadConstraints=constraints), *racks
+    )
+
+    assert "probably leaves" in summarize(impact)
+    assert "may depend on which nodes the scheduler chooses" in summarize(impact)

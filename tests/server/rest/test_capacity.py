@@ -6,10 +6,10 @@ HEADROOM = """{ cluster(name: "prod-us") {
   workload(kind: "Deployment", namespace: "shop", name: "checkout") { headroom {
   replicas placedReplicas limitedBy { kind name rule nodeCount message } summary
   autoscaler { name minReplicas maxReplicas reachesMaximum reachesMaximumWithGrowth }
-  rollout { maxSurge maxUnavailable surgeReplicas hasRoom stalls stallsWithGrowth }
+  rollout { maxSurge maxUnavailable surgeReplicas hasRoom stalls stallsWithGrowth dependsOnOrder }
 } } } }"""
 SCALED = """{ cluster(name: "prod-us") { whatIf(changes: [{scale: {name: "checkout", replicas: 30}}]) {
-  scalings { fromReplicas toReplicas placedReplicas placedWithGrowth exact
+  scalings { fromReplicas toReplicas placedReplicas placedWithGrowth exact dependsOnOrder
     limitedBy { kind name rule nodeCount message } }
 } } }"""
 

@@ -101,17 +101,14 @@ def _count_with(
         more = {name: 2 * copies[name] + 1 for each in pools for name in usable[each]}
         return bool(more) and replace(bare, copies=copies | more).replicas > grown.replicas
 
-    replicas = max(grown.replicas, present.replicas)
-    if not grown.is_exact or would_gain([each for each in usable if each.is_unbounded]):
-        return Room(replicas, [], is_exact=False), helping
-    if would_gain(list(usable)):
-        limits = [Limit(LimitKind.POOL, each.name, each.message) for each in helping]
-        return Room(replicas, limits, depends_on_order=grown.depends_on_order), helping
-    if grown.replicas <= present.replicas:
-        return Room.of_count(present), helping
     # A node of the overlay may stand for many, so the limits have no number of nodes.
-    room = Room.of_count(grown)
-    return replace(room, limits=[replace(each, node_count=None) for each in room.limits]), helping
+    room = replace(Room.of_count(grown), replicas=max(grown.replicas, present.replicas))
+    room = replace(room, limits=[replace(each, node_count=None) for each in room.limits])
+    if not grown.is_exact or would_gain([each for each in usable if each.is_unbounded]):
+        return replace(room, limits=[], is_exact=False), helping
+    if would_gain(list(usable)):
+        return replace(room, limits=[Limit(LimitKind.POOL, each.name, each.message) for each in helping]), helping
+    return Room.of_count(present) if grown.replicas <= present.replicas else room, helping
 
 
 def _new_nodes(review: PodUnderReview, pool: ScalablePool) -> _NewNodes | None:

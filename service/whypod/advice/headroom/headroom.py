@@ -19,13 +19,16 @@ from whypod.kube.workloads import WORKLOAD_KINDS, Workload, WorkloadKey
 from whypod.placement.filters import Unchecked
 from whypod.placement.headroom.count import MOST_STEPS, ReplicaCount, count_replicas
 from whypod.placement.profiles import profile_of
-from whypod.placement.rollout import rolling_bounds, without_pods_and_claims
+from whypod.placement.replica_fit import MOST_PLACED_SINGLY, compete_only_for_resources
+from whypod.placement.rollout import Applied, Rollouts, rolling_bounds, without_pods_and_claims
 from whypod.placement.state.cluster_state import ClusterState
 
 SCALABLE_KINDS = WORKLOAD_KINDS - {"DaemonSet"}
 MOST_REPLICAS = 10_000
 """The most replicas that are counted one at a time, however many a workload is to be scaled to."""
 _SURGING_STRATEGIES = ("RollingUpdate", "Rolling", "Canary", "BlueGreen")
+# A rollout is played in several orders, the more the smaller it is, and stalls only if it stops in all.
+_FEWEST_PLAYS, _MOST_PLAYS, _REPLICAS_IN_ALL_PLAYS = 3, 12, 100
 _QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 
 
@@ -51,6 +54,8 @@ class RolloutRoom:
     stalls: bool
     """Whether it would get stuck on the present nodes, at its start or later."""
     stalls_with_growth: bool
+    depends_on_order: bool
+    """Whether the choice of nodes, or of the old pods that stop first, may decide if it gets stuck."""
 
     @property
     def has_room(self) -> bool:
@@ -145,12 +150,31 @@ class Headroom:
         surge, new = min(surge, replicas), self._of_new_revision()
         # An old pod may stop once this many new ones are ready.
         needed = replicas if is_blue_green else replicas - unavailable + 1 - self.placed_replicas
-        # The room that the old pods leave may be of no use, as when their nodes have been tainted since they started.
-        steps = [(new, needed), *([] if new.present.holds(replicas) else [(new._without_pods(), replicas)])]
-        short = [(each, count) for each, count in steps if each.present.holds(count) is False]
-        stalls_with_growth = any(not each.growth or each.growth.room.holds(count) is False for each, count in short)
-        spare = new.present.replicas - max(replicas - self.placed_replicas, 0)
-        return RolloutRoom(surge, unavailable, min(max(spare, 0), surge), bool(short), stalls_with_growth)
+        spare = min(max(new.present.replicas - max(replicas - self.placed_replicas, 0), 0), surge)
+        return RolloutRoom(surge, unavailable, spare, *new._stall(needed, replicas))
+
+    def _stall(self, needed: int, replicas: int) -> tuple[bool, bool, bool]:
+        """Whether a rollout to these pods stalls, whether it does with growth, and whether the order may decide."""
+        steps = [(self, needed)]
+        if self.present.holds(replicas) is False:
+            # The room that the old pods leave may be of no use, as when their nodes have been tainted since.
+            steps.append((self._without_pods(), replicas))
+        if short := [(each, count) for each, count in steps if each.present.holds(count) is False]:
+            with_growth = any(not each.growth or each.growth.room.holds(count) is False for each, count in short)
+            return True, with_growth, all(each.present.depends_on_order for each, _ in short)
+        pod, freed = self.first.pod, steps[-1][0].present.replicas - self.present.replicas
+        each_frees_a_place = freed == self.placed_replicas and compete_only_for_resources(self.state, [pod])
+        if len(steps) == 1 or each_frees_a_place or pod.spec.scheduling_gates:
+            return False, False, False
+        if replicas > MOST_PLACED_SINGLY:
+            return False, False, True
+        # There is room at the start and at the end, but an old pod may hold the only place for the next new one.
+        applied = Applied(self.first, self.workload, self.state.pods_of(self.key))
+        plays = min(max(_REPLICAS_IN_ALL_PLAYS // replicas, _FEWEST_PLAYS), _MOST_PLAYS)
+        ends = {Rollouts(self.state, [applied], seed).all_run for seed in range(plays)}
+        if True in ends:
+            return False, False, False in ends
+        return True, not self.growth or self.growth.room.holds(self.present.replicas + 1) is False, False
 
     def _without_pods(self) -> "Headroom":
         """The headroom once all the workload's present pods have gone."""

@@ -1,7 +1,7 @@
 """A number of replicas that would run, with what limits it, and how the rules and the quotas make up that number."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 
 from whypod.advice.pod_under_review import PodUnderReview
@@ -51,11 +51,14 @@ class Room:
     is_exact: bool = True
     """False if more may run, because counting stopped early or nothing is known to set a limit."""
     depends_on_order: bool = False
+    """Whether the scheduler's choice of nodes may lead to another number."""
+    is_estimate: bool = False
+    """Whether the order matters, and the count did not follow the scheduler's scores."""
 
     @classmethod
     def of_count(cls, count: ReplicaCount) -> "Room":
         limits = [Limit(LimitKind.RULE, None, each.message, each.rule, each.node_count) for each in count.limits]
-        return cls(count.replicas, limits, count.is_exact, count.depends_on_order)
+        return cls(count.replicas, limits, count.is_exact, count.depends_on_order, count.is_estimate)
 
     @property
     def limited_by(self) -> Limit | None:
@@ -65,7 +68,14 @@ class Room:
         """The room on the nodes, cut down to what admission lets in."""
         if admitted is None or admitted.replicas > self.replicas:
             return self
-        return Room(admitted.replicas, [*admitted.limits, *(self.limits if admitted.replicas == self.replicas else ())])
+        limits = [*admitted.limits, *(self.limits if admitted.replicas == self.replicas else ())]
+        if not self.is_unsure_of(admitted.replicas):
+            return Room(admitted.replicas, limits)
+        return replace(self, replicas=admitted.replicas, limits=limits, is_exact=True)
+
+    def is_unsure_of(self, replicas: int) -> bool:
+        """Whether the order may decide if that many more would run. The first finds a node, or none, in any order."""
+        return self.depends_on_order and replicas > 1
 
     def holds(self, replicas: int) -> bool | None:
         """Whether that many more would run. None if that is more than were counted."""

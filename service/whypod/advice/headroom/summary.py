@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from whypod.advice.headroom.headroom import Headroom, RolloutRoom
 from whypod.advice.headroom.room import LimitKind, Room
 from whypod.advice.text.lines import Line, Style
 from whypod.advice.text.names import name_workload
 from whypod.advice.text.phrases import counted, listed, sentence
+from whypod.placement.visible_pods import has_pods_below_priority
 
 _MOST_LIMITS = 3
 
@@ -24,8 +23,7 @@ def headroom_lines(headroom: Headroom) -> list[Line]:
     lines += [*_growth(headroom), *_autoscaler(headroom)]
     if headroom.rollout:
         lines.append(Line(_describe_rollout(headroom.rollout)))
-    if present.depends_on_order:
-        lines.append(Line("The exact number may depend on which nodes the scheduler chooses."))
+    lines += _order([present, *([headroom.growth.room] if headroom.growth else [])])
     if _may_preempt(headroom):
         lines.append(Line("More may run by preempting pods of lower priority, which is not counted."))
     return lines + [Line(each.message) for each in headroom.unchecked]
@@ -38,7 +36,21 @@ def limit_lines(room: Room) -> list[Line]:
 def _more(room: Room) -> str:
     if not room.replicas:
         return "no more replicas" if room.is_exact else "an unknown number of further replicas"
-    return f"{'' if room.is_exact else 'at least '}{counted(room.replicas, 'more replica')}"
+    at_least = "probably at least " if room.depends_on_order else "at least "
+    return (_about(room) if room.is_exact else at_least) + counted(room.replicas, "more replica")
+
+
+def _about(room: Room) -> str:
+    return "about " if room.depends_on_order else ""
+
+
+def _order(rooms: list[Room]) -> Iterator[Line]:
+    """Say why a number comes with "about" or "probably"."""
+    if any(each.depends_on_order for each in rooms):
+        text = "How many run may depend on which nodes the scheduler chooses."
+        if any(each.is_estimate for each in rooms):
+            text += " They were counted in an order that its rules permit, and it may place more or fewer."
+        yield Line(text)
 
 
 def _growth(headroom: Headroom) -> Iterator[Line]:
@@ -59,26 +71,30 @@ def _autoscaler(headroom: Headroom) -> Iterator[Line]:
     if (autoscaler := headroom.autoscaler) is None:
         return
     subject = f"HorizontalPodAutoscaler {autoscaler.name} may scale it to {autoscaler.max_replicas:,}"
-    now = headroom.placed_replicas + headroom.present.replicas
+    present, grown = headroom.present, headroom.growth.room if headroom.growth else headroom.present
+    now, most = (headroom.placed_replicas + each.replicas for each in (present, grown))
     if autoscaler.reaches_maximum:
-        yield Line(f"{subject}, and all of those would run.")
+        probably = " probably" if present.is_unsure_of(autoscaler.max_replicas - headroom.placed_replicas) else ""
+        yield Line(f"{subject}, and all of those would{probably} run.")
     elif autoscaler.reaches_maximum_with_growth:
-        yield Line(f"{subject}. Beyond {now:,}, its pods would wait for new nodes.")
+        yield Line(f"{subject}. Beyond {_about(present)}{now:,}, its pods would wait for new nodes.")
+    elif autoscaler.reaches_maximum_with_growth is None:
+        yield Line(f"{subject}, and it is not known whether more than {most:,} would run.")
     else:
-        most = headroom.placed_replicas + headroom.growth.room.replicas if headroom.growth else now
-        if autoscaler.reaches_maximum_with_growth is None:
-            yield Line(f"{subject}, and it is not known whether more than {most:,} would run.")
-        else:
-            yield Line(f"{subject}, but only {most:,} would run{', even with new nodes' if most > now else ''}.")
+        even = ", even with new nodes" if most > now else ""
+        yield Line(f"{subject}, but only {_about(grown)}{most:,} would run{even}.")
 
 
 def _describe_rollout(rollout: RolloutRoom) -> str:
     surge = counted(rollout.max_surge, "pod")
     if rollout.stalls:
-        outcome = "would get stuck" if rollout.stalls_with_growth else "would wait for new nodes"
+        would = "would probably" if rollout.depends_on_order else "would"
+        outcome = f"{would} get stuck" if rollout.stalls_with_growth else f"{would} wait for new nodes"
         if rollout.surge_replicas or rollout.max_unavailable:
             return f"Its next rollout {outcome}: the old pods that may stop do not leave room for all the new ones."
         return f"Its next rollout {outcome}: it has no room to surge, and its strategy lets no old pod stop first."
+    if rollout.depends_on_order:
+        return "Its next rollout can start, but may get stuck, depending on which old pods stop first."
     if not rollout.max_surge:
         return "Its next rollout needs no room, since it stops old pods before it starts new ones."
     if rollout.has_room:
@@ -94,5 +110,5 @@ def _may_preempt(headroom: Headroom) -> bool:
     if limit is None or limit.kind is not LimitKind.RULE or pod.spec.preemption_policy == "Never":
         return False
     evaluation = headroom.count.evaluation
-    lower = headroom.state.pods.select(lambda batch: np.flatnonzero(batch.priorities < pod.priority))
-    return bool(lower.on(~evaluation.blocked_by(each for each in evaluation.rejections if not each.resolvable)))
+    unresolvable = evaluation.blocked_by(each for each in evaluation.rejections if not each.resolvable)
+    return has_pods_below_priority(headroom.state, pod.priority, ~unresolvable)

@@ -34,6 +34,8 @@ class Scaling:
     exact: bool = True
     """False if counting stopped early, so that more may have a node."""
     limited_by: Limit | None = None
+    depends_on_order: bool = False
+    """Whether the scheduler's choice of nodes may lead to other numbers."""
 
 
 def scaled_workload(state: ClusterState, scale: Scale) -> WorkloadKey:
@@ -88,10 +90,12 @@ def scalings(state: ClusterState, context: AdviceContext, scaled: Mapping[Worklo
             continue
         room = headroom.present
         if room.holds(wanted - placed):
-            yield Scaling(key, former, wanted, wanted, wanted)
+            yield Scaling(key, former, wanted, wanted, wanted, depends_on_order=room.is_unsure_of(wanted - placed))
         else:
-            grown = min(placed + (headroom.growth.room if headroom.growth else room).replicas, wanted)
-            yield Scaling(key, former, wanted, placed + room.replicas, grown, room.is_exact, room.limited_by)
+            grown = headroom.growth.room if headroom.growth else room
+            counts = placed + room.replicas, min(placed + grown.replicas, wanted)
+            depends_on_order = room.depends_on_order or grown.depends_on_order
+            yield Scaling(key, former, wanted, *counts, room.is_exact, room.limited_by, depends_on_order)
         if number < len(scaled) and room.replicas:
             state = _with_replicas(headroom, min(wanted - placed, room.replicas))
 

@@ -45,7 +45,8 @@ def _evictions(impact: Impact) -> Iterator[Line]:
     if scenario.scaled and not doing:
         short = sum(each.to_replicas - each.placed_replicas for each in impact.scalings)
         most = "" if all(each.exact for each in impact.scalings) else "up to "
-        outcome = f"leaves {most}{counted(short, 'replica')} waiting" if short else "leaves no replica waiting"
+        leaves = "probably leaves" if any(each.depends_on_order for each in impact.scalings) else "leaves"
+        outcome = f"{leaves} {most}{counted(short, 'replica')} waiting" if short else f"{leaves} no replica waiting"
         headline = f"scaling {counted(len(scenario.scaled), 'workload')} in {context.cluster_name} {outcome}"
     yield Line(sentence(headline), Style.HEADLINE)
     groups = Counter(
@@ -107,6 +108,8 @@ def _scalings(impact: Impact) -> Iterator[Line]:
         yield Line(f"{text}.")
         if each.limited_by:
             yield Line(str(each.limited_by), Style.DETAIL)
+    if names := [name_workload(each.key) for each in impact.scalings if each.depends_on_order]:
+        yield Line(f"How many replicas of {listed(names)} run may depend on which nodes the scheduler chooses.")
 
 
 def _others(impact: Impact) -> Iterator[Line]:

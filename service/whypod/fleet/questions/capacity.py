@@ -85,7 +85,6 @@ def _plain(view: WorkloadView) -> results.Headroom | None:
     return results.Headroom(
         **_room_fields(headroom.present),
         placed_replicas=headroom.placed_replicas,
-        depends_on_order=headroom.present.depends_on_order,
         with_growth=results.GrowthHeadroom(**_room_fields(growth.room), pools=pools) if growth else None,
         autoscaler=results.AutoscalerReach(**asdict(autoscaler)) if autoscaler else None,
         rollout=results.RolloutRoom(**asdict(rollout), has_room=rollout.has_room) if rollout else None,
@@ -102,4 +101,5 @@ def plain_limit(limit: Limit) -> results.HeadroomLimit:
 
 def _room_fields(room: Room) -> dict[str, Any]:
     limits = list(map(plain_limit, room.limits))
-    return {"replicas": room.replicas, "exact": room.is_exact, "limited_by": next(iter(limits), None), "limits": limits}
+    count = {"replicas": room.replicas, "exact": room.is_exact, "depends_on_order": room.depends_on_order}
+    return {**count, "limited_by": next(iter(limits), None), "limits": limits}

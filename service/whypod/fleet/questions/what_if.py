@@ -97,6 +97,7 @@ def answer_what_if(request: RequestContext, query: WhatIfQuery) -> results.Impac
                 results.WorkloadName(*one.key),
                 *(one.from_replicas, one.to_replicas, one.placed_replicas, one.placed_with_growth, one.exact),
                 plain_limit(one.limited_by) if one.limited_by else None,
+                one.depends_on_order,
             )
             for one in impact.scalings
         ],

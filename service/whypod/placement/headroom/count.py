@@ -97,7 +97,12 @@ class ReplicaCount:
     @property
     def depends_on_order(self) -> bool:
         """Whether another choice of nodes by the scheduler might lead to another number."""
-        return bool(self.placed_singly) or self._filling.depends_on_order
+        return bool(self.placed_singly) or self.is_estimate
+
+    @property
+    def is_estimate(self) -> bool:
+        """Whether the order matters, and some replicas were placed without regard to the scheduler's scores."""
+        return self._filling.depends_on_order and has_any(self._filling.placed > 0)
 
     def can_use(self, node_name: str) -> bool:
         """Whether nothing but a spread keeps the next replica off a node."""
@@ -184,12 +189,8 @@ def count_replicas(
     is_affordable = count.replicas * (1 + len(state.nodes) / _NODES_PER_SCORING) < MOST_PLACED_SINGLY
     # Placing replicas singly would not use up a storage capacity.
     has_capacity = any(each.cause == STORAGE_CAPACITY for each in count.allowances or ())
-    if (
-        count.depends_on_order
-        and count.replicas > len(count.placed_singly)
-        and is_affordable
-        and not (copies or has_capacity)
-    ):
+    has_unscored = count.depends_on_order and count.replicas > len(count.placed_singly)
+    if has_unscored and is_affordable and not (copies or has_capacity):
         return _count(state, first, workload, most_steps, {}, scores_all=True)
     return count
 

@@ -73,7 +73,7 @@ def _row(session: "Session", workload: "WorkloadCapacity") -> dict[str, Text]:
 
 
 def _more(room: "ReplicaRoom | None") -> str:
-    return f"{room.replicas}{'' if room.exact else '+'}" if room else "-"
+    return f"{'~' if room.depends_on_order else ''}{room.replicas}{'' if room.exact else '+'}" if room else "-"
 
 
 def _maximum(autoscaler: "AutoscalerReach | None") -> Text:
@@ -87,4 +87,6 @@ def _maximum(autoscaler: "AutoscalerReach | None") -> Text:
 def _surge(rollout: "RolloutRoom | None") -> Text:
     if rollout is None:
         return "-"
+    if rollout.depends_on_order:
+        return "may stick"
     return Styled("stuck", "bad") if rollout.stalls_with_growth else f"{rollout.surge_replicas}/{rollout.max_surge}"

@@ -51,6 +51,11 @@ class ReplicaRoom:
         return self.room().is_exact
 
     @resolver
+    def depends_on_order(self) -> bool:
+        """Whether the scheduler's choice among the nodes may lead to another number than `replicas`."""
+        return self.room().depends_on_order
+
+    @resolver
     def limited_by(self) -> HeadroomLimit | None:
         """The limit that matters most, which is the first of `limits`. Null if none is known."""
         return HeadroomLimit(source=limit) if (limit := self.room().limited_by) else None
@@ -115,6 +120,9 @@ class RolloutRoom:
         "Whether the rollout would get stuck on the present nodes, at its start or before its last pod is replaced."
     )
     stalls_with_growth: bool = from_source("Whether the rollout would get stuck even with the autoscalers' new nodes.")
+    depends_on_order: bool = from_source(
+        "Whether the choice of nodes, or of the old pods that stop first, may decide if the rollout gets stuck."
+    )
 
 
 @object_type
@@ -126,11 +134,6 @@ class Headroom(ReplicaRoom):
 
     def room(self) -> room.Room:
         return self.source.present
-
-    @resolver
-    def depends_on_order(self) -> bool:
-        """Whether the scheduler's choice among the nodes may lead to another number than `replicas`."""
-        return self.source.present.depends_on_order
 
     @resolver
     def with_growth(self) -> GrowthHeadroom | None:

@@ -222,6 +222,7 @@ class Scaling:
     placed_replicas: int = from_source("How many of `toReplicas` would have a node, after all the changes.")
     placed_with_growth: int = from_source("How many of `toReplicas` would have a node once the pools have grown.")
     exact: bool = from_source("Whether all replicas were counted. If false, at least `placedReplicas` get a node.")
+    depends_on_order: bool = from_source("Whether the scheduler's choice among the nodes may lead to other numbers.")
 
     @resolver
     def workload(self) -> WorkloadLink:
