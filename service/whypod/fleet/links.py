@@ -48,4 +48,4 @@ def path(view: str, at: Millis | None = None, /, **parameters: str | int | None)
     given = {name: value for name, value in parameters.items() if value is not None}
     if at is not None:
         given["at"] = format_time(at).replace(".000Z", "Z")
-    return f"{view}?{urlencode(given, safe=':/', quote_via=quote)}" if given else view
+    return f"{view}?{urlencode(given, safe=':/', errors='replace', quote_via=quote)}" if given else view

@@ -11,6 +11,7 @@ from tests.cases.loading import case_file
 from tests.support.objects import node
 from tests.support.service import WHYPOD
 from whypod.cli import main
+from whypod.cli.commands.import_ import import_
 from whypod.store.db.database import default_database_url
 from whypod.store.store import Store
 
@@ -89,3 +90,9 @@ def test_progress_bar_shows_only_on_a_terminal():
     assert b"Reading" in shown
     assert b"Storing" in shown
     assert whypod_import(CASE).stderr == ""
+
+
+def test_a_cluster_name_that_is_not_text_is_refused():
+    result = CliRunner().invoke(import_, ["-", "--cluster", "prod\udcff"])
+
+    assert (result.exit_code, "cannot be printed" in result.stderr) == (2, True)

@@ -46,6 +46,8 @@ def import_(
 
     if whole_cluster and namespaces:
         raise click.UsageError("--whole-cluster and --namespace do not go together.")
+    if not cluster.isprintable():
+        raise click.UsageError(f"--cluster has a character that cannot be printed: {cluster!a}.")
     if "" in namespaces:
         raise click.UsageError("--namespace is empty.")
     options = ImportOptions(None if at is None else parse_moment(at, clock.now()), whole_cluster, namespaces, replace)
