@@ -1,5 +1,6 @@
 """The audit webhook: who may post to it, and where the names then show."""
 
+import msgspec
 import pytest
 
 from tests.store.spans.test_actors import BARE, T, by, log, watch, who, written
@@ -8,7 +9,10 @@ from tests.support.callers import ask, bearer, new_token, refusal
 from tests.support.objects import facts, pod
 from tests.support.service import Client
 from whypod.core.time import format_time
+from whypod.fleet.questions.explain import answer_explain
+from whypod.fleet.scope.scope import EVERYTHING, Scope
 from whypod.kube.snapshot import Listing
+from whypod.questions.explain import ExplainQuery
 
 SCOPES = {
     "team": {"namespaces": ["*"]},
@@ -74,6 +78,19 @@ def test_a_late_event_shows_everywhere_but_only_to_scopes_that_may_see_users(sto
 
     for name, token in tokens.items():
         assert ["anastasia" in text for text in answers(client, token)] == [name != "team"] * 6, name
+
+
+def test_a_name_that_arrives_during_a_request_is_not_kept_for_other_scopes(store, client):
+    def summary(context):
+        return msgspec.json.encode(answer_explain(context, ExplainQuery(name="api")))
+
+    everything, team = EVERYTHING, Scope.named(client.fleet.settings, ["team"])
+    begun = client.fleet.request_context(everything)
+    begun.known_names(None)
+    log(store, "c", by("anastasia", 5, T))
+
+    assert b"anastasia" in summary(begun)
+    assert b"anastasia" not in summary(client.fleet.request_context(team))
 
 
 def test_a_report_counts_the_changes_of_people_within_its_window(store):

@@ -54,12 +54,13 @@ def _nodes_and_actors(history: "StoredHistory") -> CacheOwner:
     """Return the owner of cached results that say who made a change.
 
     Scopes share a node table whether or not they may see users, and audit events arrive while it stays the same.
+    The store may be ahead of the record, so even the results of revision 0 can have names.
     """
-    return _actors_owner(history.state.nodes, history.record.audit_revision if history.reader.shows_users else 0)
+    return _actors_owner(history.state.nodes, history.record.audit_revision if history.reader.shows_users else None)
 
 
 @cached(size=3)
-def _actors_owner(nodes: NodeTable, audit_revision: int) -> CacheOwner:
+def _actors_owner(nodes: NodeTable, audit_revision: int | None) -> CacheOwner:
     return CacheOwner()
 
 

@@ -29,6 +29,7 @@ from whypod.settings import Settings
 
 THEIRS, HOST, VALUE = "rival", "ironhost", "veiled"
 NAMESPACE = f"shop{THEIRS}"  # It looks like ours, for whatever suggests names.
+USER = f"{THEIRS}-admin"  # Who changes the taints. No scope here may see users.
 ROLES = ("ports", "repel", "room", "victim", "kept", "gpu", "evict")
 TAINT = f"dedicated={VALUE}:NoSchedule"
 REFUSAL = f"0/7 nodes are available: 1 node(s) had untolerated taint {{dedicated: {VALUE}}}."
@@ -176,15 +177,15 @@ def write_history(store):
         others = [each for each in (*_ours(), *_theirs(), *owners) if each["kind"] != "Pod"]
         cluster.begin(*nodes, *others)
         for moment in (2, 4, 6):
-            cluster.put(moment, _node("ports", f"flaky={VALUE}-{moment % 2}:PreferNoSchedule"))
-            cluster.put(moment + 1, _node("ports"))
-        cluster.put(10, _node("kept", TAINT))
+            cluster.put(moment, _node("ports", f"flaky={VALUE}-{moment % 2}:PreferNoSchedule"), user=USER)
+            cluster.put(moment + 1, _node("ports"), user=USER)
+        cluster.put(10, _node("kept", TAINT), user=USER)
         cluster.put(
             20, *(each for each in (*_ours(), *_theirs()) if each["kind"] == "Pod"), *each_brief(refused=REFUSAL)
         )
         cluster.record(30)
         cluster.put(100, *each_brief(on=host("evict")))
-        cluster.put(200, _node("evict", f"broken={VALUE}:NoExecute"))
+        cluster.put(200, _node("evict", f"broken={VALUE}:NoExecute"), user=USER)
         cluster.put(201, *each_brief(on=host("evict"), evicted=True, deleted=True))
         cluster.delete(230, *each_brief())
         cluster.commit(600, unreadable=_SKIPPED)

@@ -6,7 +6,7 @@ import re
 import pytest
 from graphql import is_introspection_type, is_object_type
 
-from tests.fleet.scope.neighbours import HOST, NAMESPACE, REFUSAL, THEIRS, VALUE, host
+from tests.fleet.scope.neighbours import HOST, NAMESPACE, REFUSAL, THEIRS, USER, VALUE, host
 from tests.fleet.scope.walking import SCHEMA, Walk
 from tests.ingest.recorder.watching import at
 from tests.support.objects import anti_affinity, deployment
@@ -95,7 +95,7 @@ def test_the_whole_fleet_shows_the_other_team_all_over_the_schema(member, querie
         *("Explanation_summary", "Finding_message", "Fix_description", "Patch_name", "Victim_violatedBudgets"),
         *("PortBlocker_message", "PodAffinityBlocker_selector", "PodReference_name", "Impact_summary"),
         *("BudgetConflict_name", "Wait_podName", "RecordedEviction_podName", "ReportGroup_namespace"),
-        "ReportGroup_team",
+        *("ReportGroup_team", "Actor_user"),
         *("Cluster_name", "SearchHit_name", "TaintSpan_clusterName", "UnreadableKind_reason", "message"),
     }
 
@@ -107,7 +107,7 @@ def test_one_namespace_shows_no_name_of_another(member, queries):
 
 @pytest.mark.slow
 def test_hidden_node_names_and_taint_values_stand_nowhere(member, queries):
-    assert places_of([HOST, VALUE], member("redacted-fleet"), queries) == {}
+    assert places_of([HOST, VALUE, USER], member("redacted-fleet"), queries) == {}
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
 """A watched cluster whose changes a test makes by hand. Times are seconds after a full hour."""
 
+from tests.support.audit import event, lines, read
 from tests.support.objects import deployment, facts, node, pod_of
 from tests.support.service import NOW, snapshot
 from whypod.core.time import format_time
@@ -43,8 +44,13 @@ class Watched:
     def begin(self, *objects):
         self._writer.commit(snapshot(at(0), *objects))
 
-    def put(self, moment, *objects):
-        self._changes += [Change(fact.kind, fact.uid, fact, at(moment)) for fact in facts(*objects)]
+    def put(self, moment, *objects, user=None):
+        """With a `user`, the objects are nodes, and the writes are in the audit log too."""
+        version, found = str(moment) if user else None, facts(*objects)
+        self._changes += [Change(fact.kind, fact.uid, fact, at(moment), None, version) for fact in found]
+        if user:
+            log = lines(event(user, version, at(moment), uid=fact.uid) for fact in found)
+            self.store.node_writes.add(self.name, read(log)[0])
 
     def delete(self, moment, *objects):
         self._changes += [Change(fact.kind, fact.uid, None, at(moment)) for fact in facts(*objects)]
