@@ -20,6 +20,7 @@ from tests.support.objects import node
 from tests.support.polling import eventually
 from tests.support.processes import free_port
 from tests.support.service import Service, run_whypod
+from whypod.kube.audit import ALL_FIELDS, SAW_OLD_NODE
 
 USERS = ("ana", "ben", "cy", "dee")
 WHO = "nodeName addedBy { user realUser } removedBy { user realUser }"
@@ -172,7 +173,13 @@ def test_every_change_is_credited_to_whoever_made_it(control_plane, tmp_path):
 
     events = [json.loads(line) for line in log.read_text().splitlines()]
     found = {
-        name: [each._replace(received_micros=0, answered_micros=0) for each in read(export(events))[0]]
+        name: [
+            each._replace(received_micros=0, answered_micros=0, fields=each.fields & ALL_FIELDS)
+            for each in read(export(events))[0]
+        ]
         for name, export in FORMATS.items()
     }
     assert found == dict.fromkeys(FORMATS, found["log"])
+    by_kubectl = [each for each in read(FORMATS["log"](events))[0] if each.client.startswith("kubectl")]
+    # Ben's repetition of the taint named no field, so kubectl is rightly trusted to send only what differs.
+    assert [each.user_name for each in by_kubectl if each.fields & SAW_OLD_NODE] == ["ana", "ops", "ben", "dee", "dee"]

@@ -66,6 +66,19 @@ def _google(event):
     }
 
 
+def aks_row(event, cell=lambda value: value):
+    """A row of Log Analytics' table AKSAuditAdmin. `cell` writes the columns that hold objects."""
+    objects = ("user", "objectRef", "responseStatus", "requestObject", "responseObject")
+    return {name[0].upper() + name[1:]: cell(event.get(name)) for name in objects} | {
+        "Stage": event["stage"],
+        "Verb": event["verb"],
+        "RequestUri": event["requestURI"],
+        "UserAgent": event["userAgent"],
+        "RequestReceivedTime": event["requestReceivedTimestamp"],
+        "StageReceivedTime": event["stageTimestamp"],
+    }
+
+
 FORMATS = {
     "log": lines,
     "EventList": lambda events: json.dumps({"kind": "EventList", "metadata": {}, "items": events}),
@@ -78,8 +91,14 @@ FORMATS = {
         for each in events
     ),
     "EKS export": lambda events: "".join(f"2026-03-01T12:00:00.000Z {json.dumps(each)}\n" for each in events),
+    "EKS tail": lambda events: "".join(
+        f"2026-03-01T12:00:00.123000+00:00 kube-apiserver-audit-0a {json.dumps(each)}\n" for each in events
+    ),
     "GKE query": lambda events: json.dumps([_google(each) for each in events], indent=2),
     "GKE sink": lambda events: lines(map(_google, events)),
     "AKS Event Hubs": lambda events: lines({"records": _azure(half)} for half in (events[:1], events[1:])),
+    "AKS query": lambda events: json.dumps(
+        [{"TableName": "PrimaryResult", "log_s": json.dumps(each) + "\n"} for each in events], indent=2
+    ),
     "AKS storage": lambda events: lines(_azure(events)),
 }

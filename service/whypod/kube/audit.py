@@ -14,6 +14,8 @@ DELETED = "deleted"
 TAINTS, UNSCHEDULABLE = 1, 2
 ALL_FIELDS = 2**62 - 1
 ALL_LABELS = ALL_FIELDS - TAINTS - UNSCHEDULABLE
+SAW_OLD_NODE = 2**62
+"""Set if the request was made from the node as it was before, so that it cannot be a later repetition."""
 _LABEL_BITS = ALL_LABELS.bit_count()
 
 
@@ -46,7 +48,7 @@ class NodeWrite(NamedTuple):
     received_micros: int
     answered_micros: int
     fields: int
-    """A bit for each field that the request could have changed."""
+    """A bit for each field that the request could have changed, and `SAW_OLD_NODE`."""
     user_name: UserName
     real_user_name: UserName | None
     client: ClusterText | None

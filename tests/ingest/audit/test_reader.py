@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.audit import FORMATS, event, lines, read
+from tests.support.audit import FORMATS, aks_row, event, lines, read
 from whypod.ingest.audit import entries
 from whypod.ingest.audit.events import PassedOver
 from whypod.kube import audit
@@ -59,6 +59,7 @@ def test_every_format_gives_the_same_writes(name):
             PassedOver.NO_CHANGE,
         ),
         ({"responseObject": None}, PassedOver.NO_RESPONSE),
+        (dict.fromkeys(["requestObject", "responseObject"], "skipped-too-big-size-object"), PassedOver.NO_RESPONSE),
     ],
 )
 def test_an_event_that_credits_nobody_is_counted(fields, why):
@@ -82,7 +83,23 @@ def test_an_event_that_credits_nobody_is_counted(fields, why):
 def test_a_write_says_which_fields_its_patch_named(patch, fields):
     [write], _ = read(lines([event("ana", 7, 1000, request=patch)]))
 
-    assert write.fields == fields
+    assert write.fields & audit.ALL_FIELDS == fields
+
+
+@pytest.mark.parametrize("cell", [lambda value: value, lambda value: "None" if value is None else json.dumps(value)])
+def test_a_row_of_log_analytics_gives_the_write_of_its_event(cell):
+    events = [EVENTS[0], event("ben", 8, 2000, request=None), event("cy", 9, 3000, objectRef=None)]
+    writes, reader = read(json.dumps([aks_row(each, cell) for each in events], indent=2))
+
+    assert (writes, reader.event_count) == (read(lines(events))[0], 3)
+    assert [each.user_name for each in writes] == ["ana", "ben"]
+
+
+def test_a_user_of_gke_may_have_no_email_address():
+    assert users(FORMATS["GKE sink"](EVENTS).replace("principalEmail", "principalSubject")) == (
+        ["ana", "ops", "cy"],
+        [],
+    )
 
 
 def test_the_iam_identity_is_named_only_if_the_user_name_lacks_it():

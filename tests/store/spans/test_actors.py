@@ -13,6 +13,8 @@ from whypod.kube.snapshot import Change, Listing, Snapshot
 T = 1_800_000_000_000
 CORDON = "node.kubernetes.io/unschedulable:NoSchedule"
 CORDON_PATCH = {"spec": {"unschedulable": True}}
+BLIND = {"requestURI": "/api/v1/nodes/a?fieldManager=kubectl-patch"}
+LOCKED = {"metadata": {"resourceVersion": "4"}, "spec": {"taints": []}}
 [BARE] = facts(node("a"))
 
 
@@ -66,6 +68,15 @@ def test_an_event_may_come_before_its_change(store):
         pytest.param([by("ana", 4, T - 10)], None, id="another version at that time"),
         pytest.param([event("ana", 5, T - 10, uid="other")], None, id="another node"),
         pytest.param([by("ana", 5, T + MINUTE)], None, id="only a later no-op was logged"),
+        pytest.param([by("ana", 5, T + 1, **BLIND)], None, id="only a prompt repetition was logged"),
+        pytest.param([by("ana", 5, T + 1, userAgent="operator/v1")], None, id="or that of a program"),
+        pytest.param([by("ana", 5, T - 10, **BLIND)], "ana", id="the same request before the change"),
+        pytest.param([by("ana", 5, T + 900)], "ana", id="kubectl taint, by a clock that is ahead"),
+        pytest.param([by("ana", 5, T + 900, request=LOCKED, **BLIND)], "ana", id="a required version, by that clock"),
+        pytest.param([by("ana", 5, T + 900, **BLIND), by("ben", 5, T + 902)], None, id="a rival, by that clock"),
+        pytest.param(
+            [by("ana", 5, T - 30, request=CORDON_PATCH), by("ben", 5, T - 10)], None, id="the version existed before"
+        ),
         pytest.param([by("ana", 5, T - 10), by("ben", 5, T - 8)], None, id="the same request at once"),
         pytest.param([by("ana", 5, T - 10), by("ben", 5, T - 12, request=CORDON_PATCH)], "ana", id="another field"),
     ],

@@ -82,4 +82,7 @@ def _notes(reader: "AuditReader") -> Iterator[str]:
         if more := reader.bad_count - len(reader.first_bad_lines):
             yield f"  and {more:,} more"
     if reader.passed_over[PassedOver.NO_RESPONSE]:
-        yield "Note: a write can be matched only if the audit policy logs nodes at the level RequestResponse."
+        yield (
+            "Note: a write can be matched only by its response. The audit policy must log nodes at the level"
+            " RequestResponse, and clouds leave out the largest responses."
+        )

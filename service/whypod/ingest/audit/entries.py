@@ -22,7 +22,8 @@ _ENVELOPE_START = rb"\{\s*+(?:(?!%(list)s)%(member)s\s*+,\s*+)*+%(list)s" % {
     b"list": rb'"(?:items|events|logEvents|records|entries)"\s*+:\s*+\[',
 }
 _ENVELOPE_END = rb"\](?:\s*+,\s*+%s)*+\s*+\}" % _MEMBER
-_EXPORT_TIME = rb"\d{4}-\d\d-\d\dT[\d:.]++Z (?=\{)"  # It begins each line that CloudWatch exports to S3.
+# A time begins each line that CloudWatch exports to S3. `aws logs tail` prints the stream's name after it.
+_EXPORT_TIME = rb"\d{4}-\d\d-\d\dT[\d:.+Z]++ (?:kube-apiserver-audit[\w-]*+ )?(?=\{)"
 _BETWEEN_ENTRIES = re.compile(rb"(?:[\s,\[]++|%s|%s|\]|%s)*+" % (_ENVELOPE_START, _ENVELOPE_END, _EXPORT_TIME))
 _TRAILING = re.compile(r"JSON is malformed: trailing characters \(byte (\d+)\)")
 

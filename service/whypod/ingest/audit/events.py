@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 from enum import Enum
+from functools import lru_cache
 from typing import Annotated, Any
 from urllib.parse import parse_qs
 
@@ -17,6 +18,9 @@ _GKE_NODES, _GKE_DRY_RUN = "io.k8s.core.v1.nodes.", "command.gke.io/dryRun"
 _LONGEST_USER, _LONGEST_CLIENT = 512, 100
 _EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 _NULL = Raw(b"null")
+_LEFT_OUT_BY_AKS = "skipped-too-big-size-object"
+# `kubectl taint`, `label`, `edit` and `cordon` read the node and send only what differs. The last names no manager.
+_MANAGERS_THAT_COMPARE = frozenset({"kubectl-taint", "kubectl-label", "kubectl-edit", ""})
 
 _Time = Annotated[datetime, msgspec.Meta(tz=True)]
 _Key = Annotated[str, msgspec.Meta(max_length=128)]
@@ -53,6 +57,8 @@ class _Status(Part, frozen=True):
 
 class _GkeAuthentication(Part, frozen=True):
     principal_email: str = ""
+    principal_subject: str = ""
+    """The only name of a user from another identity provider."""
     authority_selector: str = ""
     """The impersonated user."""
 
@@ -92,11 +98,31 @@ class _Entry(Part, frozen=True):
     insights_message: "str | _Entry | None" = field(default=None, name="@message")
     properties: "_Entry | None" = None
     log: "str | _Entry | None" = None
+    diagnostics_log: str | None = field(default=None, name="log_s")
+    """The column of Log Analytics' table AzureDiagnostics."""
+    table_stage: str = field(default="", name="Stage")
+    """Set in a row of Log Analytics' tables AKSAudit and AKSAuditAdmin."""
 
     # GKE has a form of its own.
     proto_payload: _GkePayload | None = None
     labels: dict[str, str] | None = None
     timestamp: Raw = _NULL
+
+
+class _AksRow(msgspec.Struct, rename="pascal"):
+    """A row of AKSAudit or AKSAuditAdmin. A query gives its objects as strings of JSON, and an export as they are."""
+
+    stage: str
+    verb: str
+    request_uri: str
+    request_received_time: _Time
+    stage_received_time: _Time
+    user: Raw
+    user_agent: str = ""
+    object_ref: Raw = _NULL
+    response_status: Raw = _NULL
+    request_object: Raw = _NULL
+    response_object: Raw = _NULL
 
 
 class _Metadata(Part, frozen=True):
@@ -133,13 +159,19 @@ _decode_entry = msgspec.json.Decoder(_Entry).decode
 _decode_time = msgspec.json.Decoder(_Time | None).decode
 _decode_response = msgspec.json.Decoder(_Response | None).decode
 _decode_request = msgspec.json.Decoder(_Request | list[_Operation] | None).decode
+_decode_aks_row = msgspec.json.Decoder(_AksRow).decode
+_parse_query = lru_cache(64)(parse_qs)
 
 
 def read_entry(text: memoryview) -> NodeWrite | PassedOver:
     """The write that an entry tells of, or why it tells of none. Raises `NotAnEventError`."""
     try:
         entry = _decode_entry(text)
-        while inner := entry.message or entry.insights_message or entry.properties or entry.log:
+        if entry.table_stage:
+            entry = _from_aks_row(_decode_aks_row(text))
+        while inner := (
+            entry.message or entry.insights_message or entry.properties or entry.log or entry.diagnostics_log
+        ):
             entry = _decode_entry(inner) if isinstance(inner, str) else inner
         return _read_event(_from_gke(entry, entry.proto_payload) if entry.proto_payload else entry)
     except msgspec.ValidationError as error:
@@ -156,7 +188,7 @@ def _from_gke(entry: _Entry, payload: _GkePayload) -> _Entry:
         stage="ResponseComplete",
         verb=verb,
         request_uri="?dryRun=All" if _GKE_DRY_RUN in (entry.labels or ()) else "",
-        user=_User(who.principal_email),
+        user=_User(who.principal_email or who.principal_subject or who.authority_selector),
         impersonated_user=_User(who.authority_selector) if who.authority_selector else None,
         user_agent=payload.request_metadata.caller_supplied_user_agent,
         object_ref=_ObjectReference("nodes", subresource) if payload.method_name.startswith(_GKE_NODES) else None,
@@ -166,6 +198,31 @@ def _from_gke(entry: _Entry, payload: _GkePayload) -> _Entry:
         request_received_timestamp=at,
         stage_timestamp=at,
     )
+
+
+def _from_aks_row(row: _AksRow) -> _Entry:
+    """The Event that a row was made from. The table has no column for the impersonated user."""
+    return _Entry(
+        stage=row.stage,
+        verb=row.verb,
+        request_uri=row.request_uri,
+        user=msgspec.json.decode(_unquoted(row.user), type=_User),
+        user_agent=row.user_agent,
+        object_ref=msgspec.json.decode(_unquoted(row.object_ref), type=_ObjectReference | None),
+        response_status=msgspec.json.decode(_unquoted(row.response_status), type=_Status | None),
+        request_object=row.request_object,
+        response_object=row.response_object,
+        request_received_timestamp=row.request_received_time,
+        stage_timestamp=row.stage_received_time,
+    )
+
+
+def _unquoted(value: Raw) -> Raw | str:
+    """The JSON of an object that AKS may have put into a string, or left out. Its CLI prints null as "None"."""
+    if memoryview(value)[0] != ord('"'):
+        return value
+    text = msgspec.json.decode(value, type=str)
+    return _NULL if text in ("", "None", _LEFT_OUT_BY_AKS) else text
 
 
 def _read_event(event: _Entry) -> NodeWrite | PassedOver:
@@ -179,8 +236,9 @@ def _read_event(event: _Entry) -> NodeWrite | PassedOver:
         return PassedOver.OTHER
     if event.response_status and event.response_status.code >= 300:
         return PassedOver.FAILED
-    request, query = _decode_request(event.request_object), event.request_uri.partition("?")[2]
-    if (query and "dryRun" in parse_qs(query)) or (isinstance(request, _Request) and request.dry_run):
+    request = _decode_request(_unquoted(event.request_object))
+    query = _parse_query(event.request_uri.partition("?")[2])
+    if "dryRun" in query or (isinstance(request, _Request) and request.dry_run):
         return PassedOver.DRY_RUN
     received_at, answered_at = event.request_received_timestamp, event.stage_timestamp
     if not (received_at and answered_at and event.user.username and (event.impersonated_user or event.user).username):
@@ -188,13 +246,17 @@ def _read_event(event: _Entry) -> NodeWrite | PassedOver:
     fields = _fields_named(request) if event.verb == "patch" else audit.ALL_FIELDS
     if target.subresource:
         fields &= audit.ALL_LABELS  # The API server ignores the spec in a write to the status.
-    response = _decode_response(event.response_object) or _Response()
+    response = _decode_response(_unquoted(event.response_object)) or _Response()
     uid = response.metadata.uid or response.details.uid
     version = audit.DELETED if event.verb == "delete" else response.metadata.resource_version
     if not fields or _is_no_op(event.verb, request, response.metadata, received_at):
         return PassedOver.NO_CHANGE
     if not (uid and version):
         return PassedOver.NO_RESPONSE
+    compares = event.user_agent.startswith("kubectl") and query.get("fieldManager", [""])[0] in _MANAGERS_THAT_COMPARE
+    was_created_or_removed = event.verb == "create" or response.details.uid
+    if was_created_or_removed or _required_version(request) or (compares and event.verb == "patch"):
+        fields |= audit.SAW_OLD_NODE
     return NodeWrite(
         uid,
         version,
@@ -211,8 +273,13 @@ def _is_no_op(verb: str, request: _Request | list[_Operation] | None, node: _Met
     if verb == "delete":
         # A finalizer holds a node that someone else has deleted. The timestamp is cut to whole seconds.
         return node.deletion_timestamp is not None and node.deletion_timestamp < received_at.replace(microsecond=0)
-    based_on = (request.metadata or {}).get("resourceVersion") if isinstance(request, _Request) else None
-    return based_on is not None and based_on == node.resource_version
+    required = _required_version(request)
+    return required is not None and required == node.resource_version
+
+
+def _required_version(request: _Request | list[_Operation] | None) -> object:
+    """The version that the node had to have for the request to succeed, if it names one."""
+    return (request.metadata or {}).get("resourceVersion") if isinstance(request, _Request) else None
 
 
 def _fields_named(patch: _Request | list[_Operation] | None) -> int:

@@ -4,7 +4,7 @@ The two are matched when they are read, so the order in which they were stored m
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 import sqlalchemy as sa
 
@@ -91,16 +91,20 @@ class Actors:
         return audit.label_bit(key) if self._spans is label_spans else _STATE_FIELDS.get(NodeState(key), 0)
 
 
-def _author(writes: Iterable[NodeWrite], fields: int, seen_at: Millis) -> Actor | None:
+def _author(writes: Collection[NodeWrite], fields: int, seen_at: Millis) -> Actor | None:
     """Choose, among the requests that were answered with one version, the one that made it. The rest changed nothing.
 
-    That request may be missing from the log, so one that came after the change was seen is never chosen. If requests
+    That request may be missing from the log, so one that may have come after the change is never chosen. If requests
     of different users were under way together, nothing tells which came first, and neither is chosen.
     """
-    able = [each for each in writes if each.fields & fields and each.received_micros // 1000 <= seen_at + _CLOCK_ERROR]
+    able = [each for each in writes if each.fields & fields]
     if not able:
         return None
     first = min(able, key=lambda each: each.answered_micros)
+    leeway = _CLOCK_ERROR if first.fields & audit.SAW_OLD_NODE else 0
+    version_existed = any(each.answered_micros < first.received_micros for each in writes)
+    if version_existed or first.received_micros // 1000 > seen_at + leeway:
+        return None
     rivals = (each for each in able if each.received_micros <= first.answered_micros)
     if len({(each.user_name, each.real_user_name) for each in rivals}) != 1:
         return None
