@@ -1,6 +1,7 @@
 """Keeps what this release promises, for later ones to be tested against: .venv/bin/python -m tests.releases.freeze"""
 
 import gzip
+import json
 import shutil
 import sqlite3
 import subprocess
@@ -12,9 +13,11 @@ from pathlib import Path
 
 from tests.fleet.scope.neighbours import NOW, write_history
 from tests.ingest.recorder.watching import Watched, at, replica, web
+from tests.releases.sample import MONTH_END, sample_facts
 from tests.releases.surface import surface
 from tests.support.objects import claim, pod_of, workload
 from tests.support.postgres import Postgres
+from whypod.demo import load_sample_fleet
 from whypod.fleet.scope.scope import EVERYTHING
 from whypod.ingest.retention import prune_cluster
 from whypod.server.auth.tokens import create_token
@@ -47,13 +50,18 @@ def _write_month(store):
     prune_cluster(store, store.reader.cluster("archive"), Settings(detail_days=15), at(30 * DAY), threading.Event())
 
 
-def _write(url):
-    """Returns a token for it."""
+def _write(url, folder):
+    """Fill the database, and keep a token for it and what it says of the sample fleet."""
+    kind = url.partition(":")[0]
     with Store.open(url) as store:
         write_history(store)
         _write_month(store)
+        load_sample_fleet(store, MONTH_END)
         store.alias_inputs.salt()
-        return create_token(store.tokens, "portal", EVERYTHING, NOW, None)
+        (folder / f"{kind}.token").write_text(create_token(store.tokens, "portal", EVERYTHING, NOW, None) + "\n")
+        (folder / f"{kind}.sample.json.gz").write_bytes(
+            gzip.compress(json.dumps(sample_facts(store)).encode(), mtime=0)
+        )
 
 
 def freeze(folder):
@@ -61,13 +69,13 @@ def freeze(folder):
     shutil.copy(HERE.parents[1] / "schema.graphql", folder)
     (folder / "surface.txt").write_text("\n".join(surface()) + "\n")
     with tempfile.TemporaryDirectory() as scratch:
-        (folder / "sqlite.token").write_text(_write(f"sqlite:///{scratch}/whypod.db") + "\n")
+        _write(f"sqlite:///{scratch}/whypod.db", folder)
         with closing(sqlite3.connect(f"{scratch}/whypod.db")) as connection:
             connection.execute("VACUUM")
         (folder / "sqlite.db.gz").write_bytes(gzip.compress(Path(scratch, "whypod.db").read_bytes(), mtime=0))
     with Postgres() as server:
         url = server.create_database()
-        (folder / "postgresql.token").write_text(_write(url) + "\n")
+        _write(url, folder)
         dump = subprocess.run([server.bin / "pg_dump", "--no-owner", url], check=True, capture_output=True).stdout
         (folder / "postgresql.sql.gz").write_bytes(gzip.compress(dump, mtime=0))
 

@@ -1,21 +1,21 @@
 """What worked with a release keeps working. Each folder here was written by one, and is never changed."""
 
 import gzip
+import json
 import subprocess
 from pathlib import Path
 
 import pytest
 from graphql import build_schema, find_breaking_changes, is_non_null_type
 
+from tests.releases.sample import MONTH_END, SAMPLE_CLUSTERS, sample_facts
 from tests.releases.surface import surface
 from tests.support.service import Client, put
-from whypod.core.time import parse_time
 from whypod.history.gaps import NO_DEVICES_YET
 from whypod.server.graphql.schema import schema
 from whypod.store.store import Store
 
 RELEASES = sorted(Path(__file__).parent.glob("[0-9]*"))
-MONTH_END = parse_time("2026-03-31T12:00:00Z")
 
 
 @pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
@@ -59,8 +59,8 @@ QUERY = """{
     pods { totalCount } nodes { totalCount }
     workload(kind: "Deployment", namespace: "shop", name: "tainted") { explanation { verdict summary } }
   }
-  pendingPods { totalCount }
-  evictions { items { podName taint { text } } }
+  pendingPods(filter: {clusters: ["archive", "prod", "prod-rival"]}) { totalCount }
+  evictions(filter: {clusters: ["archive", "prod", "prod-rival"]}) { items { podName taint { text } } }
   then: cluster(name: "archive", at: "2026-03-21T13:30:00Z") {
     pods { items { name nodeName } } pod(namespace: "default", name: "api-20") { explanation { summary } }
   }
@@ -82,12 +82,15 @@ def test_its_database_opens_whole_and_takes_more(release, database_url, request)
         response = client.request(
             "POST", "/graphql", json={"query": QUERY}, headers={"Authorization": f"Bearer {token}"}
         )
+        for kept in release.glob(f"{database_url.partition(':')[0]}.sample.json.gz"):  # The first release has none.
+            assert sample_facts(store) == json.loads(gzip.decompress(kept.read_bytes()))
         put(store, "archive", MONTH_END + 1000)
         assert store.reader.nodes("archive") == []
     assert response.json().keys() == {"data"}
     data, taint = response.json()["data"], "maintenance=yes:NoSchedule"
 
-    assert [each["name"] for each in data["clusters"]] == ["archive", "prod", "prod-rival"]
+    names = [each["name"] for each in data["clusters"] if each["name"] not in SAMPLE_CLUSTERS]
+    assert names == ["archive", "prod", "prod-rival"]
     assert data["clusters"][0]["historySince"] == "2026-03-16T00:00:00.000Z"
     assert (data["prod"]["pods"], data["prod"]["nodes"]) == ({"totalCount": 22}, {"totalCount": 7})
     assert data["prod"]["workload"]["explanation"]["verdict"] == "UNSCHEDULABLE"
@@ -105,7 +108,7 @@ def test_its_database_opens_whole_and_takes_more(release, database_url, request)
     span = {"taint": {"text": taint}, "firstSeenAt": "2026-03-21T12:00:00.000Z", "endedAt": "2026-03-21T14:00:00.000Z"}
     assert data["taintHistory"] == {"totalCount": 1, "items": [span]}
     assert data["devices"]["staleClusters"] == ["archive"]
-    assert {"reason": NO_DEVICES_YET} in data["devices"]["gaps"]["items"]
+    assert ({"reason": NO_DEVICES_YET} in data["devices"]["gaps"]["items"]) == (release.name == "0.1.0")
     cause = {"code": "TAINT", "detail": taint}
     wait = {"podName": "api-20", "durationSeconds": 3600, "nodeName": "web-1", "cause": cause}
     assert data["waits"] == {"totalCount": 1, "items": [wait]}
