@@ -308,6 +308,13 @@ def test_a_rollout_may_stall_midway_if_the_old_pod_that_stops_frees_no_room(coun
     assert rollout_of(nodes, "0ttt") == (True, False, may_stall)
 
 
+@pytest.mark.parametrize("spec", [{"affinity": anti_affinity(APP)}, {"topologySpreadConstraints": [spread(APP)]}])
+def test_a_rollout_too_large_to_play_is_not_in_doubt_if_each_old_pod_frees_a_place(spec):
+    nodes = [node(str(number), zone=f"z{number % 2}", cpu="1") for number in range(204)]
+
+    assert rollout_of(nodes, [str(number) for number in range(202)], **spec) == (True, False, False)
+
+
 TWO_SPREADS = {"topologySpreadConstraints": [spread(APP), spread(APP, HOSTNAME_LABEL)]}
 ESTIMATED = "They were counted in an order that its rules permit"
 

@@ -19,7 +19,7 @@ from whypod.kube.workloads import WORKLOAD_KINDS, Workload, WorkloadKey
 from whypod.placement.filters import Unchecked
 from whypod.placement.headroom.count import MOST_STEPS, ReplicaCount, count_replicas
 from whypod.placement.profiles import profile_of
-from whypod.placement.replica_fit import MOST_PLACED_SINGLY, compete_only_for_resources
+from whypod.placement.replica_fit import MOST_PLACED_SINGLY
 from whypod.placement.rollout import Applied, Rollouts, rolling_bounds, without_pods_and_claims
 from whypod.placement.state.cluster_state import ClusterState
 
@@ -163,7 +163,10 @@ class Headroom:
             with_growth = any(not each.growth or each.growth.room.holds(count) is False for each, count in short)
             return True, with_growth, all(each.present.depends_on_order for each, _ in short)
         pod, freed = self.first.pod, steps[-1][0].present.replicas - self.present.replicas
-        each_frees_a_place = freed == self.placed_replicas and compete_only_for_resources(self.state, [pod])
+        spreads = (each for each in pod.spec.topology_spread_constraints if each.when_unsatisfiable == "DoNotSchedule")
+        # Otherwise the place that an old pod leaves may not be the one that the next new pod needs.
+        are_places_alike = not (self.present.depends_on_order or any(each.match_label_keys for each in spreads))
+        each_frees_a_place = are_places_alike and freed == self.placed_replicas
         if len(steps) == 1 or each_frees_a_place or pod.spec.scheduling_gates:
             return False, False, False
         if replicas > MOST_PLACED_SINGLY:
