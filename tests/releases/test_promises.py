@@ -88,14 +88,15 @@ def test_its_database_opens_whole_and_takes_more(release, database_url, request)
         assert store.reader.nodes("archive") == []
     assert response.json().keys() == {"data"}
     data, taint = response.json()["data"], "maintenance=yes:NoSchedule"
+    with_claims = 0 if release.name == "0.1.0" else 2  # The pods that wait for devices.
 
     names = [each["name"] for each in data["clusters"] if each["name"] not in SAMPLE_CLUSTERS]
     assert names == ["archive", "prod", "prod-rival"]
     assert data["clusters"][0]["historySince"] == "2026-03-16T00:00:00.000Z"
-    assert (data["prod"]["pods"], data["prod"]["nodes"]) == ({"totalCount": 22}, {"totalCount": 7})
+    assert (data["prod"]["pods"], data["prod"]["nodes"]) == ({"totalCount": 22 + with_claims}, {"totalCount": 7})
     assert data["prod"]["workload"]["explanation"]["verdict"] == "UNSCHEDULABLE"
     assert "dedicated=veiled:NoSchedule" in data["prod"]["workload"]["explanation"]["summary"]
-    assert data["pendingPods"] == {"totalCount": 13}
+    assert data["pendingPods"] == {"totalCount": 13 + with_claims}
     assert {(each["podName"], each["taint"]["text"]) for each in data["evictions"]["items"]} == {
         ("brief-1", "broken=veiled:NoExecute"),
         ("rival-brief-1", "broken=veiled:NoExecute"),
