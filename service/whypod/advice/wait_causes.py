@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy as np
-
 from whypod.advice.context import AdviceContext
 from whypod.advice.pod_under_review import PodUnderReview
 from whypod.advice.queues.gangs import Gang
@@ -23,13 +21,10 @@ from whypod.placement.rules.inter_pod_affinity import AffinityDirection
 from whypod.placement.rules.node_affinity import NodeAffinityBlocker
 from whypod.placement.rules.taint_toleration import TaintBlocker
 from whypod.placement.state.cluster_state import ClusterState
-from whypod.placement.state.columns import Column, Mask, has_any, mask_key
+from whypod.placement.state.columns import Column, Mask
 
 _MOST_CAUSES, _LONGEST_DETAIL = 12, 400
 _CODES = {rule: CauseCode(spec.cause_code) for rule, spec in RULES.items()}
-
-KeptOut = tuple[tuple[str, bytes], ...]
-"""For each taint, as key:Effect, the nodes on which it is the only thing in a pod's way, as a packed mask."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,12 +33,10 @@ class Diagnosis:
     """The causes, with the leading one first."""
     pool: str | None
     """The pool of the nodes that the pod selects, if they are all in one."""
-    kept_out: KeptOut = ()
 
 
 def diagnose(state: ClusterState, pod: Pod, pool_labels: tuple[str, ...]) -> Diagnosis:
     evaluation, pools = evaluate(state, pod), state.nodes.pools(pool_labels)
-    kept_out: KeptOut = ()
     if gates := pod.spec.scheduling_gates:
         causes = [WaitCause(CauseCode.GATED, gate.name) for gate in gates]
     elif not pod.handwritten and is_unanswered(state, pod):
@@ -63,17 +56,8 @@ def diagnose(state: ClusterState, pod: Pod, pool_labels: tuple[str, ...]) -> Dia
             for rejection, nodes in _decisive_rejections(evaluation)
             for cause in _causes(rejection, nodes, state, pools)
         ]
-        kept_out = _kept_out(evaluation)
     distinct = tuple(dict.fromkeys(causes))[:_MOST_CAUSES]
-    return Diagnosis(distinct or (WaitCause(CauseCode.UNKNOWN),), _only_pool(pools, evaluation.meant), kept_out)
-
-
-def _kept_out(evaluation: Evaluation) -> KeptOut:
-    taints = [each for each in evaluation.rejections if each.rule is Rule.TAINT_TOLERATION]
-    if not taints:
-        return ()
-    has_one_rejection = np.count_nonzero([each.mask for each in evaluation.rejections], axis=0) == 1
-    return tuple((each.cause, mask_key(nodes)) for each in taints if has_any(nodes := each.mask & has_one_rejection))
+    return Diagnosis(distinct or (WaitCause(CauseCode.UNKNOWN),), _only_pool(pools, evaluation.meant))
 
 
 def _stuck_gang(state: ClusterState, pod: Pod) -> Gang | None:

@@ -80,7 +80,7 @@ def usage_charts(reports: Reports, pool: str) -> list[UsageChart]:
     observed_hours = {row.group.period: row["observed_hours"] for row in watched}
     rows = reports.rows(replace(pool_query(reports, Report.USAGE, pool, [Dimension.DAY]), periods=periods))
     by_resource = grouped(rows, lambda row: row.group.resource or "")
-    names = sorted(by_resource, key=lambda name: ("/" in name, name))
+    names = sorted(by_resource, key=lambda name: (name not in ("cpu", "memory"), name))
     return [_usage_chart(name, by_resource[name], periods, observed_hours) for name in names]
 
 

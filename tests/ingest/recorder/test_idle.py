@@ -91,6 +91,50 @@ def test_many_changes_in_an_hour_take_one_row(cluster):
     assert row_count(cluster.store, tables.pool_idle) == 1
 
 
+def test_changes_that_are_milliseconds_apart_are_each_measured(cluster):
+    cluster.begin(pooled("g", "gpu", A), waiting("small", cpu="1"))
+    cluster.put(1, pod("half", on="g", cpu="2"))
+    cluster.put(1.005, pod("rest", on="g", cpu="2"))
+    cluster.delete(4.6, pod("rest"))
+    cluster.record(10)
+
+    assert idle(cluster.store)["gpu", A].expected[::3] == pytest.approx([(4 + 2 * 5.405) / 3600, 6.405 / 3600])
+    query = ReportQuery(Report.USAGE, Periods((NOW, NOW + HOUR)), ["prod"], [Dimension.POOL])
+    [cpu] = [row for row in cluster.store.reader.report_rows(query) if row.group.resource == "cpu"]
+    assert cpu.values["requested"] == pytest.approx(2000 * 9000 + 2000 * 3595)
+
+
+def term(kind, topology_key="pool"):
+    selecting = {"labelSelector": {"matchLabels": {"app": "x"}}, "topologyKey": topology_key}
+    return {"affinity": {kind: {"requiredDuringSchedulingIgnoredDuringExecution": [selecting]}}}
+
+
+LABELLED = {"labels": {"app": "x"}}
+HOST_PORT = {"containers": [{"name": "c", "image": "i", "ports": [{"containerPort": 80, "hostPort": 80}]}]}
+SPREAD = {"maxSkew": 1, "topologyKey": "pool", "whenUnsatisfiable": "DoNotSchedule"}
+SPREAD |= {"labelSelector": {"matchLabels": {"app": "x"}}}
+
+
+@pytest.mark.parametrize(
+    ("wishes", "other", "hours"),
+    [
+        (term("podAntiAffinity"), LABELLED | {"on": "full"}, 3),
+        (term("podAffinity"), LABELLED | {"on": "full"}, 1),
+        (LABELLED, term("podAntiAffinity") | {"on": "full"}, 3),
+        (LABELLED | {"topologySpreadConstraints": [SPREAD]}, LABELLED | {"on": "full"}, 3),
+        (HOST_PORT, HOST_PORT | {"on": "g"}, 3),
+    ],
+)
+@pytest.mark.slow
+def test_a_pod_that_takes_no_room_can_still_decide_whether_only_the_taint_is_in_the_way(cluster, wishes, other, hours):
+    cluster.begin(pooled("g", "gpu", A), pooled("full", "gpu", A, B), pooled("w", "web", A, B), waiting("p", **wishes))
+    cluster.put(3600, pod("other", **other))
+    cluster.delete(7200, pod("other", **other))
+    cluster.record(14_400)
+
+    assert idle(cluster.store)["gpu", A].expected[3] == hours
+
+
 @dataclass
 class ModelPod:
     created: int
@@ -189,8 +233,7 @@ def test_sums_equal_those_over_the_raw_history_also_once_it_is_pruned(cluster, s
     for step in range(150):
         amounts, start = model.idle(), moment
         was_shared |= model.is_shared
-        # A change that has half a minute to itself is measured on its own.
-        moment += dice.choice([40, 300, 1700, 7000])
+        moment += dice.choice([1, 1, 2, 12, 12, 300, 1700, 12_000])
         for day in range(9):
             length = min(at(moment), midnight + (day + 1) * DAY) - max(at(start), midnight + day * DAY)
             for (*key, index), amount in amounts.items() if length > 0 else ():

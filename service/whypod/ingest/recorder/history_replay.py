@@ -7,11 +7,9 @@ from whypod.history.gaps import Gap
 from whypod.history.stages import StagePeriod
 from whypod.history.waits import Period, Wait
 from whypod.ingest.recorder.evictions import EvictionTracker
-from whypod.ingest.recorder.idle import measure_idle
-from whypod.ingest.recorder.meter import Amounts, Meter
+from whypod.ingest.recorder.pools import PoolTracker
 from whypod.ingest.recorder.replayed_state import ReplayedState
 from whypod.ingest.recorder.stages import StageTracker
-from whypod.ingest.recorder.usage import measure_usage
 from whypod.ingest.recorder.waits import WaitTracker, is_waiting
 from whypod.kube.events import Event
 from whypod.kube.pods import Pod
@@ -41,19 +39,16 @@ class HistoryReplay:
     ) -> None:
         self.next_id = next_id
         self._state = ReplayedState(state)
-        self._waits = WaitTracker(cluster, self._state, pool_labels, self._new_id)
+        self._pools = PoolTracker(self._state, pool_labels, at)
+        self._waits = WaitTracker(cluster, self._state, pool_labels, self._new_id, self._pools.count_as_waiting)
         self._stages = StageTracker(cluster, self._state, pool_labels, self._new_id, watched)
         self._evictions = EvictionTracker(store, cluster, self._state, pool_labels, self._new_id)
-        self._pool_labels = pool_labels
-        self._usage = Meter(at, measure_usage(self._state.current, pool_labels))
         self._gaps: Sequence[Gap] = ()
         # The changes since the last review: when the first and the last were, and when the next review is due.
         self._first_change = self._last_change = at
         self._review_at: Millis | None = None
         self._waits.resume(at, open_waits)
         self._stages.resume(at, open_stages)
-        self._idle = Meter(at, self._measure_idle())
-        self._last_new_wait = at
 
     @property
     def state(self) -> ClusterState:
@@ -67,7 +62,7 @@ class HistoryReplay:
 
     def play(self, steps: Iterable[ReplayStep], until: Millis, gaps: Sequence[Gap]) -> RecordedRows:
         """Apply the steps, advance to `until`, and return the rows to store."""
-        self._gaps = gaps
+        self._gaps = self._pools.gaps = gaps
         for step in steps:
             self._advance_clock(step.at - 1)
             self._apply(step)
@@ -78,7 +73,7 @@ class HistoryReplay:
         self._stages.write(entries)
         self._waits.write(until, entries)
         self._evictions.write(until, entries)
-        entries.usage, entries.idle = self._usage.rows(until, gaps), self._idle.rows(until, gaps)
+        self._pools.write(until, entries)
         return entries
 
     def _advance_clock(self, until: Millis) -> None:
@@ -99,6 +94,8 @@ class HistoryReplay:
     def _apply(self, step: ReplayStep) -> None:
         at, fact, gone, is_on_node = step
         self._stages.observe(fact, at)
+        if not is_on_node and not isinstance(fact, Workload | Event):
+            self._pools.observe(fact, at, gone)
         if is_on_node:
             pass  # What a pod does on its node changes nothing for the pods that wait for one.
         elif not isinstance(fact, Pod):
@@ -125,21 +122,13 @@ class HistoryReplay:
         if self._review_at is not None:
             self._diagnose_new(min(now, self._review_at))
             self._waits.review(self._last_change, self._first_change - 1)
-            self._usage.change(self._last_change, measure_usage(self._state.current, self._pool_labels), self._gaps)
-            self._idle.change(max(self._last_change, self._last_new_wait), self._measure_idle(), self._gaps)
             self._review_at = None
         self._diagnose_new(now)
 
     def _diagnose_new(self, until: Millis) -> None:
         """Diagnose the newly waiting pods. Call it before a change, so that they get the state the scheduler saw."""
         while (first := self._waits.next_undiagnosed) is not None and first <= until:
-            self._last_new_wait = self._waits.diagnose_new(min(until, first + _AFTER_PODS))
-            # Until a review that is due, the other pods' diagnoses are of an older state.
-            if self._review_at is None:
-                self._idle.change(self._last_new_wait, self._measure_idle(), self._gaps)
-
-    def _measure_idle(self) -> Amounts:
-        return measure_idle(self._state.current, self._waits.kept_out(), self._pool_labels)
+            self._waits.diagnose_new(min(until, first + _AFTER_PODS))
 
     def _new_id(self) -> int:
         self.next_id += 1

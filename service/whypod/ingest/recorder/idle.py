@@ -1,11 +1,13 @@
 """Measures what stands idle on the nodes from which one taint alone keeps a waiting pod."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
-from whypod.advice.wait_causes import KeptOut
+from whypod.ingest.recorder.kept_out import KeptOut
 from whypod.ingest.recorder.meter import Amounts
 from whypod.kube.taints import STAMPED_TAINTS
 from whypod.placement.devices.gpus import gpus_per_node
@@ -13,45 +15,69 @@ from whypod.placement.state.cluster_state import ClusterState
 from whypod.placement.state.columns import Fractions, Indexes
 
 
-def measure_idle(
-    state: ClusterState, waiting: Mapping[tuple[str, KeptOut], int], pool_labels: tuple[str, ...]
-) -> Amounts:
-    """Return the idle CPU, memory and GPUs and the number of waiting pods, by pool, taint and namespace.
+class _Part(NamedTuple):
+    """The nodes of one pool from which one taint keeps pods."""
 
-    `waiting` counts the pods by their namespace and by what keeps them out, which must have been found in this state.
+    rows: Indexes
+    keys: list[tuple[str, str, str]]
+    """The pool and the taint, with each namespace of those pods."""
+    shares: Fractions
+    """For each key and node, the share of the node's room that counts for the key."""
+    pod_counts: list[float]
+
+
+class IdleShares:
+    """How the nodes' room is divided among taints and namespaces, while the same pods are kept off the same nodes.
+
     Nothing counts twice: a node's room is divided evenly among the taints that keep pods from it, and then among those
     pods' namespaces. A pod is divided evenly among its nodes.
     """
-    if not waiting:
-        return {}
-    pods_by_taint = _pods_per_node(len(state.nodes), waiting)
-    namespace_counts = {taint: np.count_nonzero(list(pods.values()), axis=0) for taint, pods in pods_by_taint.items()}
-    taint_counts = np.count_nonzero(list(namespace_counts.values()), axis=0)
-    gpus, used_gpus = gpus_per_node(state)
-    room = [*(state.nodes.allocatable(name) - state.pods.used(name) for name in ("cpu", "memory")), gpus - used_gpus]
 
-    found: dict[tuple[str, ...], tuple[float, ...]] = {}
-    for taint, by_namespace in pods_by_taint.items():
-        rows = namespace_counts[taint].nonzero()[0]
-        groups, group_of_row = _groups(state, pool_labels, taint, rows)
-        shares = [np.maximum(each[rows], 0) / (taint_counts[rows] * namespace_counts[taint][rows]) for each in room]
-        for namespace, per_node in by_namespace.items():
-            pods = per_node[rows]
-            sums = (np.bincount(group_of_row, each * (pods > 0)).tolist() for each in (*shares, pods))
-            for group, *amounts in zip(groups, *sums, strict=True):
-                if amounts[-1]:
-                    found[(*group, namespace)] = tuple(amounts)
-    return found
+    def __init__(
+        self, state: ClusterState, waiting: Iterable[tuple[KeptOut, int]], pool_labels: tuple[str, ...]
+    ) -> None:
+        """`waiting` has each distinct waiting pod with the number of those that are like it."""
+        pods_by_taint = _pods_per_node(len(state.nodes), waiting)
+        pods = {taint: np.array(list(by_namespace.values())) for taint, by_namespace in pods_by_taint.items()}
+        namespace_counts = {taint: np.count_nonzero(each, axis=0) for taint, each in pods.items()}
+        taint_counts = sum(np.sign(each) for each in namespace_counts.values())
+        self._parts: list[_Part] = []
+        for taint, by_namespace in pods_by_taint.items():
+            all_rows, divisors = namespace_counts[taint].nonzero()[0], taint_counts * namespace_counts[taint]
+            groups, group_of_row = _groups(state, pool_labels, taint, all_rows)
+            for number, group in enumerate(groups):
+                rows = all_rows[group_of_row == number]
+                there = pods[taint][:, rows]
+                has_pods = np.count_nonzero(there, axis=1) > 0
+                keys = [(*group, namespace) for namespace in compress(by_namespace, has_pods.tolist())]
+                there = there[has_pods]
+                self._parts.append(_Part(rows, keys, (there > 0) / divisors[rows], there.sum(axis=1).tolist()))
+
+    def measure(self, state: ClusterState) -> Amounts:
+        """Return the idle CPU, memory and GPUs and the number of waiting pods, by pool, taint and namespace."""
+        if not self._parts:
+            return {}
+        gpus, used_gpus = gpus_per_node(state)
+        free = (state.nodes.allocatable(name) - state.pods.used(name) for name in ("cpu", "memory"))
+        room = np.maximum([*free, gpus - used_gpus], 0.0).T
+        return {
+            key: (*amounts, pod_count)
+            for rows, keys, shares, pod_counts in self._parts
+            for key, amounts, pod_count in zip(keys, (shares @ room[rows]).tolist(), pod_counts, strict=True)
+        }
 
 
-def _pods_per_node(node_count: int, waiting: Mapping[tuple[str, KeptOut], int]) -> dict[str, dict[str, Fractions]]:
+def _pods_per_node(node_count: int, waiting: Iterable[tuple[KeptOut, int]]) -> dict[str, dict[str, Fractions]]:
     """Each node's share of the waiting pods, by the taint's key and effect, and then by namespace."""
     found: dict[str, dict[str, Fractions]] = defaultdict(lambda: defaultdict(lambda: np.zeros(node_count)))
-    for (namespace, kept_out), pod_count in waiting.items():
-        masks = {taint: np.unpackbits(np.frombuffer(bits, np.uint8), count=node_count) for taint, bits in kept_out}
-        share = pod_count / sum(map(np.count_nonzero, masks.values()))
+    for kept_out, pod_count in waiting:
+        masks = {
+            taint: np.unpackbits(np.frombuffer(bits, np.uint8), count=node_count)
+            for taint, bits in kept_out.nodes_by_taint
+        }
+        pairs = sum(map(np.count_nonzero, masks.values()))
         for taint, mask in masks.items():
-            found[taint][namespace] += mask * share
+            found[taint][kept_out.pod.namespace] += mask * (pod_count / pairs)
     return found
 
 

@@ -39,8 +39,9 @@ class Meter:
 
     def change(self, at: Millis, amounts: Amounts, gaps: Sequence[Gap]) -> None:
         """Note the amounts that hold from a moment on."""
-        self._accumulate(at, gaps)
-        self._current = amounts
+        if amounts != self._current:
+            self._accumulate(at, gaps)
+            self._current = amounts
 
     def rows(self, now: Millis, gaps: Sequence[Gap]) -> list[Means]:
         """Return the rows that have begun or grown since the last call."""

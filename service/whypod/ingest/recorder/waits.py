@@ -1,12 +1,11 @@
 """Tracks which pods wait, and why, during a replay of a cluster's history."""
 
 import heapq
-from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
-from whypod.advice.wait_causes import Diagnosis, KeptOut, diagnose
+from whypod.advice.wait_causes import Diagnosis, diagnose
 from whypod.core.time import SECOND, Millis
 from whypod.history.waits import WAIT_THRESHOLD, Period, PodIdentity, Wait
 from whypod.ingest.recorder.open_wait import OpenWait
@@ -27,19 +26,25 @@ class _UnboundPod:
     seen_at: Millis
     diagnosis_key: Hashable = None
     open: OpenWait | None = None
-    kept_out: KeptOut = ()
 
 
 class WaitTracker:
     def __init__(
-        self, cluster: str, state: ReplayedState, pool_labels: tuple[str, ...], new_id: Callable[[], int]
+        self,
+        cluster: str,
+        state: ReplayedState,
+        pool_labels: tuple[str, ...],
+        new_id: Callable[[], int],
+        on_waiting: Callable[[Pod, Millis], None],
     ) -> None:
+        """`on_waiting` is called when a pod's wait begins or is resumed, and when its spec changes during the wait."""
         self.distinct_count = 0
         """How many evaluations the last review took."""
         self._cluster = cluster
         self._state = state
         self._pool_labels = pool_labels
         self._new_id = new_id
+        self._on_waiting = on_waiting
         self._unbound: dict[str, _UnboundPod] = {}
         self._deadlines: list[tuple[Millis, str]] = []
         self._undiagnosed: dict[str, Millis] = {}
@@ -54,7 +59,7 @@ class WaitTracker:
             pod = pod if pod and pod.uid == wait.pod.uid else None
             if pod and is_waiting(pod):
                 self._unbound[pod.uid] = _UnboundPod(pod, wait.start, at, diagnosis_key(pod), each)
-                self._diagnosis(self._unbound[pod.uid], at)
+                self._on_waiting(pod, at)
             else:
                 # The history in which it ended was pruned before it had been read.
                 each.end(at, pod.node_name if pod else "")
@@ -78,13 +83,9 @@ class WaitTracker:
         """When the next pod that is still to be diagnosed began to wait, or changed."""
         return next(iter(self._undiagnosed.values()), None)
 
-    def kept_out(self) -> Counter[tuple[str, KeptOut]]:
-        """Count the waiting pods that one taint alone keeps off some node, by namespace and by those nodes."""
-        return Counter((each.pod.namespace, each.kept_out) for each in self._unbound.values() if each.kept_out)
-
     def mark_overdue(self, at: Millis) -> None:
         while (deadline := self.deadline) is not None and deadline <= at:
-            self._undiagnosed.setdefault(heapq.heappop(self._deadlines)[1], at)
+            self._queue_diagnosis(self._unbound[heapq.heappop(self._deadlines)[1]].pod, at)
 
     def observe(self, pod: Pod, at: Millis) -> None:
         """Note a new version of a pod that has no node."""
@@ -97,10 +98,14 @@ class WaitTracker:
         if unbound.open:
             if message := _message(pod):
                 unbound.open.wait = replace(unbound.open.wait, message=message)
-            if diagnosis_key(pod) != unbound.diagnosis_key:
-                self._undiagnosed.setdefault(pod.uid, at)
-        elif pod.spec.scheduling_gates or (pod.status and pod.status.reason):
-            self._undiagnosed.setdefault(pod.uid, at)
+            if diagnosis_key(pod) != unbound.diagnosis_key or pod.uid in self._undiagnosed:
+                self._queue_diagnosis(pod, at)
+        elif pod.spec.scheduling_gates or (pod.status and pod.status.reason) or pod.uid in self._undiagnosed:
+            self._queue_diagnosis(pod, at)
+
+    def _queue_diagnosis(self, pod: Pod, at: Millis) -> None:
+        self._undiagnosed.setdefault(pod.uid, at)
+        self._on_waiting(pod, at)
 
     def end(self, pod: Pod, at: Millis, unchanged_until: Millis) -> None:
         """End the wait of a pod that has got a node or is being deleted."""
@@ -112,12 +117,10 @@ class WaitTracker:
             unbound.open.end(at, pod.node_name)
             self._ended.append(unbound.open)
 
-    def diagnose_new(self, until: Millis) -> Millis:
-        """Diagnose the newly waiting pods, of which there must be one, and return when the last began to wait."""
-        new = dict(takewhile(lambda each: each[1] <= until, self._undiagnosed.items()))
-        for uid in new:
+    def diagnose_new(self, until: Millis) -> None:
+        """Diagnose the pods that have begun to wait, or have changed, by a moment."""
+        for uid, _ in list(takewhile(lambda each: each[1] <= until, self._undiagnosed.items())):
             self._diagnose(uid)
-        return max(new.values())
 
     def forget_diagnoses(self) -> None:
         self._diagnoses.clear()
@@ -154,7 +157,6 @@ class WaitTracker:
                 at,
                 diagnose(self._state.current, unbound.pod, self._pool_labels),
             )
-        unbound.kept_out = known[1].kept_out
         return known[1]
 
     def _begin(self, unbound: _UnboundPod, diagnosis: Diagnosis, at: Millis) -> OpenWait:

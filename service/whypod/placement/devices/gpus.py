@@ -20,21 +20,32 @@ def gpus_per_node(state: ClusterState) -> tuple[Numbers, Numbers]:
     for resource in filter(_GPU_RESOURCE.fullmatch, state.nodes.resources):
         offered += state.nodes.allocatable(resource)
         used += state.pods.used(resource)
-    if state.catalog.has_any(["ResourceSlice"]):
-        devices = devices_on_nodes(state)
-        gpus = _whole_gpus(devices.table)
-        in_use = gpus & device_usage(devices.table, state.catalog).in_use
-        published, claimed = (
-            np.bincount(devices.node_rows[each], minlength=len(offered) + 1)[:-1] for each in (gpus, in_use)
-        )
+    if by_driver := gpu_devices_per_node(state):
+        published, claimed = np.sum(list(by_driver.values()), axis=0)
         # A node that offers its GPUs in both ways has them only once.
-        used = np.where(offered > 0, used + claimed, claimed)
-        offered = np.maximum(offered, published)
+        offered, used = np.maximum(offered, published), used * (offered > 0) + claimed
     return offered, used
 
 
 @cached()
-def _whole_gpus(table: DeviceTable) -> Mask:
+def gpu_devices_per_node(state: ClusterState) -> dict[str, tuple[Numbers, Numbers]]:
+    """Return how many GPUs each driver publishes for each node, and how many of them are claimed."""
+    if not state.catalog.has_any(["ResourceSlice"]):
+        return {}
+    devices = devices_on_nodes(state)
+
+    def per_node(chosen: Mask) -> Numbers:
+        return np.bincount(devices.node_rows[chosen], minlength=len(state.nodes) + 1)[:-1]
+
+    return {
+        driver: (per_node(gpus), per_node(gpus & device_usage(devices.table, state.catalog).in_use))
+        for driver, gpus in _gpus_by_driver(devices.table).items()
+    }
+
+
+@cached()
+def _gpus_by_driver(table: DeviceTable) -> dict[str, Mask]:
     """The devices of drivers such as gpu.nvidia.com. Partitions overlap, so their number says nothing."""
     is_whole = np.array([not device.consumes_counters for device in table.devices], np.bool_)
-    return table.drivers.where(lambda name: name.startswith("gpu.")) & is_whole
+    drivers = (name for name in table.drivers.values if name.startswith("gpu."))
+    return {name: is_whole & table.drivers.where(name.__eq__) for name in drivers}
