@@ -62,7 +62,8 @@ def test_the_way_from_refused_to_running(cluster, keeps_up):
         [("api", 1, 200)],
         [],
     ]
-    question = ReportQuery(Report.STAGES, Periods((at(150), at(320))), ["prod"], GROUPINGS[Report.STAGES])
+    group_by = [each for each in GROUPINGS[Report.STAGES] if each not in ("remedy", "team")]
+    question = ReportQuery(Report.STAGES, Periods((at(150), at(320))), ["prod"], group_by)
     assert [
         (row.group.stage, row.group.detail, row.values["held"]) for row in cluster.store.reader.report_rows(question)
     ] == [
@@ -110,7 +111,7 @@ def test_workloads_without_pods_are_listed_filtered_and_found(cluster):
     assert pending(cluster, namespaces=["other"]) == pending(cluster, stage=Stage.GATED) == []
     [hit] = cluster.store.reader.find_names([NameSearch("trai")])
     assert seconds(hit.waiting_since) == 10
-    held = cluster.store.maintenance.store_metrics().held
+    held = {(each.cluster, each.stage): each.workload_count for each in cluster.store.maintenance.store_metrics().held}
     assert held == {("prod", stage): 1 for stage in ("QUEUED", "REFUSED", "STARTING")}
 
     cluster.delete(110, job())
