@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import takewhile
 
-from msgspec.structs import replace
-
 from whypod.advice.context import ClusterPast
 from whypod.advice.pod_under_review import PodUnderReview
 from whypod.core.time import SECOND, Millis
@@ -17,6 +15,7 @@ from whypod.kube.storage import PersistentVolume, PersistentVolumeClaim, Storage
 from whypod.placement.devices.claims import pod_device_claims
 from whypod.placement.evaluation import Evaluation, evaluate
 from whypod.placement.state.cluster_state import ClusterState
+from whypod.placement.visible_pods import find_pod, with_pods_bound, without_pods
 
 _BINDING_TAKES: Millis = SECOND
 # A pod that is bound later than this may have waited for a scheduler to start, which queues such pods in any order.
@@ -47,7 +46,7 @@ class Binding:
         state = history.state_before(chosen_at)
         if state is None:
             return None
-        waiting = state.pods.find(pod.namespace, pod.name)
+        waiting = find_pod(state, pod.namespace, pod.name)
         nominated = waiting.status.nominated_node if waiting and waiting.status else ""
         # Tolerations, labels and requests can all have changed since.
         then, queue = history.pod_at(pod, at) or pod, _QueuePlace.of(history, pod, chosen_at)
@@ -104,10 +103,7 @@ class _QueuePlace:
         """Returns the state with the pods ahead on their nodes, and without those behind."""
         if not (self.ahead or self.behind):
             return state
-        placed = (
-            replace(state.pods.find(each.namespace, each.name) or each, node_name=each.node_name) for each in self.ahead
-        )
-        return state.changed(placed, [each.key for each in self.behind])
+        return without_pods(with_pods_bound(state, self.ahead), self.behind)
 
 
 def _was_ahead(other: BoundPod, own: BoundPod) -> bool | None:

@@ -361,6 +361,10 @@ class Rollouts:
         return placed
 
 
+def with_node_emptied(state: ClusterState, node_name: str) -> ClusterState:
+    return without_pods_and_claims(state, state.pods.on_nodes([node_name]))
+
+
 def without_pods_and_claims(state: ClusterState, pods: Sequence[Pod]) -> ClusterState:
     """The state without these pods and the claims of their ephemeral volumes."""
     claims = (

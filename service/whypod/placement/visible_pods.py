@@ -4,9 +4,10 @@ The rules count every pod. But one in a namespace outside the caller's scope lea
 at all, so advice has no name to print and mypy refuses any code that tries.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 
+import numpy as np
 from msgspec.structs import replace
 
 from whypod.core.caches import cached
@@ -14,6 +15,7 @@ from whypod.core.time import Millis
 from whypod.kube.base import FactKey
 from whypod.kube.pods import Pod
 from whypod.kube.selectors import LabelSelector
+from whypod.kube.taints import Toleration
 from whypod.kube.visibility import VisibleNamespaces
 from whypod.kube.workloads import WorkloadKey
 from whypod.placement.requests import host_ports, pod_requests
@@ -101,6 +103,23 @@ def _as_granted(pod: Pod) -> Pod:
     return replace(pod, resize=pod.resize and replace(pod.resize, infeasible=True))
 
 
+def without_terminating_pods(state: ClusterState) -> ClusterState:
+    return without_pods(state, state.pods.listed(lambda batch: batch.terminating.nonzero()[0]))
+
+
+def with_pods_bound(state: ClusterState, pods: Iterable[Pod]) -> ClusterState:
+    """Return the state with these pods on their nodes. Those that it has stay as they are in all else."""
+    return state.changed(
+        replace(state.pods.find(pod.namespace, pod.name) or pod, node_name=pod.node_name) for pod in pods
+    )
+
+
+def total_requested(state: ClusterState, resource: str, rows: list[int]) -> int:
+    """Return how much of a resource the pods on these nodes request together."""
+    total: int = sum(state.pods.used(resource)[rows].tolist())
+    return total
+
+
 def total_free(state: ClusterState, resource: str, nodes: Mask) -> int:
     """Return how much of a resource these nodes have free together."""
     free = state.nodes.allocatable(resource) - state.pods.used(resource)
@@ -142,6 +161,37 @@ def placed_pods(
 def claim_users(state: ClusterState, namespace: str, claim_name: str) -> list[Pod]:
     """Return the visible pods on nodes that use a claim."""
     return state.pods.select(lambda batch: batch.claim_users.get((namespace, claim_name), [])).visible_only().pods()
+
+
+def owned_pods(state: ClusterState) -> Iterator[Pod]:
+    """Yield the visible pods that have an owner."""
+    return (pod for pod in state.pods if pod.owner and state.visible.includes(pod.namespace))
+
+
+def distinct_pods(state: ClusterState) -> list[Pod]:
+    """Return one visible pod for each owner and spec, and every one without an owner. Static pods are left out."""
+    return state.visible.seen(_distinct_pods(state))
+
+
+def hidden_tolerations(state: ClusterState) -> set[Toleration]:
+    """Return the tolerations of other teams' pods. They are for judging taints, and must not be printed."""
+    hidden = (pod for pod in _distinct_pods(state) if not state.visible.includes(pod.namespace))
+    return {each for pod in hidden for each in pod.spec.tolerations}
+
+
+@cached()
+def _distinct_pods(state: ClusterState) -> list[Pod]:
+    pods = []
+    for layer in state.pods.layers:
+        owners, specs, slots = layer.batch.owners, layer.batch.specs, layer.alive.nonzero()[0]
+        is_bare = owners.where(lambda each: each[1] is None)[slots]
+        codes = np.where(is_bare, -1 - slots, owners.codes[slots] * len(specs.values) + specs.codes[slots])
+        pods += layer.pods(slots[np.unique(codes, return_index=True)[1]])
+    return [pod for pod in pods if not pod.is_static]
+
+
+def has_pods_with_claims(state: ClusterState) -> bool:
+    return any(pod.claim_names for layer in state.pods.layers for pod in layer.batch.examples)
 
 
 def has_only_handwritten_pods(state: ClusterState) -> bool:

@@ -1,7 +1,7 @@
 """Finds the taints that no workload tolerates, and the tolerations that match no taint."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import Enum
 
@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from whypod.advice.autoscaling.pools import pools_of
 from whypod.advice.context import AdviceContext
 from whypod.advice.pools.pool import pools_in, workload_order
-from whypod.advice.pools.workloads import alike_workloads
+from whypod.advice.pools.workloads import alike_workloads, tolerations_out_of_scope
 from whypod.advice.taint_catalogue import TaintCatalogue
 from whypod.advice.text.lookalikes import resemblance
 from whypod.advice.text.phrases import agree, counted, listed
@@ -62,7 +62,7 @@ def untolerated_taints(state: ClusterState, context: AdviceContext) -> Iterator[
     if state.info.not_imported("Pod") or "Pod" in state.info.unreadable:
         return
     owners = _owners_of_tolerations(state, context)
-    by_key = grouped(owners, lambda toleration: toleration.key)
+    by_key = grouped([*owners, *tolerations_out_of_scope(state, context)], lambda toleration: toleration.key)
     for pool in pools_in(state, context):
         untolerated = (
             (taint, count)
@@ -74,14 +74,10 @@ def untolerated_taints(state: ClusterState, context: AdviceContext) -> Iterator[
         # Taints whose values are hidden read the same.
         for text, alike in grouped(untolerated, lambda each: str(each[0])).items():
             taint, node_count = alike[0][0], sum(count for _, count in alike)
-            near = {
-                each: keys
-                for each in by_key.get(taint.key, ())
-                if _nearly_matches(each, taint) and (keys := _visible(state, owners[each]))
-            }
+            near = [each for each in by_key.get(taint.key, ()) if each in owners and _nearly_matches(each, taint)]
             holders = f"on {counted(node_count, 'node')}" if node_count else "in the template"
             message = f"No workload tolerates {text} by its key. It is {holders} of {_pool_phrase(pool.name)}."
-            workloads = _visible(state, (key for keys in near.values() for key in keys))
+            workloads = sorted({key for each in near for key in owners[each]}, key=workload_order)
             if near:
                 names = listed(f"{key.namespace}/{key.name}" for key in workloads)
                 tolerations = listed(sorted(set(map(toleration_text, near))))
@@ -105,8 +101,8 @@ def unmatched_tolerations(
         candidates = own_taints.get(toleration.key, ())
         if _is_precaution(toleration, context.taints) or any(map(toleration.tolerates, candidates)):
             continue
-        if (workloads := _visible(state, owners)) and not is_matched(toleration):
-            text = toleration_text(toleration)
+        if not is_matched(toleration):
+            text, workloads = toleration_text(toleration), sorted(owners, key=workload_order)
             message = f"The toleration {text} matches no taint in the fleet."
             alike = (each for key, taints in own_taints.items() if _is_alike(toleration.key, key) for each in taints)
             if near := sorted({str(taint) for taint in alike if _nearly_matches(toleration, taint)}):
@@ -137,10 +133,6 @@ def _nearly_matches(toleration: Toleration, taint: Taint) -> bool:
 
 def _is_alike(one: str, other: str) -> bool:
     return one == other or resemblance(one, other) is not None
-
-
-def _visible(state: ClusterState, keys: Iterable[WorkloadKey]) -> list[WorkloadKey]:
-    return sorted({key for key in keys if state.visible.includes(key.namespace)}, key=workload_order)
 
 
 def _pool_phrase(name: str | None) -> str:

@@ -19,6 +19,7 @@ from whypod.kube.taints import Taint, is_tolerated
 from whypod.kube.workloads import WorkloadKey
 from whypod.placement.devices.gpus import gpus_per_node
 from whypod.placement.state.cluster_state import ClusterState
+from whypod.placement.visible_pods import total_requested
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,8 +69,8 @@ class Pool:
         return counts.most_common()
 
     def usage(self, resource: str) -> ResourceUsage:
-        requested, allocatable = self.state.pods.used(resource), self.state.nodes.allocatable(resource)
-        return ResourceUsage(sum(requested[self.rows].tolist()), sum(allocatable[self.rows].tolist()))
+        allocatable = sum(self.state.nodes.allocatable(resource)[self.rows].tolist())
+        return ResourceUsage(total_requested(self.state, resource, self.rows), allocatable)
 
     @property
     def resources(self) -> dict[str, ResourceUsage]:
@@ -110,8 +111,7 @@ class Pool:
         """
         groups = in_steps(alike_workloads(self.state, self.context), 100)
         keys = set[WorkloadKey]().union(*(each.keys for each in groups if self._admits(each)))
-        namespaces = set(filter(self.state.visible.includes, {key.namespace for key in keys}))
-        return sorted((key for key in keys if key.namespace in namespaces), key=workload_order)
+        return sorted(keys, key=workload_order)
 
     def _admits(self, workloads: AlikeWorkloads) -> bool:
         if self.rows:

@@ -39,9 +39,10 @@ from whypod.placement.preemption import preempt
 from whypod.placement.quotas import quota_room
 from whypod.placement.replica_fit import wanted_count
 from whypod.placement.requests import pod_requests
-from whypod.placement.rollout import Applied, Rollouts, surge_needed, without_pods_and_claims
+from whypod.placement.rollout import Applied, Rollouts, surge_needed, with_node_emptied, without_pods_and_claims
 from whypod.placement.state.cluster_state import ClusterState
 from whypod.placement.state.columns import Mask, has_any, rows
+from whypod.placement.visible_pods import has_pods_with_claims, owned_pods, without_terminating_pods
 
 _NEEDED_KINDS, _VOLUME_KINDS = ("Node", "Pod", "Deployment"), ("PersistentVolume", "PersistentVolumeClaim")
 _USED_KINDS = (*_NEEDED_KINDS, *_VOLUME_KINDS, "StatefulSet", "DaemonSet", "ResourceQuota")
@@ -52,7 +53,7 @@ _PLAYS = 3
 def missing_kinds(state: ClusterState) -> tuple[str, ...]:
     """The kinds for lack of which an assessment may miss risks. A dump without a rarer kind is taken to have none."""
     info = state.info
-    has_claims = any(pod.claim_names for layer in state.pods.layers for pod in layer.batch.examples)
+    has_claims = has_pods_with_claims(state)
     needed = () if info.handwritten else (*_NEEDED_KINDS, *(_VOLUME_KINDS if has_claims else ()))
     return tuple(kind for kind in _USED_KINDS if kind in info.unreadable or (kind in needed and not info.covers(kind)))
 
@@ -62,8 +63,7 @@ class Assessor(CacheOwner):
 
     def __init__(self, state: ClusterState, context: AdviceContext) -> None:
         # The room of terminating pods is about to be free, and would make risks come and go.
-        leaving = state.pods.listed(lambda batch: np.flatnonzero(batch.terminating))
-        self._state = state.changed(removals=[pod.key for pod in leaving])
+        self._state = without_terminating_pods(state)
         self._context = dataclasses.replace(context, history=ClusterPast())
         self._scheduler = BatchScheduler(self._state, [])
         self._gets_new_node: dict[Hashable, bool] = {}
@@ -71,7 +71,7 @@ class Assessor(CacheOwner):
     def assess_all(self) -> Iterator[list[tuple[WorkloadKey, RiskKind]]]:
         """Yield the risks of each workload in turn, which mostly are none, so that the caller can pause in between."""
         state = self._state
-        owned = grouped((pod for pod in state.pods if pod.owner), lambda pod: (pod.namespace, pod.owner))
+        owned = grouped(owned_pods(state), lambda pod: (pod.namespace, pod.owner))
         for key, groups in grouped(owned.values(), lambda pods: state.workload_of(pods[0])).items():
             check_deadline()
             yield [(key, risk.kind) for risk in self._risks(key, [pod for pods in groups for pod in pods])]
@@ -146,8 +146,9 @@ class Assessor(CacheOwner):
         models = pods[:1] if is_ordered else [alike[0] for alike in grouped(pods, _replacement_key).values()]
         if any(has_any(service.spare_nodes(pod) & ~lost) for pod in models):
             return None
-        gone = self._state.pods.on_nodes([name]) if kind is RiskKind.NODE_LOSS else pods
-        reviews = [_without_pod_affinity(self._replacement(service, pod, gone)) for pod in models]
+        is_node = kind is RiskKind.NODE_LOSS
+        state = with_node_emptied(self._state, name) if is_node else without_pods_and_claims(self._state, pods)
+        reviews = [_without_pod_affinity(self._replacement(service, pod, (), state)) for pod in models]
         for review in reviews:
             elsewhere = _kept_off(review, kind, name)
             # A new node is never the lost one, but could be in the lost zone.
