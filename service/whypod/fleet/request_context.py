@@ -4,7 +4,7 @@ import difflib
 import time
 from collections.abc import Callable, Container, Hashable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
@@ -16,10 +16,12 @@ from whypod.core.lazy import lazy
 from whypod.core.time import Millis, format_time, parse_time
 from whypod.fleet.cache.answers import AnswerCache, Dependencies
 from whypod.fleet.cache.heads import OLDEST_SECONDS, Heads
+from whypod.fleet.paging import checked_size, key_in, page_of
 from whypod.fleet.scope.scoped_reader import ScopedReader
 from whypod.fleet.views import ClusterView
 from whypod.history.clusters import CLOCK_TOLERANCE, ClusterRecord, Progress, UnreadableClusterError
 from whypod.history.gaps import Window
+from whypod.history.pages import Page
 from whypod.history.spans import SpanFilter
 from whypod.kube.moments import parse_moment
 from whypod.kube.selectors import parse_selector
@@ -33,6 +35,34 @@ def from_readable(clusters: Sequence[ClusterView], read: Callable[[Sequence[Clus
     """Call `read`, and again without each cluster that it cannot decode. Those clusters get their `failure` set."""
     views = {view.name: view for view in clusters}
     return _without_unreadable(list(views), views.__getitem__, lambda names: read([views[name] for name in names]))
+
+
+def page_by_cluster(
+    clusters: Sequence[ClusterView],
+    items_of: Callable[[ClusterView], Sequence[T]],
+    key: Callable[[T], str],
+    first: int,
+    after: str | None,
+    count_of: Callable[[ClusterView], int] | None = None,
+) -> Page[T]:
+    """Returns a page of a list that is sorted by cluster, and reads only the clusters that the page needs.
+
+    An item's key begins with its cluster's name and a newline. `count_of` may count more cheaply than `items_of` lists.
+    """
+    start, items = key_in(after) if after else "", list[T]()
+    for cluster in sorted(clusters, key=lambda each: each.name):
+        if len(items) > checked_size(first):
+            break
+        if cluster.name >= start.partition("\n")[0]:
+            found = from_readable([cluster], lambda readable: [item for each in readable for item in items_of(each)])
+            items += sorted((each for each in found if key(each) > start), key=key)
+
+    def count_all(readable: Sequence[ClusterView]) -> int:
+        return sum(count_of(each) if count_of else len(items_of(each)) for each in readable)
+
+    page = page_of(items, key, first, None)
+    is_whole = after is None and not page.has_next
+    return page if is_whole else replace(page, total=lambda: from_readable(clusters, count_all))
 
 
 def _without_unreadable(names: list[str], view_of: Callable[[str], ClusterView], read: Callable[[list[str]], T]) -> T:

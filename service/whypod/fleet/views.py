@@ -23,6 +23,7 @@ from whypod.history.clusters import ClusterRecord, UnreadableClusterError
 from whypod.history.gaps import Gap
 from whypod.history.pages import Page
 from whypod.history.stages import PodProgress, StageFilter
+from whypod.history.state_parts import StatePart
 from whypod.kube.cluster import ClusterInfo
 from whypod.kube.nodes import Node
 from whypod.kube.pods import Pod
@@ -50,7 +51,9 @@ class ClusterView:
         record: ClusterRecord,
         now: Millis,
         at: Millis | None,
+        part: StatePart | None = None,
     ) -> None:
+        self._part = part
         self.record = record
         self.name = record.name
         self.at = at if at is not None and record.as_of is not None and at < record.as_of else None
@@ -69,12 +72,18 @@ class ClusterView:
         """Makes the view use another reader of the same scope from now on, such as one that batches a page's reads."""
         self._reader = reader
 
+    def limited_to(self, part: StatePart) -> "ClusterView":
+        """Returns a view whose state may have only that part, and is much quicker to load."""
+        if "state" in vars(self) or self.failure:
+            return self
+        return ClusterView(self._reader, self._settings, self.record, self.now, self.asked_at, part)
+
     @lazy
     def state(self) -> ClusterState:
         if self.failure:
             raise self.failure
         try:
-            return self._reader.state(self.record, self.at)
+            return self._reader.state(self.record, self.at, part=self._part)
         except UnreadableClusterError as error:
             self.failure = error
             raise

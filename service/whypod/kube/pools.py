@@ -144,6 +144,13 @@ class AutoscalerStatus(Fact, frozen=True, kw_only=True):
     groups: tuple[NodeGroup, ...] = ()
 
 
+POOL_KINDS = tuple(
+    kind.__name__
+    for kind in (NodePool, MachineSet, MachineDeployment, MachinePool, ClusterApiMachineSet, AutoscalerStatus)
+)
+"""The kinds that can describe a pool."""
+
+
 class PoolTemplate(Part, frozen=True):
     """A pool that the cluster does not describe itself, such as a cloud provider's node group."""
 

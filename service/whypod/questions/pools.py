@@ -13,6 +13,7 @@ from whypod.questions.base import (
     DateTime,
     First,
     FirstItems,
+    PageInfo,
     Query,
     Result,
     StaleClusters,
@@ -165,7 +166,12 @@ class TaintMismatch(Result, frozen=True):
     workloads: Annotated[Workloads, Meta(description="Those with the toleration, or one that nearly matches.")]
 
 
-class TaintMismatchConnection(Connection, frozen=True):
-    """A page of mismatches: first the taints and then the tolerations, each by cluster."""
+class TaintMismatchConnection(Result, frozen=True, kw_only=True):
+    """A page of mismatches by cluster, each with its taints before its tolerations."""
 
     items: list[TaintMismatch]
+    total_count: Annotated[
+        int | None, Meta(description="Null if there are several pages, since counting reads every cluster's pods.")
+    ]
+    page_info: PageInfo
+    stale_clusters: StaleClusters

@@ -13,7 +13,9 @@ from typing import TypeVar
 
 from whypod.advice.prevention import Remedy
 from whypod.advice.text.phrases import counted, listed
+from whypod.core.errors import OutOfRangeError
 from whypod.core.time import HOUR, SECOND
+from whypod.fleet.questions.mismatches import taint_mismatches
 from whypod.fleet.questions.report_rows import Row, empty_row, public_name
 from whypod.fleet.questions.reports import Reports, has_teams
 from whypod.history.pages import Page
@@ -31,6 +33,7 @@ ABOUT_IDLE = (
     " counts once, however many pods waited for it."
 )
 _THREADS = 2
+_MOST_STATES = 10
 _GIB = 2**30
 _SECONDS_PER_HOUR = HOUR // SECOND
 
@@ -400,6 +403,7 @@ def build_document(reports: Reports, link_to_waits: LinkToWaits | None = None) -
             has_timeline=True,
         ),
         Section("Idle behind taints", " ".join([ABOUT_IDLE, *reports.idle_notes]), tables[Report.IDLE]),
+        *_mismatch_sections(reports),
         Section(
             "Flapping nodes",
             f"Nodes that got the same taint at least {FLAPS_PER_DAY} times in one day.",
@@ -464,6 +468,32 @@ def _tables_by_user(reports: Reports) -> list[Table]:
         links=[{} for _ in shown],
     )
     return [table]
+
+
+def _mismatch_sections(reports: Reports) -> list[Section]:
+    """The section on what matched nothing at the window's end, unless that takes too many states or they are pruned."""
+    if len(reports.clusters) > _MOST_STATES:
+        return []
+    try:
+        page = taint_mismatches(reports.request, reports.clusters, reports.until - 1, MOST_ROWS, None).page
+    except OutOfRangeError:
+        return []
+    found, skipped = [each.mismatch for each in page.items], int(len(reports.clusters) == 1)
+    rows = [
+        [view.cluster.name, each.message, f"{each.node_count:,}", f"{len(each.workloads):,}"][skipped:]
+        for view, each in zip(page.items, found, strict=True)
+    ]
+    title, most_nodes = "Taints and tolerations that match nothing", max([1, *(each.node_count for each in found)])
+    table = Table(
+        title=title,
+        names=["Cluster", "Mismatch"][skipped:],
+        figures=["Nodes", "Workloads"],
+        rows=rows,
+        bars=[each.node_count / most_nodes for each in found],
+        left_out=page.total_count - len(rows),
+        links=[{} for _ in rows],
+    )
+    return [Section(title, "As of the window's end. Taints that come and go are left out.", [table] if rows else [])]
 
 
 def _share(part: float, rest: float) -> float:

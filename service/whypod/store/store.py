@@ -7,6 +7,7 @@ from whypod.core.clock import now
 from whypod.core.errors import DatabaseUnavailableError
 from whypod.core.time import Millis
 from whypod.history.feed import FeedChange, FeedPosition
+from whypod.history.state_parts import StatePart
 from whypod.kube.nodes import POOL_LABELS
 from whypod.store.aliases import AliasInputs
 from whypod.store.db.database import Database
@@ -86,10 +87,10 @@ class Store:
         with self.database.read() as connection:
             return states.load(connection, read_head(connection, cluster), at, brief)
 
-    def load_daemon_sets(self, cluster: str, at: Millis | None = None) -> states.LoadedFacts:
-        """Only the cluster's nodes, its DaemonSets and their pods."""
+    def load_part(self, cluster: str, at: Millis | None, part: StatePart) -> states.LoadedFacts:
+        """Like `load`, but only the facts that the part includes."""
         with self.database.read() as connection:
-            return states.load_daemon_sets(connection, read_head(connection, cluster), at)
+            return states.load_part(connection, read_head(connection, cluster), at, part)
 
     def changes_between(self, cluster: str, known: Millis, wanted: Millis) -> states.FactChanges:
         """How the facts of one past moment differ from another's. Raises `OutOfRangeError` if either is not kept."""

@@ -12,6 +12,7 @@ from whypod.core.errors import OutOfRangeError
 from whypod.fleet.cache.states import StateCache
 from whypod.fleet.fleet import Fleet
 from whypod.fleet.scope.scope import EVERYTHING
+from whypod.history.state_parts import StatePart
 from whypod.kube.pods import Owner, WaitStatus
 from whypod.settings import Settings
 from whypod.store.store import Store
@@ -100,7 +101,7 @@ def test_a_state_of_daemon_sets_follows_only_those_and_yields_to_a_whole_one(sto
         return samples.pod(name, owner=Owner("DaemonSet", "agent"), node_name="n")
 
     def state(at=None):
-        return cache.state(store.reader.cluster("other"), at, only_daemon_sets=True)
+        return cache.state(store.reader.cluster("other"), at, part=StatePart.DAEMON_SETS)
 
     cache, workloads = StateCache(store, 2**30), [samples.workload(kind, "agent") for kind in ("DaemonSet", "Job")]
     with store.writer("other", interval=1000) as writer:

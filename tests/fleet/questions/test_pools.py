@@ -151,6 +151,28 @@ def test_mismatches_leave_out_what_comes_and_goes_or_matches_elsewhere(store):
     assert [each["text"] for each in mismatches(client, cluster="edge")] == ["abroad:NoSchedule"]
 
 
+def test_a_page_loads_the_pods_of_only_its_own_clusters(store, monkeypatch):
+    for name in ("a", "a-b", "b", "c"):
+        nodes = pooled("g", "gpu", GPU), pooled("t", f"only-{name}", TEAM)
+        put(store, name, NOW, *nodes, node_pool("empty"), deployment("d", tolerations=["gone:NoSchedule"]))
+    client, loaded, load = Client(store), [], store.load
+    monkeypatch.setattr(store, "load", lambda cluster, at: loaded.append(cluster) or load(cluster, at))
+
+    def page(path, **parameters):
+        return client.request("GET", f"/api/v1/{path}", params=parameters).json()
+
+    assert (page("pools", first=2)["totalCount"], page("taint-mismatches", first=2)["totalCount"]) == (12, None)
+    assert [each["clusterName"] for each in page("pools", pool="only-c")["items"]] == ["c"]
+    assert loaded == ["a", "c"]
+    for path in ("pools", "taint-mismatches"):
+        pages = [page(path, first=5)]
+        while pages[-1]["pageInfo"]["hasNextPage"]:
+            pages.append(page(path, first=5, after=pages[-1]["pageInfo"]["endCursor"]))
+        assert [item for each in pages for item in each["items"]] == page(path)["items"]
+        assert page(path)["totalCount"] == 12
+    assert client.query("{ taintMismatches(first: 1) { totalCount } }")["taintMismatches"]["totalCount"] == 12
+
+
 def test_without_its_pods_nothing_is_called_untolerated(store, sqlite_url, tmp_path):
     dumped = pooled("g1", "gpu", GPU)
     dumped["metadata"] |= {"uid": "g1", "resourceVersion": "1"}
@@ -187,6 +209,7 @@ def test_every_front_end_gives_the_idle_hours(recorded):
     assert client.query(f"{{ reports {{ idle {{ items {{ {fields} }} }} }} }}")["reports"]["idle"]["items"] == [figures]
     found = pools(client, f"idle {{ items {{ {fields} }} }} usage {{ items {{ allocatableHours }} }}")
     assert found["team"]["idle"]["items"] == [figures]
+    assert {"allocatableHours": 2} in found["team"]["usage"]["items"], "The two devices, for an hour."
     assert found["other"] == {
         "idle": {"items": []},
         "usage": {"items": [{"allocatableHours": n} for n in (0.1, 2**34)]},
@@ -198,6 +221,13 @@ def test_every_front_end_gives_the_idle_hours(recorded):
     ]
     for page in ("/pools", "/pool?cluster=prod&name=team"):
         assert 'data-unit="GPU-h">2<' in client.request("GET", page).text
+
+
+def test_the_report_document_lists_the_mismatches(recorded):
+    document = Client(recorded, at(3600)).request("GET", "/api/v1/report").text.replace("\\", "")
+
+    assert "It is on 1 node of pool team. | 1 | 0 |" in document
+    assert "matches no taint in the fleet. | 0 | 1 |" in document
 
 
 def test_the_command_prints_each_table(recorded, sqlite_url, monkeypatch):
@@ -240,7 +270,7 @@ def test_a_scope_gets_its_share_and_no_other_names(recorded):
     member = Member(recorded, "shop", scopes=SCOPES, clusters={})
     member.now = at(3600)
     paths = ["/api/v1/pools?workloads=true", "/api/v1/pool-history?pool=team", "/api/v1/taint-mismatches"]
-    paths += ["/api/v1/reports/idle.csv?group_by=namespace,taint", "/pools", "/mismatches"]
+    paths += ["/api/v1/reports/idle.csv?group_by=namespace,taint", "/pools", "/mismatches", "/api/v1/report"]
     paths += [f"/pool?cluster=prod&name={name}" for name in ("team", "other")]
     responses = [member.request("GET", path) for path in paths]
 
@@ -251,3 +281,29 @@ def test_a_scope_gets_its_share_and_no_other_names(recorded):
     assert (row["taint"], row["cpuHours"], row["podHours"]) == ("dedicated=***:NoSchedule", 2, 1)
     # Another team's toleration still counts.
     assert [each["pool"] for each in mismatches(member)] == ["team"]
+
+
+def test_a_scope_gets_the_same_answers_whatever_the_hidden_names_and_values_are(store):
+    def answers(word):
+        with store.writer(word, interval=30_000) as writer:
+            cluster = Watched(store, writer, word)
+            cluster.begin(
+                *(pooled(f"{word}-{pool}", pool, f"{pool}={word}:NoSchedule") for pool in ("a", "b", "c")),
+                deployment(word, word, replicas=0, tolerations=[f"a={word}:NoSchedule", f"{word}:NoSchedule"]),
+                pod(word, word, on=f"{word}-b", tolerations=[f"b={word}:NoSchedule", f"c={word}s:NoSchedule"]),
+                deployment("guess", "shop", tolerations=["c=secretvalu:NoSchedule"]),
+                *(waiting("p", 0, namespace) for namespace in ("shop", word)),
+            )
+            cluster.record(3600)
+        member = Member(store, "shop", scopes=SCOPES, clusters={})
+        member.now = at(3600)
+        found = {}
+        for path in ("pools?workloads=true", "pool-history?pool=a", "taint-mismatches?first=9"):
+            answer = member.request("GET", f"/api/v1/{path}&cluster={word}").json()
+            answer.pop("pageInfo", None)
+            found[path] = json.loads(json.dumps(answer).replace(f'"clusterName": "{word}"', '"clusterName": ""'))
+        return found
+
+    near_the_guess = answers("secretvalue")
+    assert near_the_guess == answers("zzz")
+    assert [each["pool"] for each in near_the_guess["taint-mismatches?first=9"]["items"]] == ["c", None]

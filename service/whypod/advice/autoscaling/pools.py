@@ -29,7 +29,6 @@ _LONGEST_PREFIX, _SUFFIX_LENGTH = 58, 5
 # A kubelet keeps back less than the rest. A smaller node is of an earlier machine type.
 _LEAST_ALLOCATABLE_SHARE = 0.7
 _CLUSTER_API_GROUPS = (pools.MachineDeployment, pools.MachinePool, pools.ClusterApiMachineSet)
-_POOL_KINDS = tuple(kind.__name__ for kind in (NodePool, pools.MachineSet, AutoscalerStatus, *_CLUSTER_API_GROUPS))
 
 _AUTO_MODE_GROUP = "eks.amazonaws.com"
 _AUTO_MODE_LABELS = {"eks.amazonaws.com/compute-type": "auto"}
@@ -125,7 +124,7 @@ class ScalablePool(CacheOwner):
 
 def pools_of(state: ClusterState, context: AdviceContext) -> list[ScalablePool]:
     """The cluster's pools, sorted by name. A configured template overrides the cluster's own description."""
-    if not (context.pool_templates or state.catalog.has_any(_POOL_KINDS)):
+    if not (context.pool_templates or state.catalog.has_any(pools.POOL_KINDS)):
         return []
     return _pools(state, context)
 

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 from cachetools import Cache
@@ -15,6 +16,7 @@ from whypod.core.errors import OutOfRangeError
 from whypod.core.time import DAY, Millis
 from whypod.fleet.scope.redactor import Redactor
 from whypod.history.clusters import ClusterRecord
+from whypod.history.state_parts import StatePart
 from whypod.kube.base import Fact
 from whypod.placement.state.cluster_state import ClusterState
 from whypod.store.codec.encoding import decoding
@@ -37,8 +39,8 @@ class Key(NamedTuple):
     cluster: str
     at: Millis | None
     redactor: Redactor | None
-    only_daemon_sets: bool = False
-    """Whether the state has only the nodes, the DaemonSets and their pods."""
+    part: StatePart | None = None
+    """None for the whole state."""
 
     def redact(self, value: T) -> T:
         return self.redactor.redact(value) if self.redactor else value
@@ -109,12 +111,12 @@ class StateCache:
         at: Millis | None,
         redactor: Redactor | None = None,
         *,
-        only_daemon_sets: bool = False,
+        part: StatePart | None = None,
         among: WantedMoments | None = None,
     ) -> ClusterState:
         """The cluster's state: at least as new as the record or, with `at`, as it was then.
 
-        With `only_daemon_sets` it may lack everything but the nodes, the DaemonSets and their pods.
+        With `part` it may lack everything else.
         With `among`, the changes between all those moments are read at once.
         """
         if record.as_of is None:
@@ -122,8 +124,8 @@ class StateCache:
         if at is not None:
             record.check_known(at)
         key = Key(record.name, at if at is not None and at < record.as_of else None, redactor)
-        if only_daemon_sets and self._peek(key) is None:
-            key = key._replace(only_daemon_sets=True)
+        if part and self._peek(key) is None:
+            key = key._replace(part=part)
         if (cached := self._get(key)) and _is_current(cached, key, record):
             return cached.state
         with self._loading_of(key):
@@ -211,7 +213,7 @@ class StateCache:
     def _read(self, key: Key, outdated: CachedState | None, lease_epoch: str) -> CachedState:
         if outdated and (advanced := self._advanced(key, outdated, lease_epoch)):
             return advanced
-        load = self._store.load_daemon_sets if key.only_daemon_sets else self._store.load
+        load = partial(self._store.load_part, part=key.part) if key.part else self._store.load
         loaded = key.redact(load(key.cluster, key.at))
         with decoding(key.cluster):
             entries = [*loaded.entries, *key.redact(self._configured.get(key.cluster, ()))]
@@ -240,7 +242,7 @@ class StateCache:
 
 
 def _with_changes(key: Key, cached: CachedState, changes: FactChanges, lease_epoch: str) -> CachedState:
-    changes = key.redact(changes.about_daemon_sets() if key.only_daemon_sets else changes)
+    changes = key.redact(changes.limited_to(key.part) if key.part else changes)
     with decoding(key.cluster):
         return CachedState.of(cached.state.advanced(changes.upserts, changes.removals), changes.sequence, lease_epoch)
 

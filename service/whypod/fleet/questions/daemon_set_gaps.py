@@ -10,6 +10,7 @@ from whypod.fleet.paging import FleetPage, page_of
 from whypod.fleet.request_context import RequestContext, from_readable
 from whypod.fleet.views import ClusterView, WorkloadView, workload_views
 from whypod.history.pages import Page
+from whypod.history.state_parts import StatePart
 from whypod.placement.state.node_table import NodeTable
 
 
@@ -34,14 +35,14 @@ def daemon_set_gaps(
     request: RequestContext, wanted: DaemonSetGapFilter, at: Millis | None, first: int, after: str | None
 ) -> FleetPage[DaemonSetGapView]:
     chosen = request.clusters_at(wanted.clusters, at)
-    page = from_readable(chosen.with_history, lambda readable: _page(request, readable, wanted, first, after))
+    page = from_readable(chosen.with_history, lambda readable: _page(readable, wanted, first, after))
     return FleetPage(page, chosen.stale((*NODES_AND_PODS, "DaemonSet")))
 
 
 def _page(
-    request: RequestContext, clusters: Sequence[ClusterView], wanted: DaemonSetGapFilter, first: int, after: str | None
+    clusters: Sequence[ClusterView], wanted: DaemonSetGapFilter, first: int, after: str | None
 ) -> Page[DaemonSetGapView]:
-    states = {each.name: request.reader.state(each.record, each.at, only_daemon_sets=True) for each in clusters}
+    states = {each.name: each.limited_to(StatePart.DAEMON_SETS).state for each in clusters}
     found = [
         (cluster, gap)
         for cluster in clusters

@@ -13,14 +13,15 @@ from whypod.advice.pools.mismatches import (
 )
 from whypod.core.errors import OutOfRangeError
 from whypod.core.time import Millis
-from whypod.fleet.paging import FleetPage, page_of
+from whypod.fleet.paging import FleetPage
 from whypod.fleet.questions.pools import first_workloads
-from whypod.fleet.request_context import RequestContext, from_readable
+from whypod.fleet.request_context import RequestContext, page_by_cluster
 from whypod.fleet.views import ClusterView
 from whypod.history.clusters import UnreadableClusterError
+from whypod.history.state_parts import StatePart
 from whypod.kube.taints import Taint, Toleration
 from whypod.questions import pools as results
-from whypod.questions.base import paging
+from whypod.questions.base import PageInfo
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +48,7 @@ class _FleetTaints:
 
     def _read(self, name: str) -> None:
         try:
-            cluster = self._request.cluster(name, self._at)
+            cluster = self._request.cluster(name, self._at).limited_to(StatePart.POOLS)
             for taint in known_taints(cluster.state, cluster.context):
                 self._by_key[taint.key].add(taint)
             if cluster.stale_reason_for(["Node"]):
@@ -62,23 +63,18 @@ def taint_mismatches(
     """Lists the mismatches in some clusters. Their tolerations are compared with the taints of all clusters."""
     chosen, fleet = request.clusters_at(clusters, at), _FleetTaints(request, at)
 
-    def find(readable: Sequence[ClusterView]) -> list[MismatchView]:
-        return [
-            MismatchView(cluster, mismatch)
-            for cluster in readable
-            for mismatch in (
-                *untolerated_taints(cluster.state, cluster.context),
-                *unmatched_tolerations(cluster.state, cluster.context, fleet.has_match),
-            )
-        ]
+    def mismatches_of(cluster: ClusterView) -> list[MismatchView]:
+        taints = untolerated_taints(cluster.state, cluster.context)
+        tolerations = unmatched_tolerations(cluster.state, cluster.context, fleet.has_match)
+        return [MismatchView(cluster, each) for each in (*taints, *tolerations)]
 
-    page = page_of(sorted(from_readable(chosen.with_history, find), key=_order), _order, first, after)
+    page = page_by_cluster(chosen.with_history, mismatches_of, _order, first, after)
     return FleetPage(page, sorted(fleet.stale_clusters.union(chosen.stale())))
 
 
 def _order(view: MismatchView) -> str:
     each = view.mismatch
-    return "\n".join((str(list(MismatchKind).index(each.kind)), view.cluster.name, each.pool or "", each.text))
+    return "\n".join((view.cluster.name, str(list(MismatchKind).index(each.kind)), each.pool or "", each.text))
 
 
 def answer_taint_mismatches(
@@ -86,7 +82,13 @@ def answer_taint_mismatches(
 ) -> results.TaintMismatchConnection:
     found = taint_mismatches(request, request.clusters_of(query), request.moment(query.at), query.first, query.after)
     items = [_result(each.cluster.name, each.mismatch) for each in found.page.items]
-    return results.TaintMismatchConnection(items, stale_clusters=found.stale_clusters, **paging(found.page))
+    page = found.page
+    return results.TaintMismatchConnection(
+        items=items,
+        total_count=page.total if isinstance(page.total, int) else None,
+        page_info=PageInfo(page.has_next, page.end_cursor),
+        stale_clusters=found.stale_clusters,
+    )
 
 
 def _result(cluster: str, found: TaintMismatch) -> results.TaintMismatch:

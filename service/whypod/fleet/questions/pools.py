@@ -7,10 +7,11 @@ from whypod.advice.pools.pool import Pool, ResourceUsage, pools_in
 from whypod.advice.text.phrases import listed
 from whypod.core.errors import NotFoundError
 from whypod.core.time import Millis
-from whypod.fleet.paging import FleetPage, page_of
+from whypod.fleet.paging import FleetPage
 from whypod.fleet.questions.taints import taint_result
-from whypod.fleet.request_context import RequestContext, from_readable
+from whypod.fleet.request_context import RequestContext, from_readable, page_by_cluster
 from whypod.fleet.views import ClusterView
+from whypod.history.state_parts import StatePart
 from whypod.kube.nodes import Node
 from whypod.kube.quantity import format_amount
 from whypod.kube.workloads import WorkloadKey
@@ -34,16 +35,27 @@ def find_pools(
 ) -> FleetPage[PoolView]:
     """Lists the pools by cluster and name. An empty name means the nodes in no pool, and an unknown one is an error."""
     chosen = request.clusters_at(clusters, at)
-    found = from_readable(
-        chosen.with_history,
-        lambda readable: [PoolView(each, pool) for each in readable for pool in pools_in(each.state, each.context)],
-    )
-    named = [each for each in found if name in (None, each.pool.name or "")]
-    if name is not None and not named:
-        known = sorted({each.pool.name for each in found if each.pool.name})
-        choices = f" Choose among: {listed(known, 10, 'or')}." if known else ""
+
+    def count_of(cluster: ClusterView) -> int:
+        return sum(name in (None, each) for each in _pool_names(cluster))
+
+    def pools_of(cluster: ClusterView) -> list[PoolView]:
+        if name is not None and len(chosen.names) > 1 and not count_of(cluster):
+            return []
+        pools = pools_in(cluster.state, cluster.context)
+        return [PoolView(cluster, pool) for pool in pools if name in (None, pool.name or "")]
+
+    page = page_by_cluster(chosen.with_history, pools_of, _order, first, after, count_of)
+    if name is not None and not page.items and not page.total_count:
+        known = from_readable(chosen.with_history, lambda readable: set().union(*map(_pool_names, readable)) - {""})
+        choices = f" Choose among: {listed(sorted(known), 10, 'or')}." if known else ""
         raise NotFoundError(f"There is no pool {name!r} in {listed(chosen.names) or 'any cluster'}.{choices}")
-    return FleetPage(page_of(sorted(named, key=_order), _order, first, after), chosen.stale())
+    return FleetPage(page, chosen.stale())
+
+
+def _pool_names(cluster: ClusterView) -> list[str]:
+    without_pods = cluster.limited_to(StatePart.POOLS)
+    return [pool.name or "" for pool in pools_in(without_pods.state, without_pods.context)]
 
 
 def _order(view: PoolView) -> str:

@@ -141,6 +141,7 @@ class Reports:
         self.stale_clusters = chosen.stale()
         self._gaps_before_devices = [view.record.gap_before_devices for view in chosen.views]
         self.zone = asked.zone
+        self.request = request
         self._reader = request.reader
         self._asked = asked
         self._teams_from: Reports | None = None

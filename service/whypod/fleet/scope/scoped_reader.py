@@ -22,6 +22,7 @@ from whypod.history.pending import PendingFilter, WaitingPod, WaitingWorkload
 from whypod.history.reports import Figures, ReportQuery
 from whypod.history.search import NODE, POD, NameMatch, NameSearch
 from whypod.history.spans import SpanFilter
+from whypod.history.state_parts import StatePart
 from whypod.kube.cluster import ALL_NAMESPACES, ClusterInfo
 from whypod.kube.text_types import Holds
 from whypod.placement.state.cluster_state import ClusterState
@@ -88,12 +89,12 @@ class ScopedReader(HistoryReader):
         """The scope's clusters among the heads, by name."""
         return {name: self.redact(each) for name, each in heads.records.items() if self.visible_in(name) is not None}
 
-    def state(self, record: ClusterRecord, at: Millis | None, *, only_daemon_sets: bool = False) -> ClusterState:
+    def state(self, record: ClusterRecord, at: Millis | None, *, part: StatePart | None = None) -> ClusterState:
         """The cluster's state. It has every namespace's pods, since all take room, and knows which may be named."""
         visible = self.visible_in(record.name)
         if visible is None:
             raise NotFoundError(f"There is no cluster {record.name!r}.")
-        state = self._states.state(record, at, self.redactor, only_daemon_sets=only_daemon_sets, among=self._moments)
+        state = self._states.state(record, at, self.redactor, part=part, among=self._moments)
         return state.restricted_to(visible)
 
     def info_of(self, record: ClusterRecord, at: Millis | None) -> ClusterInfo:

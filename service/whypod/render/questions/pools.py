@@ -15,7 +15,7 @@ from whypod.questions.pools import (
     Workloads,
 )
 from whypod.render.document import amount, percent
-from whypod.render.questions.footers import footer_lines
+from whypod.render.questions.footers import footer_lines, stale_lines
 
 GIB = 2**30
 NOTHING_IDLE = "No waiting pod was seen that only one taint kept off a node."
@@ -99,13 +99,14 @@ def _idle_text(row: IdleRow) -> str:
 
 
 def mismatch_lines(page: TaintMismatchConnection) -> list[Line]:
-    count = page.total_count
-    headline = f"{count:,} {agree(count, 'taint or toleration matches', 'taints and tolerations match')} nothing."
+    count, bound = len(page.items), "At least " if page.total_count is None else ""
+    subject = agree(count, "taint or toleration matches", "taints and tolerations match")
+    headline = f"{bound}{count:,} {subject} nothing."
     lines = [Line(headline if count else "No taint or toleration was found that matches nothing.", Style.HEADLINE)]
     for each in page.items:
         owners = f" It is in {workload_names(each.workloads)}." if each.kind == "UNMATCHED_TOLERATION" else ""
         lines.append(Line(f"{each.cluster_name}: {each.message}{owners}", Style.DETAIL))
-    return [*lines, *footer_lines(page, len(page.items))]
+    return [*lines, *stale_lines(page.stale_clusters)]
 
 
 def workload_names(workloads: Workloads) -> str:

@@ -11,6 +11,7 @@ from whypod.core.deadlines import check_deadline
 from whypod.core.errors import OutOfRangeError
 from whypod.core.gc_pause import gc_paused
 from whypod.core.time import Millis
+from whypod.history.state_parts import StatePart
 from whypod.kube.base import Fact, FactKey
 from whypod.kube.catalog import CatalogEntry, decoded_fact
 from whypod.kube.nodes import Node
@@ -31,7 +32,7 @@ _ROWS_AT_ONCE = 2000
 # A generated name keeps at least this much of its owner's.
 _NAME_PREFIX_KEPT = 50
 _MOST_SIBLINGS = 200
-_NODE, _DAEMON_SET = Node.__name__, "DaemonSet"
+_NODE = Node.__name__
 _kind = itemgetter(STORED_COLUMNS.index("kind"))
 
 
@@ -55,10 +56,10 @@ class FactChanges:
     upserts: list[Fact]
     removals: list[FactKey]
 
-    def about_daemon_sets(self) -> "FactChanges":
-        """The changes for the facts of `load_daemon_sets`. A pod that has lost its DaemonSet leaves them."""
-        others = [fact.key for fact in self.upserts if isinstance(fact, Pod) and not is_about_daemon_sets(fact)]
-        return FactChanges(self.sequence, list(filter(is_about_daemon_sets, self.upserts)), self.removals + others)
+    def limited_to(self, part: StatePart) -> "FactChanges":
+        """The changes for the facts of `load_part`. A pod that has lost its DaemonSet leaves them."""
+        others = [fact.key for fact in self.upserts if isinstance(fact, Pod) and not part.includes(fact)]
+        return FactChanges(self.sequence, list(filter(part.includes, self.upserts)), self.removals + others)
 
 
 def load(connection: sa.Connection, head: Row, at: Millis | None, brief: bool) -> LoadedFacts:
@@ -71,27 +72,26 @@ def load(connection: sa.Connection, head: Row, at: Millis | None, brief: bool) -
     return LoadedFacts(head.sequence, entries)
 
 
-def load_daemon_sets(connection: sa.Connection, head: Row, at: Millis | None) -> LoadedFacts:
-    """Load only the facts that `is_about_daemon_sets` accepts. They are a small part of a cluster."""
+def load_part(connection: sa.Connection, head: Row, at: Millis | None, part: StatePart) -> LoadedFacts:
     if at is not None:
         to_record(head).check_known(at)
-    of_kinds = facts.c.cluster_id == head.id, facts.c.kind.in_((_NODE, _DAEMON_SET)), published(facts, [head])
-    in_cluster = pods.c.cluster_id == head.id, published(pods, [head])
-    all_pods = holding(tables.pods_by_moment, at, *in_cluster).subquery()
-    traits_ids, stored = connection.scalars(sa.select(all_pods.c.traits_id).distinct()).all(), Contents(head.id)
-    stored.fetch(connection, traits_ids)
+    of_kinds = facts.c.cluster_id == head.id, facts.c.kind.in_(part.value), published(facts, [head])
+    fact_query = (
+        using(tables.facts_open, sa.select(facts).where(*of_kinds, facts.c.end_at.is_(None)))
+        if at is None
+        else holding(tables.facts_by_moment, at, *of_kinds)
+    )
     with gc_paused(), decoding(head.name):
-        owned = [each for each in traits_ids if is_about_daemon_sets(stored.decode(each, Pod))]
-        pod_query = holding(tables.pods_by_moment, at, *in_cluster, one_of(pods.c.traits_id, owned))
-        entries = list(_read_facts(connection, head, holding(tables.facts_by_moment, at, *of_kinds), brief=True))
-        return LoadedFacts(head.sequence, [*entries, *read_pods(connection, head, pod_query, at)])
-
-
-def is_about_daemon_sets(fact: Fact) -> bool:
-    """Whether the fact is a node, a DaemonSet, or a DaemonSet's pod."""
-    if isinstance(fact, Pod):
-        return fact.owner is not None and fact.owner.kind == _DAEMON_SET
-    return fact.kind in (_NODE, _DAEMON_SET)
+        entries: list[CatalogEntry] = list(_read_facts(connection, head, fact_query, brief=True))
+        if part is StatePart.DAEMON_SETS:
+            in_cluster = pods.c.cluster_id == head.id, published(pods, [head])
+            all_pods, stored = holding(tables.pods_by_moment, at, *in_cluster).subquery(), Contents(head.id)
+            traits_ids = connection.scalars(sa.select(all_pods.c.traits_id).distinct()).all()
+            stored.fetch(connection, traits_ids)
+            owned = [each for each in traits_ids if part.includes(stored.decode(each, Pod))]
+            pod_query = holding(tables.pods_by_moment, at, *in_cluster, one_of(pods.c.traits_id, owned))
+            entries += read_pods(connection, head, pod_query, at)
+    return LoadedFacts(head.sequence, entries)
 
 
 def nodes(connection: sa.Connection, head: Row, at: Millis | None) -> list[Node]:

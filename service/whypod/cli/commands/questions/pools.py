@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 import click
+from msgspec.structs import replace
 
 from whypod.advice.text.phrases import listed
 from whypod.cli.commands.questions.options import ExitCode, QuestionCommand, open_session, question_options
@@ -122,4 +123,4 @@ def _show_mismatches(session: "Session") -> None:
     if session.screen.wants_data:
         session.screen.data({"items": page.items, "staleClusters": page.stale_clusters})
     else:
-        session.screen.lines(mismatch_lines(page))
+        session.screen.lines(mismatch_lines(replace(page, total_count=len(page.items))))

@@ -213,4 +213,4 @@ class TaintMismatch:
 class TaintMismatchConnection(FleetConnection):
     """A page of taints and tolerations that match nothing."""
 
-    items: list[TaintMismatch] = attribute("The mismatches on this page: taints before tolerations, each by cluster.")
+    items: list[TaintMismatch] = attribute("The mismatches on this page, by cluster, taints before tolerations.")
