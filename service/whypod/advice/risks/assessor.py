@@ -189,6 +189,8 @@ class Assessor(CacheOwner):
         if service.key.kind == "DaemonSet":
             own = self._state.nodes.named(pod.node_name for pod in service.pods)
             return not has_any(own & ~service.spare_nodes(first))
+        if service.holds_a_full_domain:
+            return False
         needed = surge + len(service.displaced)
         if not needed or np.count_nonzero(service.spare_nodes(first)) >= needed:
             return True
@@ -289,6 +291,17 @@ class _Service:
             for pod in self.pods
             if not (allowed[id(pod.spec)][row_of[pod.node_name]] and self._reaches_volumes(pod))
         ]
+
+    @lazy
+    def holds_a_full_domain(self) -> bool:
+        """Whether each revision is spread by itself, and some domain takes a new pod only in place of an old one."""
+        template, nodes = self.workload and self.workload.template, self.state.nodes
+        for each in template.topology_spread_constraints if template else ():
+            if each.match_label_keys and each.when_unsatisfiable == "DoNotSchedule":
+                room = nodes.labels[each.topology_key].domain_totals(self.scheduler.nodes_with_room(self.pods[0]) * 1)
+                if has_any(nodes.named(pod.node_name for pod in self.pods) & (room == 0)):
+                    return True
+        return False
 
     def _reaches_volumes(self, pod: Pod) -> bool:
         catalog, nodes = self.state.catalog, self.state.nodes
