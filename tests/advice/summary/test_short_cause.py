@@ -56,3 +56,17 @@ def test_pods_that_fail_on_their_named_node_are_not_blamed_on_the_controller():
 def test_the_values_that_exist_begin_with_the_near_miss():
     explanation = explain_p(*POOLS, pod("p", nodeSelector={"pool": "payment"}))
     assert "with the values payments, " in said(explanation, "SELECTOR_MATCHES_NOTHING")
+
+
+@pytest.mark.parametrize(
+    "taint",
+    [
+        "virtual-kubelet.io/provider=azure:NoSchedule",
+        "eks.amazonaws.com/compute-type=fargate:NoSchedule",
+        "node-role.kubernetes.io/control-plane:NoSchedule",
+        "dedicated=search:NoSchedule",
+    ],
+)
+def test_it_names_the_full_node_and_not_one_that_is_kept_for_others(taint):
+    explanation = explain_p(node("v", taints=[taint]), node("real"), pod("hog", on="real", cpu="4"), pod("p", cpu="2"))
+    assert short_cause(explanation) == "Requests 2 cpu, with 0 free of 4 (on 1 node)."

@@ -6,8 +6,10 @@ from dataclasses import replace
 
 from whypod.advice.events import events_about
 from whypod.advice.findings import Finding, Severity
+from whypod.advice.likely_nodes import likeliest_group
 from whypod.advice.pod_under_review import PodUnderReview
 from whypod.advice.queues.status import ObjectLookup
+from whypod.advice.taint_catalogue import TaintCatalogue
 from whypod.advice.text.phrases import agree, counted, excerpt, quoted, sentence
 from whypod.core.caches import cached
 from whypod.core.lazy import lazy
@@ -191,7 +193,8 @@ class Gang:
             fitting = self.fitting_count
             message = (
                 f"{'Only' if fit.is_exact else 'Placed one after another, only'} {fitting:,} of the {size:,} pods that "
-                f"must start together in {title} {agree(fitting, 'fits', 'fit')}. {why_left_out(fit)}"
+                f"must start together in {title} {agree(fitting, 'fits', 'fit')}. "
+                f"{why_left_out(fit, self._review.context.taints)}"
             )
         else:
             return None
@@ -208,12 +211,12 @@ def _fit(state: ClusterState, namespace: str, reference: GroupReference, needed:
     return fit_members(state, waiting, wanted) if wanted > 0 else None
 
 
-def why_left_out(fit: GangFit) -> str:
+def why_left_out(fit: GangFit, catalogue: TaintCatalogue) -> str:
     """Say what keeps the first pod that does not fit off the nodes that come nearest to taking it."""
     evaluation = fit.next_evaluation
     if evaluation is None or not evaluation.groups:
         return "The cluster has no nodes." if not len(fit.state.nodes) else ""
-    nearest = evaluation.groups[0]
+    nearest = likeliest_group(evaluation, catalogue)
     messages = (blocker.message for rejection, blocker in nearest.evidence if not rejection.is_duplicate)
     nodes = counted(nearest.count, "node")
     return sentence(f"{'for the next: ' if fit.fitting else ''}{next(messages, '')} (on {nodes})")

@@ -180,7 +180,7 @@ class QueueWait:
             "NO_FIT_ONCE_ADMITTED",
             Severity.WARNING,
             f"It would not fit on the present nodes even once admitted{flavors}: if they were empty, {who} would find "
-            f"one. {why_left_out(best)}",
+            f"one. {why_left_out(best, self.review.context.taints)}",
             is_cause=True,
             next_step="Unless an autoscaler adds nodes that suit it, change what its pods ask for, or add such nodes.",
         )

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from whypod.advice.explanation import Explanation, Verdict
 from whypod.advice.fixes.kubectl import Kubectl
+from whypod.advice.likely_nodes import likeliest_group
 from whypod.advice.pod_under_review import PodUnderReview
 from whypod.advice.summary.phrases import SummaryLine, Weight
 from whypod.advice.summary.unchecked import unchecked_lines
@@ -122,8 +123,9 @@ def _room(explanation: Explanation, status: WorkloadStatus) -> str:
 
 def _nearest_blocker(explanation: Explanation) -> str:
     """A sentence, after a space, with the first thing that keeps the pod off the nodes that come nearest to fitting."""
-    groups = explanation.review.evaluation.groups
-    messages = [blocker.message for group in groups[:1] for each, blocker in group.evidence if not each.is_duplicate]
-    if not messages:
+    review = explanation.review
+    if not review.evaluation.groups:
         return ""
-    return f" It is kept off {counted(groups[0].count, 'node')}: {excerpt(messages[0], _LONGEST_CAUSE)}."
+    nearest = likeliest_group(review.evaluation, review.context.taints)
+    message = next((blocker.message for each, blocker in nearest.evidence if not each.is_duplicate), "")
+    return f" It is kept off {counted(nearest.count, 'node')}: {excerpt(message, _LONGEST_CAUSE)}." if message else ""

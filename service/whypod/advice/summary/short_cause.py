@@ -2,6 +2,7 @@
 
 from whypod.advice.explanation import Explanation, Verdict
 from whypod.advice.fixes.remedies.selector_slips import selector_slip
+from whypod.advice.likely_nodes import likeliest_group
 from whypod.advice.pod_under_review import PodUnderReview
 from whypod.advice.summary.causes import is_broken_claim, mirrors_own_anti_affinity
 from whypod.advice.summary.headline import leading_answer
@@ -55,7 +56,7 @@ def _cause(explanation: Explanation) -> str:
 
 def _what_blocks(review: PodUnderReview) -> str:
     """The first blocker of the nodes that are nearest to fitting, and then where it holds and what else does."""
-    evaluation, nearest = review.evaluation, review.evaluation.groups[0]
+    evaluation, nearest = review.evaluation, likeliest_group(review.evaluation, review.context.taints)
     found = [(rejection, blocker) for rejection, blocker in nearest.evidence if not rejection.is_duplicate]
     found = [each for each in found if not mirrors_own_anti_affinity(each[1], [blocker for _, blocker in found])]
     # A broken claim or a selector that matches nothing would stop the pod whatever else were mended.
@@ -76,7 +77,8 @@ def _what_blocks(review: PodUnderReview) -> str:
 
 def _nomination(review: PodUnderReview) -> str:
     """A sentence, after a space, if the nearest nodes lack room that is kept for a nominated pod."""
-    nearest, nominated = review.evaluation.groups[0], competing_nominated_pods(review.state, review.pod)
+    nearest = likeliest_group(review.evaluation, review.context.taints)
+    nominated = competing_nominated_pods(review.state, review.pod)
     if not nominated or all(each.rule is not Rule.NODE_RESOURCES_FIT for each in nearest.rejections):
         return ""
     is_kept = review.state.nodes.named(pod.node_name for pod in nominated)[nearest.rows].all()

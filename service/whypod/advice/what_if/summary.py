@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from whypod.advice.findings.finding import Severity
+from whypod.advice.likely_nodes import likeliest_group
 from whypod.advice.text.lines import Line, Style, TextFormat, render
 from whypod.advice.text.names import name_workload
 from whypod.advice.text.phrases import agree, counted, duration, listed, sentence
@@ -77,11 +78,12 @@ def _replacements(impact: Impact) -> Iterator[Line]:
     if unplaced := impact.unplaced:
         share = f"{len(unplaced):,} of {counted(len(replaced), 'replacement')}"
         yield Line(f"{share} {agree(len(unplaced), 'finds', 'find')} no free node: {_owners(impact, unplaced)}.")
-        if (first := rescheduling.explanation(unplaced[0])) and (groups := first.review.evaluation.groups):
+        if (first := rescheduling.explanation(unplaced[0])) and first.review.evaluation.groups:
+            nearest = likeliest_group(first.review.evaluation, first.review.context.taints)
             blockers = "; ".join(
-                blocker.message for rejection, blocker in groups[0].evidence if not rejection.is_duplicate
+                blocker.message for rejection, blocker in nearest.evidence if not rejection.is_duplicate
             )
-            nodes = counted(groups[0].count, "node")
+            nodes = counted(nearest.count, "node")
             yield Line(f"for {unplaced[0].name}: {blockers} (on {nodes})", Style.DETAIL)
     elif replaced:
         yield Line("The replacement fits." if len(replaced) == 1 else f"All {len(replaced):,} replacements fit.")
