@@ -59,6 +59,20 @@ class LabelChange:
 
 
 @dataclass(frozen=True, slots=True)
+class AllocatableReduction:
+    """A node that has less of a resource allocatable than it had. The amounts are in millicores or whole units."""
+
+    node_name: str
+    resource: str
+    before: int
+    after: int
+    at: Millis
+    not_before: Millis
+    manager: str | None = None
+    actor: Actor | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class NodeRemoval:
     """The deletion of a node, which happened between `not_before` and `at`."""
 
@@ -125,6 +139,10 @@ class ClusterPast:
         return ()
 
     def label_changes(self, key: str) -> Sequence[LabelChange]:
+        return ()
+
+    def allocatable_reductions(self, since: Millis) -> Sequence[AllocatableReduction]:
+        """The present nodes that had more of a resource at some time since then, each with the most that it had."""
         return ()
 
     def node_removals(self) -> Sequence[NodeRemoval]:

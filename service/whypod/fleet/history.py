@@ -8,6 +8,7 @@ from itertools import islice
 import msgspec
 
 from whypod.advice.context import (
+    AllocatableReduction,
     ClusterPast,
     LabelChange,
     NodeRemoval,
@@ -30,6 +31,7 @@ from whypod.history.waits import CauseCode
 from whypod.kube.base import Fact
 from whypod.kube.nodes import INSTANCE_TYPE_LABEL, POOL_LABELS, Node
 from whypod.kube.pods import Pod, WaitStatus
+from whypod.kube.quantity import amount
 from whypod.kube.selectors import Requirement
 from whypod.kube.taints import Taint
 from whypod.kube.workloads import WorkloadKey
@@ -41,6 +43,7 @@ _MOST_SPANS, _MOST_VERSIONS, _MOST_LIFETIMES = 5000, 20, 200
 _MOST_WAITS = 100
 _CAUSES_WITH_A_FITTING_NODE = (CauseCode.NOT_BLOCKED, CauseCode.UNKNOWN, CauseCode.GATED)
 _MOST_ENDED = 2000
+_END_OF_TIME = 2**62
 # How long before its replacement is made a victim may be gone, and how long after that it may be first seen leaving.
 _REPLACED_WITHIN, _SEEN_WITHIN = MINUTE, 15 * MINUTE
 
@@ -126,6 +129,25 @@ class StoredHistory(ClusterPast):
             actor = new.added_by if new else span.removed_by
             changes.append(LabelChange(node.name, before, node.labels.get(key), at, manager, not_before, actor))
         return changes
+
+    @cached(on=_nodes, size=32)
+    def allocatable_reductions(self, since: Millis) -> Sequence[AllocatableReduction]:
+        found: dict[tuple[str, str], AllocatableReduction] = {}
+        # The state can be newer than the record, so the present has no upper bound.
+        for version in self.reader.ended_versions(
+            self.record.name, "Node", since, self.at or _END_OF_TIME, _MOST_ENDED
+        ):
+            old, node = version.fact, self.state.nodes.find(version.fact.name)
+            if node is None or not isinstance(old, Node) or old.allocatable == node.allocatable:
+                continue
+            for resource, quantity in old.allocatable.items():
+                before, after = amount(resource, quantity), amount(resource, node.allocatable.get(resource, 0))
+                later = found.get((node.name, resource))
+                if before > (later.before if later else after):
+                    # A version does not record when it was last seen, so nothing narrows the time down.
+                    times = later.at if later else version.end, self.since or 0
+                    found[node.name, resource] = AllocatableReduction(node.name, resource, before, after, *times)
+        return list(found.values())
 
     @cached(on=_nodes_and_actors)
     def node_removals(self) -> Sequence[NodeRemoval]:

@@ -129,7 +129,36 @@ PATCHED = {
     ),
 }
 
+SMALL_GROUP = "MachineDeployment work cannot add a node for it: its machines are too small, with at most 4 cpu free"
+LARGER = "larger machines, with at least 6 cpu free"
+NEW_TEMPLATE = (
+    f"give MachineDeployment work {LARGER}: choose the machine type in a copy of its infrastructure template, "
+    "and point spec.template.spec.infrastructureRef at the copy"
+)
+
 ADVISED = {
+    "small machines of Cluster API": (
+        [pod("p", cpu="6"), cluster_api_group("work", 1, max_size=3), cluster_api_node("a", "work-x7k2p")],
+        f"{SMALL_GROUP} for a request of 6.",
+        NEW_TEMPLATE,
+    ),
+    "small machines, and none of them": (
+        [pod("p", cpu="6"), cluster_api_group("work", 0, cpu="4"), cluster_api_node("a", "control-plane")],
+        f"{SMALL_GROUP} for a request of 6; it is not autoscaled, and stays at 0 replicas.",
+        f"{NEW_TEMPLATE}; then scale MachineDeployment work to 1 replica",
+    ),
+    "small machines of OpenShift": (
+        [pod("p", cpu="6"), machine_set("ml", 0, max_size=3)],
+        "MachineSet ml cannot add a node for it: its machines are too small, "
+        "with at most 4 cpu free for a request of 6.",
+        f"give MachineSet ml {LARGER}: choose the machine type in its spec.template.spec.providerSpec",
+    ),
+    "small machines of a node group": (
+        [pod("p", cpu="6"), *IN_GROUP, autoscaler_status(node_group(GROUP, 1))],
+        "Node group work cannot add a node for it: its machines are too small, "
+        "with at most 4 cpu free for a request of 6.",
+        f"add a pool like work that has {LARGER}",
+    ),
     "a label that no node has ever had": (
         [FOR_ML, node_pool("work"), karpenter_node("a", "work")],
         "NodePool work cannot add a node for it: its nodes do not get the label team=ml.",
@@ -347,3 +376,51 @@ def test_machines_that_do_not_come_are_no_reason_to_order_more():
 
     assert explanation.outlook.obstacle.endswith("it has waited 40 min for 1 machine to join the cluster.")
     assert explanation.fixes[0].action == "find out from the Machines of MachineSet ml why they do not become nodes"
+
+
+def test_larger_machines_come_with_the_warning_that_the_present_ones_are_replaced():
+    fix = explain(*ADVISED["small machines of Cluster API"][0]).fixes[0]
+
+    assert "Cluster API then replaces its 1 node" in fix.attempt.edits[0].caution
+
+
+def test_a_group_with_machines_that_are_large_enough_is_preferred():
+    groups = (cluster_api_group(name, 0, max_size=3, cpu=cpu) for name, cpu in (("a", "4"), ("b", "8")))
+
+    outlook = explain(pod("p", cpu="6"), cluster_api_node("a", "control-plane"), *groups).outlook
+
+    assert outlook.sentences == ["Pool b is at zero nodes; a new one would fit."]
+
+
+@pytest.mark.parametrize(("resource", "size", "words"), [("cpu", "2001", "2,001"), ("memory", "40Ti", "40Ti")])
+@pytest.mark.parametrize(
+    "pool",
+    [
+        [node_pool("work")],
+        [node_pool("work"), *FULL],
+        [node_pool("work", requirement(CORES, "Lt", "9"), limits={"cpu": "20"}), *FULL],
+        [cluster_api_group("work", 0, max_size=3), cluster_api_node("a", "control-plane")],
+        [cluster_api_group("work", 1, max_size=3), cluster_api_node("a", "work-x7k2p")],
+    ],
+)
+def test_no_pool_can_add_a_machine_that_nobody_offers(pool, resource, size, words):
+    explanation = explain(pod("p", requests={resource: size}), *pool)
+
+    assert explanation.outlook.best.fits is False
+    assert explanation.outlook.sentences[0].endswith(f"no cloud's machine has room for {words} {resource}.")
+    assert explanation.fixes == []
+
+
+@pytest.mark.parametrize(
+    ("cpu", "others", "is_offered"),
+    [
+        ("191", [], True),
+        ("2001", [], False),
+        ("2001", [node("b", cpu="3000"), pod("hog", on="b", cpu="2999")], True),
+        ("2001", [node("b", cpu="10000", labels={"type": "virtual-kubelet"}, taints=["v:NoSchedule"])], False),
+    ],
+)
+def test_a_node_is_to_be_added_only_in_a_size_that_exists(cpu, others, is_offered):
+    fixes = explain(pod("p", cpu=cpu), node("a"), *others).fixes
+
+    assert any(fix.action.startswith("add a ") for fix in fixes) == is_offered

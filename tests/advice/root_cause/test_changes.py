@@ -209,3 +209,32 @@ def test_a_change_between_distant_snapshots_gets_no_exact_time(database_url, aft
         summary = Client(store).query(QUERY, at=None)["cluster"]["pod"]["explanation"]["origin"]["summary"]
     assert "(first seen at 12:00 UTC)" in summary
     assert ("after the wait began" in summary) == is_late
+
+
+@pytest.mark.parametrize(
+    ("sizes", "asked", "words"),
+    [
+        ([{"cpu": "8"}, {"cpu": "3500m"}], {"cpu": "6"}, ["cpu fell from 8 to 3500m"]),
+        ([{"cpu": "8"}, {"cpu": "5"}, {"cpu": "4"}], {"cpu": "6"}, ["cpu fell from 8 to 4"]),
+        (
+            [{"cpu": "8", "memory": "32Gi"}, {"cpu": "4", "memory": "16Gi"}],
+            {"cpu": "6", "memory": "20Gi"},
+            ["cpu fell from 8 to 4", "memory fell from 32Gi to 16Gi"],
+        ),
+        ([{"example.com/fpga": "2"}, {}], {"example.com/fpga": "1"}, ["example.com/fpga fell from 2 to 0"]),
+        ([{"cpu": "5"}, {"cpu": "4"}], {"cpu": "6"}, []),
+        ([{"cpu": "2"}, {"cpu": "4"}], {"cpu": "6"}, []),
+    ],
+)
+def test_a_node_that_has_less_allocatable_than_it_had(story, sizes, asked, words):
+    versions = [node("a") for _ in sizes]
+    for version, size in zip(versions, sizes, strict=True):
+        version["status"]["allocatable"] = version["status"]["allocatable"] | size
+    explanation = story(*([each] for each in versions), [versions[-1], pod("p", requests=asked)])
+    assert sorted(described(explanation)) == [("ALLOCATABLE_REDUCED", f"allocatable {each} on a") for each in words]
+    assert all(re.search(rf"{each} on a (\(first seen )?at 11:50 UTC", explanation["summary"]) for each in words)
+
+
+def test_giving_a_node_back_what_it_had_is_the_first_fix(story):
+    summary = story([node("a", cpu="8")], [node("a"), pod("p", cpu="6")])["summary"]
+    assert "): bring the allocatable cpu of a back to 8" in summary

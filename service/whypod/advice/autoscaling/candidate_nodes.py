@@ -18,7 +18,7 @@ from whypod.advice.autoscaling.labels import (
     selector_terms,
 )
 from whypod.advice.autoscaling.pools import PoolSource, ScalablePool
-from whypod.advice.autoscaling.shapes import SIZE_LABELS, capacity_of, least_capacity, size_range
+from whypod.advice.autoscaling.shapes import SIZE_LABELS, capacity_of, exceeds_any_machine, least_capacity, size_range
 from whypod.core.caches import cached
 from whypod.core.deadlines import check_deadline
 from whypod.kube.base import Labels
@@ -64,7 +64,8 @@ class CandidateNode:
         return [each for each in self.selector_term if not each.accepts(self.node.labels.get(each.key))]
 
     def may_have_more(self, resource: str) -> bool:
-        if any(SIZE_LABELS[key][0] == resource for key in self.machine.too_small):
+        is_bounded = any(SIZE_LABELS[key][0] == resource for key in self.machine.too_small)
+        if is_bounded or exceeds_any_machine(resource, self.machine.needed.get(resource, 0)):
             return False
         return self.machine.any_size or not (resource in self.node.allocatable or is_extended(resource))
 

@@ -18,6 +18,7 @@ from whypod.advice.autoscaling.shapes import (
     SIZE_LABELS,
     SIZE_NAME_LABELS,
     capacity_of,
+    exceeds_any_machine,
     least_capacity,
     least_cpu_by_size_name,
     most_cpu_of_size,
@@ -32,6 +33,8 @@ from whypod.kube.nodes import HOSTNAME_LABEL, INSTANCE_TYPE_LABEL
 from whypod.kube.pools import Machine, MachineGroup, NodeGroup, NodePool, ReportedFailure
 from whypod.kube.quantity import amount, describe_amount
 from whypod.kube.selectors import Requirement
+from whypod.placement.filters import Blocker
+from whypod.placement.rules.node_resources_fit import ResourceBlocker
 
 _POSSIBLE_VALUES = {ARCH_LABEL: {"amd64", "arm64"}, CAPACITY_TYPE_LABEL: {"on-demand", "spot", "reserved"}}
 
@@ -68,6 +71,19 @@ def obstacles(review: PodUnderReview, pool: ScalablePool, candidate: CandidateNo
         *_min_values(pool, pool.node_pool, candidate),
         *_limits(pool, pool.node_pool, candidate),
     ]
+
+
+def small_machines(pool: ScalablePool, blockers: Sequence[Blocker]) -> Iterator[Obstacle]:
+    """The obstacle of a group with one machine type, if only the size of its new node keeps the pod off it."""
+    sizes = [
+        f"at most {describe_amount(each.resource, max(each.free, 0))} {each.resource} free "
+        f"for a request of {describe_amount(each.resource, each.requested)}"
+        for each in blockers
+        if isinstance(each, ResourceBlocker) and each.allocatable and each.resource != "pods"
+        if not exceeds_any_machine(each.resource, each.requested)
+    ]
+    if pool.node_pool is None and sizes and len(sizes) == len(blockers):
+        yield Obstacle(ObstacleKind.TOO_SMALL, f"its machines are too small, with {listed(sizes)}")
 
 
 def quote(failure: ReportedFailure) -> str:

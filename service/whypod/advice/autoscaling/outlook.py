@@ -12,6 +12,7 @@ from whypod.advice.text.phrases import clock_time, counted, sentence
 from whypod.core.lazy import lazy
 from whypod.core.time import Millis
 from whypod.kube.events import FAILED_PROVISIONING, Event
+from whypod.kube.quantity import describe_amount
 from whypod.kube.taints import is_tolerated
 from whypod.kube.virtual_nodes import FARGATE_SCHEDULER
 from whypod.placement.requests import pod_requests
@@ -131,7 +132,7 @@ class Outlook:
 def _describe_obstacles(best: Prospect) -> str | None:
     """Name the pool's obstacles, unless the pod would not fit on its node for a reason that they do not explain."""
     explains_misfit = any(each.kind in (*_SELECTOR_OBSTACLES, ObstacleKind.TOO_SMALL) for each in best.obstacles)
-    if not best.obstacles or (best.blockers and not explains_misfit):
+    if not best.obstacles or best.impossible_request or (best.blockers and not explains_misfit):
         return None
     causes = "; ".join(each.message for each in best.obstacles[:_MOST_OBSTACLES])
     return sentence(f"{best.of_pool} cannot add a node for it: {causes}")
@@ -139,6 +140,9 @@ def _describe_obstacles(best: Prospect) -> str | None:
 
 def _describe_fit(best: Prospect) -> str:
     size = f"has {counted(best.node_count, 'node')}" if best.node_count else "is at zero nodes"
+    if request := best.impossible_request:
+        asked = f"{describe_amount(request.resource, request.requested)} {request.resource}"
+        return f"Pool {best.pool} {size}, and a new one would not fit: no cloud's machine has room for {asked}."
     if best.blockers:
         own = (blocker for rejection, blocker in best.blockers if not rejection.is_duplicate)
         cause = next(own, best.blockers[0][1])

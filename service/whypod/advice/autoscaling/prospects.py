@@ -9,9 +9,9 @@ from whypod.advice.autoscaling.candidate_nodes import CandidateNode, candidate_n
 from whypod.advice.autoscaling.daemons import facts_of_new_node, same_machine
 from whypod.advice.autoscaling.implied_labels import implied_requirements
 from whypod.advice.autoscaling.labels import selects
-from whypod.advice.autoscaling.obstacles import Obstacle, ObstacleKind, obstacles
+from whypod.advice.autoscaling.obstacles import Obstacle, ObstacleKind, obstacles, small_machines
 from whypod.advice.autoscaling.pools import PoolSource, ScalablePool
-from whypod.advice.autoscaling.shapes import capacity_of
+from whypod.advice.autoscaling.shapes import capacity_of, exceeds_any_machine
 from whypod.advice.autoscaling.startup_taints import overdue_taint
 from whypod.advice.pod_under_review import PodUnderReview
 from whypod.advice.text.phrases import listed
@@ -26,6 +26,7 @@ from whypod.placement.evaluation import evaluate
 from whypod.placement.filters import Blocker, Rejection, Rule
 from whypod.placement.replica_fit import count_placed, room_per_node
 from whypod.placement.requests import host_ports
+from whypod.placement.rules.node_resources_fit import ResourceBlocker
 from whypod.placement.state.cluster_state import ClusterState
 
 # Results for new nodes are cached on the evaluation, which a workload's replicas share.
@@ -72,6 +73,19 @@ class Prospect:
         return any(each.kind is ObstacleKind.LIMIT for each in self.obstacles)
 
     @property
+    def shortages(self) -> list[ResourceBlocker]:
+        """The resources of which the new node has too little."""
+        return [blocker for _, blocker in self.blockers if isinstance(blocker, ResourceBlocker)]
+
+    @property
+    def impossible_request(self) -> ResourceBlocker | None:
+        """A shortage that no larger machine would end."""
+        needed = self.candidate.machine.needed
+        return next(
+            (each for each in self.shortages if exceeds_any_machine(each.resource, needed.get(each.resource, 0))), None
+        )
+
+    @property
     def fits(self) -> bool | None:
         """Whether the pod would fit on the new node, or None if that cannot be known."""
         if self.blockers:
@@ -105,8 +119,11 @@ def prospect(review: PodUnderReview, pool: ScalablePool) -> Prospect:
 
 
 def nearest_first(prospect: Prospect) -> tuple[bool, bool, int, bool, int]:
-    fits = prospect.fits
-    return not prospect.is_meant, fits is False, len(prospect.obstacles), fits is None, len(prospect.blockers)
+    fits, obstacles, blockers = prospect.fits, len(prospect.obstacles), len(prospect.blockers)
+    if prospect.of_pool.node_pool is None and any(each.kind is ObstacleKind.TOO_SMALL for each in prospect.obstacles):
+        # That obstacle only restates the blockers, and one change to the group removes them all.
+        obstacles, blockers = obstacles - 1, 0
+    return not prospect.is_meant, fits is False, obstacles, fits is None, blockers
 
 
 @cached(on=lambda review: review.evaluation, size=MOST_NEW_NODES_CACHED)
@@ -181,7 +198,7 @@ def _prospect_of(review: PodUnderReview, pool: ScalablePool, candidate: Candidat
         of_pool=pool,
         candidate=candidate,
         blockers=certain,
-        obstacles=obstacles(review, pool, candidate),
+        obstacles=[*small_machines(pool, [blocker for _, blocker in certain]), *obstacles(review, pool, candidate)],
         proviso=None if certain else " and ".join(provisos) or None,
         is_meant=selects(review.pod.spec, candidate.node),
         room=fit.room,

@@ -19,6 +19,13 @@ SIZE_LABELS = {
 """The labels that state a machine's capacity, each with its resource and the amount that one unit stands for."""
 SIZE_NAME_LABELS = ("karpenter.k8s.aws/instance-size", "eks.amazonaws.com/instance-size")
 _SMALL_SIZES = ("nano", "micro", "small", "medium", "large")
+# AWS's u7inh-32tb and Google's largest X4. GPUs have no such bound, since a plugin may advertise each many times.
+_LARGEST_MACHINE = {"cpu": 1920 * CORE, "memory": 32 * 2**40}
+
+
+def exceeds_any_machine(resource: str, needed: int) -> bool:
+    """Whether even the largest machine that a cloud offers leaves less than this for pods."""
+    return resource in _LARGEST_MACHINE and least_capacity(resource, needed) > _LARGEST_MACHINE[resource]
 
 
 def distinct_shapes(nodes: Iterable[Node]) -> list[Node]:

@@ -5,18 +5,31 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from whypod.advice.autoscaling.prospects import try_on
+from whypod.advice.autoscaling.shapes import exceeds_any_machine
 from whypod.advice.fixes.attempt import FixAttempt
 from whypod.kube.base import Labels
 from whypod.kube.nodes import HOSTNAME_LABEL, ZONE_LABEL, Node
 from whypod.kube.quantity import amount, format_amount
 from whypod.kube.selectors import Requirement
+from whypod.kube.virtual_nodes import virtual_node_label
 from whypod.placement.filters import Rejection, Rule
 from whypod.placement.requests import pod_requests
 from whypod.placement.rules.inter_pod_affinity import PodAffinityBlocker
+from whypod.placement.state.columns import rows
 
 # No real node can have this name.
 _NAME = "a new node"
 _RULES_OF_THE_NODE_ALONE = (Rule.NODE_RESOURCES_FIT, Rule.NODE_AFFINITY, Rule.TAINT_TOLERATION, Rule.NODE_UNSCHEDULABLE)
+
+
+def is_larger_than_any_machine(attempt: FixAttempt) -> bool:
+    """Whether the pod requests more than any machine has, in a cloud or in this cluster."""
+    nodes = attempt.state.nodes
+    return any(
+        all(virtual_node_label(nodes[row]) for row in rows(nodes.allocatable(resource) >= requested))
+        for resource, requested in attempt.evaluation.filter_input.requests.items()
+        if exceeds_any_machine(resource, requested)
+    )
 
 
 def new_node_would_fit(attempt: FixAttempt, model: Node, labels: Labels) -> bool:

@@ -25,6 +25,7 @@ from whypod.kube.admission.resources import with_each_container
 from whypod.kube.node_labels import is_set_by_people
 from whypod.kube.nodes import ZONE_LABEL, Node
 from whypod.kube.podspec import Container, PodSpec
+from whypod.kube.quantity import is_extended
 from whypod.kube.taints import CORDON, Taint
 from whypod.kube.workloads import Workload
 
@@ -42,6 +43,8 @@ def undoing_edits(start: FixAttempt, change: CausingChange) -> list[Edit]:
     back = [node for name in change.node_names if (node := earlier.find(name))]
     if change.kind is CausingChangeKind.NODES_REMOVED:
         return [_replacement_edit(start, change, back)] if back else []
+    if change.kind is CausingChangeKind.ALLOCATABLE_REDUCED:
+        return list(_allocatable_edits(start, change, back[0])) if back else []
     meant = start.evaluation.meant
     pairs = [(present, node) for node in back if (present := nodes.find(node.name))]
     pairs.sort(key=lambda pair: not meant[nodes.row_of[pair[0].name]])
@@ -57,6 +60,23 @@ def _replacement_edit(start: FixAttempt, change: CausingChange, back: list[Node]
     if is_tied_to_a_host(start):
         action = f"bring back {names}"
     return Edit(action=action, topic=ADD_NODE, risk=Risk.MEDIUM, breadth=0, by_hand=True, effect=change.undo)
+
+
+def _allocatable_edits(start: FixAttempt, change: CausingChange, former: Node) -> Iterator[Edit]:
+    """Advice to give nodes back what they had. Devices are left to the advice about their plugin."""
+    nodes = start.state.nodes
+    present, names = nodes[nodes.row_of[former.name]], name_nodes(start.review, nodes.named(change.node_names))
+    for resource, size in former.allocatable.items():
+        if size != present.allocatable.get(resource) and not is_extended(resource):
+            yield Edit(
+                action=f"bring the allocatable {resource} of {names} back to {size}",
+                risk=Risk.MEDIUM,
+                breadth=_BREADTH,
+                restores=True,
+                by_hand=True,
+                effect=change.undo,
+                caution="Find out first why it fell: the machine's size or the kubelet's settings have changed.",
+            )
 
 
 def _node_edits(start: FixAttempt, pairs: list[tuple[Node, Node]], when: str) -> Iterator[Edit]:

@@ -1,4 +1,4 @@
-"""Lists the recorded changes to taints, cordons, labels, pools and pod templates that may have begun a wait."""
+"""Lists the recorded changes to taints, cordons, labels, node sizes, pools and templates behind a wait."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from whypod.advice.context import LabelChange, NodeRemoval, TaintAddition
+from whypod.advice.context import AllocatableReduction, LabelChange, NodeRemoval, TaintAddition
 from whypod.advice.device_history import PoolChange, pool_changes, with_pools_restored
 from whypod.advice.fixes.edit import relabelled
 from whypod.advice.pod_under_review import PodUnderReview
@@ -22,6 +22,7 @@ from whypod.core.time import HOUR, MINUTE, Millis
 from whypod.kube.audit import Actor
 from whypod.kube.nodes import Node
 from whypod.kube.pods import Pod
+from whypod.kube.quantity import describe_amount, format_amount
 from whypod.kube.replicas import Replica, next_replica
 from whypod.kube.taints import CORDON, Taint, is_tolerated
 from whypod.kube.workloads import Workload
@@ -41,6 +42,7 @@ class CausingChangeKind(Enum):
     TAINT_ADDED = "taint added"
     CORDONED = "cordoned"
     LABEL_CHANGED = "label changed"
+    ALLOCATABLE_REDUCED = "allocatable reduced"
     NODES_REMOVED = "nodes removed"
     TEMPLATE_CHANGED = "template changed"
     DEVICES_CHANGED = "devices changed"
@@ -68,13 +70,14 @@ class CausingChange:
         return by_whom(self.actors)
 
 
-T = TypeVar("T", TaintAddition, LabelChange, NodeRemoval, PoolChange)
+T = TypeVar("T", TaintAddition, LabelChange, AllocatableReduction, NodeRemoval, PoolChange)
 
 
 def candidate_changes(review: PodUnderReview, began: Millis) -> Iterator[CausingChange]:
     yield from _taints(review)
     yield from _cordons(review)
     yield from _labels(review)
+    yield from _allocatable_reductions(review, began)
     yield from _node_removals(review, began)
     yield from _templates(review)
 
@@ -93,7 +96,7 @@ def _on_nodes(
     review: PodUnderReview,
     kind: CausingChangeKind,
     wording: str,
-    event: Sequence[TaintAddition | LabelChange],
+    event: Sequence[TaintAddition | LabelChange | AllocatableReduction],
     revert: Callable[[Node], Node],
 ) -> CausingChange:
     """Build one change from the same change to several nodes. `wording` ends before the nodes' names."""
@@ -177,6 +180,33 @@ def _labels(review: PodUnderReview) -> Iterator[CausingChange]:
             for event in grouped_by_time(changes):
                 revert = partial(relabelled, key, before)
                 yield _on_nodes(review, CausingChangeKind.LABEL_CHANGED, wording, event, revert)
+
+
+def _allocatable_reductions(review: PodUnderReview, began: Millis) -> Iterator[CausingChange]:
+    short = {each.cause: each.mask for each in review.evaluation.rejections if each.rule is Rule.NODE_RESOURCES_FIT}
+    if not short:
+        return
+    filter_input = review.evaluation.filter_input
+
+    def took_the_room(each: AllocatableReduction) -> bool:
+        row = filter_input.nodes.row_of.get(each.node_name)
+        if row is None or each.resource not in short or not short[each.resource][row]:
+            return False
+        used = int(filter_input.pods_on_nodes.used(each.resource)[row])
+        return each.before - used >= filter_input.requests.get(each.resource, 1)
+
+    # In whole hours, so that the pods of one incident share one reading.
+    reductions = review.context.history.allocatable_reductions((began - _SHRINKING_COUNTS_FOR) // HOUR * HOUR)
+    alike = grouped(filter(took_the_room, reductions), lambda each: (each.resource, each.before, each.after))
+    for (resource, before, after), changes in alike.items():
+        old, new = (describe_amount(resource, size) for size in (before, after))
+        wording, revert = f"allocatable {resource} fell from {old} to {new} on", partial(_resized, resource, before)
+        for event in grouped_by_time(changes):
+            yield _on_nodes(review, CausingChangeKind.ALLOCATABLE_REDUCED, wording, event, revert)
+
+
+def _resized(resource: str, size: int, node: Node) -> Node:
+    return replace(node, allocatable=node.allocatable | {resource: format_amount(resource, size)})
 
 
 def _node_removals(review: PodUnderReview, began: Millis) -> Iterator[CausingChange]:

@@ -49,7 +49,7 @@ def find_origin(review: PodUnderReview) -> WaitOrigin | None:
         return _describe_origin(review, ranked, _fitting_without(review, ranked), began)
     reach = f", but the history begins only {clock_time(since, review.context.moment)}" if since >= began else ""
     return WaitOrigin(
-        (), 0, f"No recorded change to taints, labels, cordons, pools or its template explains it{reach}."
+        (), 0, f"No recorded change to taints, labels, cordons, node sizes, pools or its template explains it{reach}."
     )
 
 

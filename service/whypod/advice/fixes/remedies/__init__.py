@@ -7,6 +7,7 @@ from pkgutil import iter_modules
 from whypod.advice.findings.finding import Finding
 from whypod.advice.fixes.attempt import FixAttempt
 from whypod.advice.fixes.edit import ADD_NODE, Edit
+from whypod.advice.fixes.new_nodes import is_larger_than_any_machine
 from whypod.advice.fixes.remedies import capacity, pools, room, virtual_nodes
 from whypod.advice.fixes.remedies.blocker_on_nodes import BlockerOnNodes
 from whypod.advice.fixes.remedies.kept_edits import kept_or_new
@@ -31,6 +32,8 @@ def notes(blocked: BlockerOnNodes) -> Iterator[Finding]:
 
 def capacity_edits(attempt: FixAttempt) -> Iterable[Edit]:
     """The edits that bring something new into the cluster."""
+    if is_larger_than_any_machine(attempt) and not attempt.review.lacks_node_import:
+        return []
     virtual = virtual_nodes.virtual_node_edits(attempt)
     if virtual is not None:
         return virtual

@@ -1,5 +1,6 @@
 """Edits for a pod that a new node would help: a patch to the pool that stands in the way, or what to do about it."""
 
+import dataclasses
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
@@ -17,10 +18,9 @@ from whypod.advice.fixes.attempt import FixAttempt
 from whypod.advice.fixes.edit import ADD_NODE, Edit, ObjectChange, Risk
 from whypod.advice.pod_under_review import PodUnderReview
 from whypod.advice.text.phrases import counted, listed
-from whypod.kube.pools import MachineGroup, MachineSet, NodePool, PoolRequirement
-from whypod.kube.quantity import amount, format_amount
+from whypod.kube.pools import MachineDeployment, MachineGroup, MachinePool, MachineSet, NodePool, PoolRequirement
+from whypod.kube.quantity import amount, describe_amount, format_amount
 from whypod.kube.selectors import Requirement
-from whypod.placement.rules.node_resources_fit import ResourceBlocker
 
 _MOST_STEPS = 8
 _BUILT_INTO_AUTO_MODE = ("general-purpose", "system")
@@ -43,13 +43,13 @@ def pool_edits(attempt: FixAttempt) -> Iterator[Edit]:
     if not pools_of(review.state, review.context):
         return
     outlook = Outlook(review)
-    if outlook.coming or (best := outlook.best) is None:
+    if outlook.coming or (best := outlook.best) is None or best.impossible_request:
         return
     pool = best.of_pool
     if outlook.obstacle:
         yield from _for_node_pool(review, best, pool.node_pool) if pool.node_pool else _for_group(review, best)
     elif best.blockers:
-        if pool.node_pool and all(isinstance(blocker, ResourceBlocker) for _, blocker in best.blockers):
+        if pool.node_pool and len(best.shortages) == len(best.blockers):
             yield _edit(action=f"allow a larger instance type in {pool}")
     elif refusal := outlook.refusal_for(pool):
         is_about_limits = pool.node_pool and "limits" in refusal.message
@@ -74,6 +74,9 @@ def _replica_count(review: PodUnderReview) -> int:
 
 def _for_group(review: PodUnderReview, found: Prospect) -> Iterator[Edit]:
     pool, machines, kind = found.of_pool, found.of_pool.machine_group, found.obstacles[0].kind
+    if kind is ObstacleKind.TOO_SMALL:
+        yield _larger_machines(review, found)
+        return
     if kind is ObstacleKind.FAILING:
         if machines and (machines.failure or failed_launch(pool)):
             yield _edit(
@@ -99,6 +102,35 @@ def _for_group(review: PodUnderReview, found: Prospect) -> Iterator[Edit]:
         is_visible = review.state.visible.includes(machines.namespace)
         changes = (ObjectChange(machines.key, change),) if is_visible else ()
         yield _edit(action=action, caution=caution, object_changes=changes)
+
+
+def _larger_machines(review: PodUnderReview, found: Prospect) -> Edit:
+    """Advice to change a group's machine type. It has no patch, since only the provider knows the types and fields."""
+    pool, machines = found.of_pool, found.of_pool.machine_group
+    sizes = listed(f"{describe_amount(each.resource, each.requested)} {each.resource}" for each in found.shortages)
+    larger, cautions = f"larger machines, with at least {sizes} free", []
+    if machines is None:
+        return _edit(action=f"add a pool like {pool.name} that has {larger}")
+    if owner := _overwritten_from(machines, ObstacleKind.TOO_SMALL):
+        where = owner
+    elif isinstance(machines, MachineSet):
+        where = "its spec.template.spec.providerSpec"
+    elif isinstance(machines, MachinePool):
+        where = "the object that its spec.template.spec.infrastructureRef names"
+    else:
+        where = "a copy of its infrastructure template, and point spec.template.spec.infrastructureRef at the copy"
+    actions = [f"give {pool} {larger}: choose the machine type in {where}"]
+    if others := found.obstacles[1:]:
+        actions += (each.action for each in _for_group(review, dataclasses.replace(found, obstacles=others)))
+    if machines.capacity:
+        cautions.append("The annotations that state its machines' size have to follow.")
+    if pool.nodes and isinstance(machines, MachineDeployment | MachinePool):
+        verb = "then replaces" if isinstance(machines, MachineDeployment) else "may then replace"
+        nodes = counted(len(pool.nodes), "node")
+        cautions.append(f"Cluster API {verb} its {nodes}, which moves their pods. A second group would avoid that.")
+    elif pool.nodes:
+        cautions.append("Only new machines get that size.")
+    return _edit(action="; then ".join(actions), caution=" ".join(cautions))
 
 
 def _overwritten_from(machines: MachineGroup, kind: ObstacleKind) -> str | None:

@@ -29,7 +29,7 @@ described_enum(
     STATIC="The pool has a fixed number of nodes.",
     LIMIT="One more node would exceed the pool's maximum size or limits.",
     MIN_VALUES="The pod allows fewer instance types than the NodePool's `minValues` asks for.",
-    TOO_SMALL="A bound on the size of the pool's machines leaves too little for the pod.",
+    TOO_SMALL="The pool's machines, or the largest that its bounds allow, are too small for the pod.",
     REQUIREMENT="A requirement of the NodePool rules out a label value that the pod needs.",
     MISSING_LABEL="The NodePool does not give its nodes a label that the pod needs.",
 )

@@ -14,6 +14,7 @@ described_enum(
     TAINT_ADDED="Nodes got a taint that the pod does not tolerate.",
     CORDONED="Nodes were cordoned.",
     LABEL_CHANGED="A label of nodes was removed, changed or added.",
+    ALLOCATABLE_REDUCED="Nodes have less of a resource allocatable than they had.",
     NODES_REMOVED="A pool was removed or lost nodes.",
     TEMPLATE_CHANGED="The pod's workload got a new pod template.",
     DEVICES_CHANGED="Devices were withdrawn, changed or tainted, or a class or a claim template was changed.",
