@@ -48,6 +48,7 @@ def store(store_url):
         yield store
 
 
+@pytest.mark.slow
 def test_it_is_unknown_until_it_is_assessed_and_then_paged_by_urgency(store):
     client = Client(store)
     unknown = client.query(RISKS)["risks"]

@@ -108,6 +108,21 @@ def test_jobs_daemons_and_bare_pods_are_left_out():
     assert risks(node("a", taints=["x:NoSchedule"]), *others) == set()
 
 
+@pytest.mark.parametrize("kind", ["Cluster", "StrimziPodSet", "CloneSet"])
+def test_the_pods_that_a_known_operator_owns_directly_are_assessed(kind):
+    owner = deployment("db") | {"apiVersion": "operator.example/v1", "kind": kind}
+    objects = [
+        ELSEWHERE,
+        *disk("data", "kubernetes.io/hostname", "a"),
+        pod("db-1", on="a", owner=owner, claims=["data"]),
+    ]
+    [loss] = advice_by_risk(state(node("a"), *objects)).values()
+    assert loss.cause.endswith("Its data (claim data) cannot be reached from another node.")
+    [stranded] = advice_by_risk(state(node("a", taints=["x:NoSchedule"]), *objects)).values()
+    assert stranded.risk.kind.name == "STRANDED"
+    assert not [each for each in stranded.fix.commands if " patch " in each]
+
+
 def test_the_only_node_and_the_only_zone_of_a_cluster_are_no_news():
     assert risks(node("a", labels=WEB, zone="a"), *web("a")) == set()
     assert risks(node("a", labels=WEB, zone="a"), node("b", labels=WEB, zone="a"), *web("a")) == set()

@@ -39,6 +39,13 @@ def test_a_budget_that_holds_the_drain_back_prevents_the_outage(allowed, expecte
     assert outages(what_if([*NODES, *objects], on("a", drain=True))) == expected
 
 
+@pytest.mark.parametrize(("allowed", "expected"), [(0, {}), (1, {"api": (1, True), "web": (1, True)})])
+def test_a_shared_budget_that_only_slows_the_drain_protects_no_single_replica(allowed, expected):
+    owners = [deployment(name, labels={"app": name, "team": "shop"}) for name in ("api", "web")]
+    objects = [*running(owners[0], "a"), *running(owners[1], "a"), budget("shop", {"team": "shop"}, allowed=allowed)]
+    assert outages(what_if([*NODES, *objects], on("a", drain=True))) == expected
+
+
 def test_a_replica_that_is_replaced_before_the_last_one_leaves_prevents_the_outage():
     objects = running(deployment("web", replicas=2, tolerations=[briefly("late", 600)]), "a", "b")
     changes = on("a", remove=True), on("b", taints=("late:NoExecute",))

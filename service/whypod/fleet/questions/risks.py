@@ -8,6 +8,7 @@ from whypod.advice.context import AdviceContext
 from whypod.advice.risks.assessor import Assessor, missing_kinds
 from whypod.advice.risks.wording import RiskAdvice, RiskFix
 from whypod.core.caches import cached
+from whypod.core.errors import ForbiddenError
 from whypod.core.lazy import lazy
 from whypod.core.time import MINUTE, Millis, format_time
 from whypod.fleet.paging import FleetPage, checked_size
@@ -74,6 +75,10 @@ def find_risks(
 ) -> FoundRisks:
     """Returns a page of risks. `assess_now` assesses the clusters that no background work keeps up with."""
     chosen, size = request.clusters_at(wanted.clusters), checked_size(first)
+    for namespace in wanted.namespaces or ():
+        # An empty list would say that the namespace has no risk.
+        if chosen.names and not any(view.includes(namespace) for view in chosen.views):
+            raise ForbiddenError(f"The namespace {namespace[:63]} is outside your scope. Name one of yours, or none.")
     stored = {each.cluster: each for each in request.reader.assessments(chosen.names)}
     assessments, fresh = {}, {}
     for record in chosen.records:

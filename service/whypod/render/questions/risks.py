@@ -15,6 +15,10 @@ KIND_TITLES = {
     "NODE_LOSS": "Depends on one node",
     "ZONE_LOSS": "Depends on one zone",
 }
+_NOT_ASSESSED = (
+    "Not assessed: Jobs, bare pods, pods that an unfamiliar custom resource owns directly, and whether admission would "
+    "refuse new pods for another reason than a quota."
+)
 
 
 def risk_lines(page: WorkloadRiskConnection, query: RisksQuery, now: Millis) -> list[Line]:
@@ -40,7 +44,7 @@ def risks_headline(page: WorkloadRiskConnection, query: RisksQuery, now: Millis)
 
 
 def assessment_notes(page: WorkloadRiskConnection) -> Iterator[str]:
-    """Says which clusters were not assessed, or not with all that is needed."""
+    """Says which clusters were not assessed, or not with all that is needed, and what an empty list leaves out."""
     if names := page.unassessed_clusters:
         has, their = agree(len(names), "has", "have"), agree(len(names), "its", "their")
         yield f"{listed(names, 5)} {has} not been assessed, so {their} risks are unknown."
@@ -48,6 +52,8 @@ def assessment_notes(page: WorkloadRiskConnection) -> Iterator[str]:
         if kinds:
             clusters = listed((each.cluster_name for each in alike), 5)
             yield f"Not all {listed(kinds, 8)} objects of {clusters} are known, so risks may be missing."
+    if page.assessments and not page.total_count:
+        yield _NOT_ASSESSED
 
 
 def _lines_of(risk: WorkloadRisk) -> Iterator[Line]:
