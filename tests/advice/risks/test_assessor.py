@@ -123,6 +123,23 @@ def test_the_pods_that_a_known_operator_owns_directly_are_assessed(kind):
     assert not [each for each in stranded.fix.commands if " patch " in each]
 
 
+@pytest.mark.parametrize(
+    ("strategy", "stops"),
+    [
+        ({"canary": {}}, True),  # 25% of two replicas lets none stop first.
+        ({"canary": {"maxUnavailable": 1}}, False),
+        ({"blueGreen": {"activeService": "web"}}, True),
+        ({"canary": {"steps": [{"setCanaryScale": {"replicas": 1}}]}}, False),
+        ({"canary": "unreadable"}, False),
+    ],
+)
+def test_an_argo_rollout_is_played_by_its_own_strategy(strategy, stops):
+    rollout = deployment("web", replicas=2, cpu="3") | {"apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout"}
+    rollout["spec"]["strategy"] = strategy
+    found = risks(node("a"), node("b"), *running(rollout, "a", "b"))
+    assert found == ({("web", "ROLLOUT_DEADLOCK")} if stops else set())
+
+
 def test_the_only_node_and_the_only_zone_of_a_cluster_are_no_news():
     assert risks(node("a", labels=WEB, zone="a"), *web("a")) == set()
     assert risks(node("a", labels=WEB, zone="a"), node("b", labels=WEB, zone="a"), *web("a")) == set()

@@ -7,6 +7,7 @@ import msgspec
 
 from whypod.kube.base import Labels, Part
 from whypod.kube.credentials import without_credentials
+from whypod.kube.decoding.argo import argo_strategy
 from whypod.kube.decoding.common import ApiObject, Condition, Interner, Metadata, Timestamp, find_condition, millis
 from whypod.kube.decoding.pods import group_reference, interned_spec
 from whypod.kube.pods import GroupReference
@@ -44,6 +45,15 @@ class _Strategy(Part, frozen=True):
     type: str = ""
     rolling_update: _Bounds | None = None
     rolling_params: _Bounds | None = None
+    # An Argo Rollout's. One that cannot be read is no reason to skip the object.
+    canary: Any = None
+    blue_green: Any = None
+
+    def to_strategy(self, kind: str) -> Strategy:
+        if kind == "Rollout":
+            return argo_strategy({"canary": self.canary, "blueGreen": self.blue_green})
+        bounds = self.rolling_update or self.rolling_params or _Bounds()
+        return Strategy(self.type, bounds.max_surge, bounds.max_unavailable, bounds.partition or None)
 
 
 class _ClaimTemplate(Part, frozen=True):
@@ -102,7 +112,6 @@ class _WorkloadObject(ApiObject, frozen=True):
         inner = spec.job_template.spec or spec
         path = "spec.template.spec" if inner is spec else "spec.jobTemplate.spec.template.spec"
         strategy = spec.strategy or spec.update_strategy or _Strategy()
-        bounds = strategy.rolling_update or strategy.rolling_params or _Bounds()
         failure = find_condition((each for each in self.status.conditions if each.status == "True"), "ReplicaFailure")
         failure = failure or next((each for each in self.status.conditions if each.reason == _NO_REPLICA_SET), None)
         finished = any(c.type in _ENDING_CONDITIONS and c.status == "True" for c in self.status.conditions)
@@ -121,9 +130,7 @@ class _WorkloadObject(ApiObject, frozen=True):
             template=inner.template.spec and interned_spec(inner.template.spec, intern, path),
             template_group=inner.template.group,
             claim_templates={claim.metadata.name: claim.spec for claim in spec.volume_claim_templates},
-            strategy=intern(
-                Strategy(strategy.type, bounds.max_surge, bounds.max_unavailable, bounds.partition or None)
-            ),
+            strategy=intern(strategy.to_strategy(kind)),
             suspended=spec.suspend or spec.paused,
             started=self.status.start_time is not None,
             finished=finished,

@@ -15,7 +15,6 @@ from whypod.kube.base import Fact, to_plain
 from whypod.kube.decoding.reader import FactReader
 from whypod.kube.kinds import KIND_NAME_RULE, Kind, find_kind, intended_kind, is_kind_name
 from whypod.kube.manifests.api_versions import removed_version_problem
-from whypod.kube.manifests.argo import argo_strategy
 from whypod.kube.manifests.counted import CountedObject, Outline, outline_of
 from whypod.kube.manifests.documents import ObjectTree, find_objects, repeated_keys, too_large
 from whypod.kube.manifests.names import check_name
@@ -224,6 +223,4 @@ def _new_fact(kind: Kind, tree: Tree, namespace: str, name: str) -> Fact | None:
         spec, queue = job.get("spec", {}), job.get("metadata", {}).get("labels", {}).get(QUEUE_LABEL)
         replicas = min(spec.get("parallelism", 1), spec.get("completions", 2**31))
         fact = replace(fact, replicas=replicas, labels=fact.labels | ({QUEUE_LABEL: queue} if queue else {}))
-    if isinstance(fact, Workload) and kind.name == "Rollout":
-        fact = replace(fact, strategy=argo_strategy(tree["spec"].get("strategy")))
     return fact and with_defaults(fact)
