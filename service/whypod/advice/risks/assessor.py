@@ -23,7 +23,7 @@ from whypod.advice.what_if.batch_scheduler import BatchScheduler, node_constrain
 from whypod.advice.what_if.outages import SERVICE_KINDS
 from whypod.advice.what_if.rescheduling import new_claims, replacement_pod
 from whypod.core.caches import CacheOwner, cached
-from whypod.core.deadlines import check_deadline
+from whypod.core.deadlines import check_deadline, in_steps
 from whypod.core.grouping import grouped
 from whypod.core.lazy import lazy
 from whypod.history.risks import RiskKind
@@ -72,7 +72,7 @@ class Assessor(CacheOwner):
         """Yield the risks of each workload in turn, which mostly are none, so that the caller can pause in between."""
         state = self._state
         owned = grouped(owned_pods(state), lambda pod: (pod.namespace, pod.owner))
-        for key, groups in grouped(owned.values(), lambda pods: state.workload_of(pods[0])).items():
+        for key, groups in grouped(in_steps(owned.values(), 100), lambda pods: state.workload_of(pods[0])).items():
             check_deadline()
             yield [(key, risk.kind) for risk in self._risks(key, [pod for pods in groups for pod in pods])]
 
