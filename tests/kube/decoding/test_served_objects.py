@@ -122,7 +122,12 @@ CASES = {
             "metadata": {"annotations": {"argocd.argoproj.io/tracking-id": "shop:argoproj.io/Rollout:default/it"}},
             "spec": REPLICATED | {"replicas": 5, "strategy": {"canary": {}}},
         },
-        {"replicas": 5, "selector": SELECTOR, "source": ManagedBy("Argo CD", "shop")},
+        {
+            "replicas": 5,
+            "selector": SELECTOR,
+            "source": ManagedBy("Argo CD", "shop"),
+            "strategy": Strategy("Canary", "25%", "25%"),
+        },
     ),
     "PersistentVolumeClaim": (
         {"metadata": {"annotations": {"volume.kubernetes.io/selected-node": "a"}}, "spec": CLAIM},
