@@ -30,6 +30,7 @@ from whypod.placement.devices.claims import uses_devices
 from whypod.placement.filters import Rule
 from whypod.placement.state.cluster_state import ClusterState
 from whypod.placement.state.node_table import NodeTable
+from whypod.placement.visible_pods import total_requested
 
 # The same change to another node within this time belongs to the same event.
 _SAME_EVENT = 10 * MINUTE
@@ -192,7 +193,7 @@ def _allocatable_reductions(review: PodUnderReview, began: Millis) -> Iterator[C
         row = filter_input.nodes.row_of.get(each.node_name)
         if row is None or each.resource not in short or not short[each.resource][row]:
             return False
-        used = int(filter_input.pods_on_nodes.used(each.resource)[row])
+        used = total_requested(filter_input.state, each.resource, [row])
         return each.before - used >= filter_input.requests.get(each.resource, 1)
 
     # In whole hours, so that the pods of one incident share one reading.
