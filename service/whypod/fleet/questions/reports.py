@@ -75,12 +75,21 @@ class ReportWindow:
 
     @classmethod
     def read_relative(
-        cls, request: RequestContext, since: str | None, until: str | None, month: str | None, time_zone: str | None
+        cls,
+        request: RequestContext,
+        since: str | None,
+        until: str | None,
+        month: str | None,
+        time_zone: str | None,
+        at: Millis | None = None,
     ) -> "ReportWindow":
-        """Parses a window as a person types it. An end is such as `7d`, `yesterday` or a date in the time zone."""
+        """Parses a window as a person types it. An end is such as `7d`, `yesterday` or a date in the time zone.
+
+        One without a date counts back from `at`, or else from the present.
+        """
         zone = parse_zone(time_zone)
         start, end = (
-            None if text is None else parse_moment(text, 0 if is_dated(text) else request.present, zone)
+            None if text is None else parse_moment(text, 0 if is_dated(text) else at or request.present, zone)
             for text in (since, until)
         )
         return cls.read(start, end, month, time_zone)
@@ -271,6 +280,10 @@ class Reports:
                 f" {' or '.join(self.chosen_teams) or 'in an empty list'} at the time. The other figures are"
                 " not limited to teams."
             )
+            seen = {team for changes in self.teams.changes.values() for _, team in changes} - {NO_TEAM, UNKNOWN_TEAM}
+            if unseen := [team for team in self.chosen_teams if team not in {*seen, NO_TEAM, UNKNOWN_TEAM}]:
+                choices = f" The teams are {listed(sorted(seen), 10)}." if seen else ""
+                notes.append(f"No namespace had {listed(unseen, 5)} as its label {self.team_label}.{choices}")
         known = {each.cluster for each in self._extents}
         remarks = {
             "without a snapshot so far": [name for name in self.clusters if name not in known],
