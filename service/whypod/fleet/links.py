@@ -38,6 +38,11 @@ def node(cluster: str, name: str, at: Millis | None = None) -> str:
     return path("/node", at, cluster=cluster, name=name)
 
 
+def pool(cluster: str, name: str | None, at: Millis | None = None) -> str:
+    """Links to a pool, or without a name to the nodes that are in none."""
+    return path("/pool", at, cluster=cluster, name=name or NO_POOL)
+
+
 def timeline(cluster: str, pool: str | None = None, at: Millis | None = None) -> str:
     """Links to the taints of a pool's nodes up to `at`, or without a pool to those of all the cluster's pools."""
     return path("/taints", at, cluster=cluster, pool=pool)

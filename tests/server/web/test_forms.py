@@ -21,6 +21,8 @@ PAGES_WITH_TABLES = [
     "/search?q=pay",
     "/reports",
     "/capacity",
+    "/pools",
+    links.pool("prod-us", "gpu"),
 ]
 CELLS_OFF_THE_SCREEN = """() => [...document.querySelectorAll("tbody th, tbody td")]
   .filter((cell) => cell.getBoundingClientRect().right > innerWidth)

@@ -109,7 +109,7 @@ def test_each_kind_of_search_result_leads_to_its_view(sample):
         ("queue-3", "queue-3"),
         (gone, gone),
         (node, node),
-        ("pool/gpu", "Taints in pool gpu"),
+        ("pool/gpu", "Pool gpu"),
     ]:
         link = read(sample, f"/search?q={text}").part("results").link("")
         assert read(sample, link).all("h1")[0].text == heading
@@ -156,6 +156,9 @@ def test_every_link_and_form_keeps_the_moment(sample):
             continue
         of_view.add(path)
         page = read(sample, path)
+        if path.startswith("/risks"):
+            assert "Risks have no history" in page.text
+            continue
         assert page.all("input", type="datetime-local")[0]["value"] == moment[:-1]
         for form in page.all("form"):
             [field] = form.all("input", name="at") or page.all("input", name="at", form=form["id"])
@@ -163,11 +166,11 @@ def test_every_link_and_form_keeps_the_moment(sample):
         steps = page.all("nav", **{"class": "steps"})
         exempt = [link for part in [*steps, *page.all("footer"), *page.all(id="downloads")] for link in part.all("a")]
         for link in page.all("a"):
-            if link not in exempt and not link.all("time") and link["href"] != "#content":
+            if link not in exempt and not link.all("time") and not link["href"].startswith("#"):
                 assert parse_qs(urlsplit(link["href"]).query)["at"] == [moment], (path, link.text)
                 queue.append(urljoin("/", link["href"]).partition("#")[0])
     views = "/ /cluster /search /workload /pod /wait /waits /taints /node /reports /capacity /check"
-    views += " /pools /pool /mismatches"
+    views += " /pools /pool /mismatches /risks"
     assert sorted(seen) == sorted(views.split())
 
 

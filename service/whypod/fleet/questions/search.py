@@ -72,7 +72,7 @@ class Hit:
             return links.pod(self.cluster_name, self.namespace or "", self.name, self.at)
         if self.explainable:
             return links.workload(self.cluster_name, self.kind, self.namespace or "", self.name, self.at)
-        return (links.node if self.kind == NODE else links.timeline)(self.cluster_name, self.name, self.at)
+        return (links.node if self.kind == NODE else links.pool)(self.cluster_name, self.name, self.at)
 
     @property
     def cluster(self) -> ClusterView:

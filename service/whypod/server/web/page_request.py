@@ -116,5 +116,8 @@ class PageRequest:
     def node(self, cluster: str, name: str) -> str:
         return self.root + links.node(cluster, name, self.at)
 
+    def pool(self, cluster: str, name: str | None) -> str:
+        return self.root + links.pool(cluster, name, self.at)
+
     def timeline(self, cluster: str, pool: str | None = None) -> str:
         return self.root + links.timeline(cluster, pool, self.at)
