@@ -97,7 +97,7 @@ def test_the_command_writes_html_to_a_file_of_that_name(store, url, tmp_path):
 
     assert result.stdout == ""
     assert "<title>2026-03-27: 2 pod-hours, 50.0% observed</title>" in html
-    assert re.search(r'<rect class="NoExecute" x="\d', html)
+    assert re.search(r'<rect class="NoExecute( thin)?" x="\d', html)
     assert "Cannot write" in whypod_report(url, "--month=2026-03", f"--output-file={tmp_path / 'no' / 'a.md'}").stderr
 
 

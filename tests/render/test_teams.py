@@ -143,7 +143,9 @@ def test_the_statements_of_a_document_do_not_grow_with_clusters_or_teams(store):
             writer.commit(listed(at("27 00:00"), node("n1"), *spaces))
             writer.commit(watched(at("31 00:00")))
 
-    add_cluster("first")
+    # Up to ten clusters, the document also loads their states, for the taints that match nothing.
+    for number in range(11):
+        add_cluster(f"first-{number}")
     few = statements()
     for number in range(10):
         add_cluster(f"more-{number}")

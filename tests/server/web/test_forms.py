@@ -42,11 +42,13 @@ def phone(browser, url):
         yield page
 
 
-def test_no_cell_is_off_a_phones_screen(phone):
+def test_no_cell_is_off_a_phones_or_a_tablets_screen(phone):
     for path in PAGES_WITH_TABLES:
         phone.goto(path)
         assert phone.locator("tbody td:visible").count(), path
-        assert phone.evaluate(CELLS_OFF_THE_SCREEN) == [], path
+        for width in (820, 390):
+            phone.set_viewport_size({"width": width, "height": 844})
+            assert phone.evaluate(CELLS_OFF_THE_SCREEN) == [], (path, width)
     phone.goto("/check")
     phone.get_by_label("Manifest").fill(MANIFEST)
     phone.get_by_role("button", name="Check").click()
