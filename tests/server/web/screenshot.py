@@ -14,7 +14,7 @@ from whypod.demo import load_sample_fleet
 from whypod.store.store import Store
 
 PICTURE = Path(__file__).parents[3] / "docs" / "images" / "explanation.png"
-WIDTH = 1120
+WIDTH = 1280
 
 
 def take(browser, url, path):
