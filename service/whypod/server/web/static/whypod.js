@@ -72,6 +72,8 @@ function keepPastedText(form) {
   if (kept.at) form.elements.at.step = "any";
   if (history.state?.isAnswered) {
     if (show) form.append(Object.assign(document.createElement("input"), { type: "hidden", name: "show", value: show }));
+    // The answer may get a new entry in place of replacing this one, and Back must not then send the form again.
+    remember({ fields: kept });
     form.requestSubmit();
   }
 }
