@@ -74,11 +74,11 @@ def test_detail_goes_and_reports_stay_until_their_own_time(database_url):
         assert 0 < after["wait_causes"] < before["wait_causes"]
         assert figures(store) == reported
 
-        much_later = parse_time("2021-02-03T12:00:00Z")
-        prune(store, much_later)
+        much_later = parse_time("2020-05-03T12:00:00Z")
+        prune(store, much_later, rollup_months=4)
         assert store.reader.report_extents(["prod"])[0].kept_from == START
         collect_at(store, much_later)
-        prune(store, much_later)
+        prune(store, much_later, rollup_months=4)
         assert store.reader.report_extents(["prod"])[0].kept_from == START + 2 * DAY
 
 

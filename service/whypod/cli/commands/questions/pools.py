@@ -3,13 +3,11 @@
 from typing import TYPE_CHECKING, Any
 
 import click
-from msgspec.structs import replace
 
 from whypod.advice.text.phrases import listed
 from whypod.cli.commands.questions.options import ExitCode, QuestionCommand, open_session, question_options
 from whypod.cli.screen import Text, note, short_time
 from whypod.core.time import format_time
-from whypod.kube.moments import parse_moment
 
 if TYPE_CHECKING:
     from whypod.cli.client.session import Session
@@ -79,6 +77,7 @@ def _pool_row(session: "Session", pool: "Pool", has_gpus: bool) -> dict[str, Tex
 
 
 def _show_history(session: "Session", name: str | None, since: str) -> None:
+    from whypod.kube.moments import parse_moment
     from whypod.questions.pools import PoolHistory, PoolHistoryQuery
     from whypod.render.questions.pools import NOTHING_IDLE, usage_lines
 
@@ -115,6 +114,8 @@ def _idle_row(session: "Session", row: "IdleRow") -> dict[str, Text]:
 
 
 def _show_mismatches(session: "Session") -> None:
+    from msgspec.structs import replace
+
     from whypod.questions.pools import TaintMismatchConnection, TaintMismatchesQuery
     from whypod.render.questions.pools import mismatch_lines
 
