@@ -71,6 +71,14 @@ def test_one_absent_node_among_those_named_stops_an_old_scheduler(version, messa
     )
 
 
+def test_an_old_scheduler_misses_a_claim_before_it_misses_a_named_node():
+    new = pod("new", affinity=_named("a", "x"), claims=["missing"])
+
+    assert predicted_message(evaluate_new_pod(node("a"), new, version="1.29.4")) == (
+        '0/1 nodes are available: persistentvolumeclaim "missing" not found.'
+    )
+
+
 def test_an_in_tree_disk_counts_against_the_limit_without_the_migration_annotation():
     new = pod("new", volumes=[{"name": "v", "awsElasticBlockStore": {"volumeID": "vol-1"}}])
     assert feasible(evaluate_new_pod(node("a"), node("b"), csi_node("a", {"ebs.csi.aws.com": 0}), new)) == ["b"]

@@ -93,7 +93,9 @@ def _prefilter_reason(evaluation: Evaluation) -> str | None:
     """Return the reason for which the scheduler gives up before it looks at any node, if it does."""
     if refusals := [rejection for rejection in evaluation.rejections if rejection.in_prefilter]:
         position = {rule: index for index, rule in enumerate(prefilter_order(evaluation.filter_input.profile))}
-        return min(refusals, key=lambda rejection: position.get(rejection.rule, len(position))).reason
+        # It looks up the nodes that the pod is narrowed to only once every plugin has passed.
+        of_plugins = [each for each in refusals if each.cause != absent_nodes.CAUSE]
+        return min(of_plugins or refusals, key=lambda rejection: position.get(rejection.rule, len(position))).reason
     narrowings = evaluation.narrowings
     if not narrowings or frozenset.intersection(*(each.names for each in narrowings)):
         return None
