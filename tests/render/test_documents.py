@@ -8,10 +8,11 @@ from markdown_it import MarkdownIt
 from tests.store.samples import listed
 from tests.support.report_history import at, insert, pooled, wait
 from whypod.cli import main
-from whypod.fleet.questions.reports import Reports, ReportWindow
+from whypod.fleet.questions.report_window import ReportWindow
+from whypod.fleet.questions.reports import Reports
 from whypod.fleet.scope.scope import EVERYTHING
 from whypod.kube.taints import Taint
-from whypod.render.document import MOST_ROWS
+from whypod.render.document_tables import MOST_ROWS
 from whypod.render.html import to_html
 from whypod.render.markdown import to_markdown
 from whypod.render.taint_chart import taint_chart

@@ -11,8 +11,8 @@ ENDED = "/api/v1/report?since=2026-03-27&until=2026-03-30&time_zone=Asia/Kolkata
 @pytest.fixture
 def readings(monkeypatch):
     """Grows by one each time a document is built."""
-    found, read = [], document._ReportReader
-    monkeypatch.setattr(document, "_ReportReader", lambda *given: found.append(1) or read(*given))
+    found, read = [], document.ReportReader
+    monkeypatch.setattr(document, "ReportReader", lambda *given: found.append(1) or read(*given))
     return found
 
 

@@ -10,7 +10,8 @@ from tests.support.service import Client
 from whypod.cli import main
 from whypod.core.errors import ForbiddenError
 from whypod.core.time import parse_time
-from whypod.fleet.questions.reports import Reports, ReportWindow, TeamChoice
+from whypod.fleet.questions.report_window import ReportWindow, TeamChoice
+from whypod.fleet.questions.reports import Reports
 from whypod.fleet.scope.scope import EVERYTHING, Scope
 from whypod.kube.policies import Namespace
 from whypod.render.html import to_html

@@ -8,7 +8,9 @@ import jinja2
 
 from whypod.core.time import DAY, HOUR, to_datetime
 from whypod.fleet.questions.reports import Reports
-from whypod.render.document import LinkToWaits, amount, build_document, percent, run_in_parallel
+from whypod.render.document import build_document
+from whypod.render.document_tables import LinkToWaits, run_in_parallel
+from whypod.render.numbers import amount, percent
 from whypod.render.taint_chart import taint_chart
 
 

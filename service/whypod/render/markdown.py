@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from whypod.advice.text.lines import Line, TextFormat, render
 from whypod.fleet.questions.reports import Reports
-from whypod.render.document import Document, amount, build_document, percent
+from whypod.render.document import Document, build_document
+from whypod.render.numbers import amount, percent
 
 
 def to_markdown(reports: Reports) -> str:

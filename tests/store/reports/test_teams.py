@@ -9,7 +9,8 @@ from tests.store.samples import gone, listed, node, put, watched
 from tests.support.report_history import at, eviction, held, insert, wait
 from tests.support.service import Client
 from whypod.core.time import DAY, HOUR, MINUTE, SECOND, format_time
-from whypod.fleet.questions.reports import Reports, ReportWindow, TeamChoice
+from whypod.fleet.questions.report_window import ReportWindow, TeamChoice
+from whypod.fleet.questions.reports import Reports
 from whypod.fleet.scope.scope import EVERYTHING, Scope
 from whypod.history.reports import Dimension, Report
 from whypod.kube.policies import Namespace

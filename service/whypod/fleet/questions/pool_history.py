@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from whypod.core.time import format_time
 from whypod.fleet.questions.pools import find_pools
-from whypod.fleet.questions.reports import Reports, ReportWindow
+from whypod.fleet.questions.report_window import ReportWindow
+from whypod.fleet.questions.reports import Reports
 from whypod.fleet.request_context import RequestContext
 from whypod.history.pages import LARGEST_PAGE
 from whypod.history.reports import Dimension, Report, ReportQuery

@@ -14,7 +14,7 @@ from whypod.questions.pools import (
     TaintMismatchConnection,
     Workloads,
 )
-from whypod.render.document import amount, percent
+from whypod.render.numbers import amount, percent
 from whypod.render.questions.footers import footer_lines, stale_lines
 
 GIB = 2**30

@@ -12,7 +12,7 @@ from whypod.fleet.questions.messages import explain_message
 from whypod.fleet.questions.mismatches import taint_mismatches
 from whypod.fleet.questions.pending import pending_pods, pending_workloads
 from whypod.fleet.questions.pools import find_pools
-from whypod.fleet.questions.reports import DEFAULT_DAYS, ReportWindow
+from whypod.fleet.questions.report_window import DEFAULT_DAYS, ReportWindow, TeamChoice
 from whypod.fleet.questions.risks import find_risks
 from whypod.fleet.questions.search import search
 from whypod.fleet.questions.spans import label_history, taint_history
@@ -329,7 +329,7 @@ class Query:
         """Totals of taints, waits, stages, evictions, requests and observed time. They outlast the detailed history."""
         chosen = info.context.select_clusters(clusters, cluster_selector)
         window = ReportWindow.read(since, until, month, time_zone)
-        source = reports.Reports(info.context, window, chosen, reports.TeamChoice(team_label, teams))
+        source = reports.Reports(info.context, window, chosen, TeamChoice(team_label, teams))
         return Reports(source=source, time_zone=str(source.zone))
 
     @resolver

@@ -12,7 +12,8 @@ from starlette.responses import Response, StreamingResponse
 from whypod.advice.text.lines import Line, Style
 from whypod.core.time import format_time
 from whypod.fleet.questions.report_rows import Row
-from whypod.fleet.questions.reports import DEFAULT_DAYS, Reports, ReportWindow, TeamChoice
+from whypod.fleet.questions.report_window import DEFAULT_DAYS, ReportWindow, TeamChoice
+from whypod.fleet.questions.reports import Reports
 from whypod.fleet.request_context import RequestContext
 from whypod.history.reports import Dimension, Report
 from whypod.questions.base import (
@@ -27,9 +28,9 @@ from whypod.questions.base import (
     paging,
     time_or_null,
 )
-from whypod.render.document import amount
 from whypod.render.html import to_html
 from whypod.render.markdown import to_markdown
+from whypod.render.numbers import amount
 from whypod.render.spreadsheet import write_csv
 from whypod.server.rest.operation import Call, Format, Operation, text_response
 

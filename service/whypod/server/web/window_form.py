@@ -5,7 +5,7 @@ from datetime import timedelta, tzinfo
 from typing import NamedTuple
 
 from whypod.core.time import to_datetime
-from whypod.fleet.questions.reports import ReportWindow, TeamChoice
+from whypod.fleet.questions.report_window import ReportWindow, TeamChoice
 from whypod.fleet.request_context import RequestContext
 from whypod.server.web.page_request import PageRequest
 

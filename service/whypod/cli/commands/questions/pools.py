@@ -100,7 +100,7 @@ def _show_history(session: "Session", name: str | None, since: str) -> None:
 
 
 def _idle_row(session: "Session", row: "IdleRow") -> dict[str, Text]:
-    from whypod.render.document import amount
+    from whypod.render.numbers import amount
     from whypod.render.questions.pools import GIB
 
     figures = {

@@ -82,7 +82,8 @@ def report(output: str | None, output_file: Path | None, **flags: Any) -> ExitCo
 
 
 def _render(fleet: "Fleet", flags: dict[str, Any], text_format: str) -> bytes:
-    from whypod.fleet.questions.reports import Reports, ReportWindow, TeamChoice
+    from whypod.fleet.questions.report_window import ReportWindow, TeamChoice
+    from whypod.fleet.questions.reports import Reports
     from whypod.fleet.scope.scope import EVERYTHING
     from whypod.render.html import to_html
     from whypod.render.markdown import to_markdown

@@ -11,7 +11,8 @@ from whypod.fleet.paging import page_of
 from whypod.fleet.questions.mismatches import MismatchView
 from whypod.fleet.questions.pool_history import pool_query
 from whypod.fleet.questions.pools import PoolView
-from whypod.fleet.questions.reports import DEFAULT_DAYS, Reports, ReportWindow
+from whypod.fleet.questions.report_window import DEFAULT_DAYS, ReportWindow
+from whypod.fleet.questions.reports import Reports
 from whypod.fleet.views import ClusterView, workload_views
 from whypod.history.reports import Dimension, Report
 from whypod.kube.workloads import WorkloadKey

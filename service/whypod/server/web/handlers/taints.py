@@ -8,7 +8,8 @@ from whypod.core.time import MINUTE, Millis
 from whypod.fleet import links
 from whypod.fleet.questions.gaps import find_gaps
 from whypod.fleet.questions.pools import has_pool, usage_of
-from whypod.fleet.questions.reports import Reports, ReportWindow
+from whypod.fleet.questions.report_window import ReportWindow
+from whypod.fleet.questions.reports import Reports
 from whypod.fleet.questions.spans import label_history, taint_history
 from whypod.fleet.questions.timelines import TimelineFilter, timeline
 from whypod.fleet.request_context import RequestContext

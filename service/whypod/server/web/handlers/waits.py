@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from whypod.advice.prevention import Remedy
 from whypod.core.errors import InvalidInputError
 from whypod.core.time import Millis
-from whypod.fleet.questions.reports import Reports, ReportWindow
+from whypod.fleet.questions.report_window import ReportWindow
+from whypod.fleet.questions.reports import Reports
 from whypod.fleet.questions.waits import WaitView, find_waits, not_fully_recorded, wait_views
 from whypod.fleet.request_context import RequestContext
 from whypod.fleet.views import kind_named
