@@ -17,6 +17,7 @@ from whypod.render.document_tables import (
     ReportReader,
     Table,
 )
+from whypod.render.numbers import share_of
 
 ABOUT_IDLE = (
     "The room that no pod requested on nodes, while pods waited that only this taint kept off them. A node's room"
