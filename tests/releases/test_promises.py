@@ -109,7 +109,7 @@ def test_its_database_opens_whole_and_takes_more(release, database_url, request)
     span = {"taint": {"text": taint}, "firstSeenAt": "2026-03-21T12:00:00.000Z", "endedAt": "2026-03-21T14:00:00.000Z"}
     assert data["taintHistory"] == {"totalCount": 1, "items": [span]}
     assert data["devices"]["staleClusters"] == ["archive"]
-    assert ({"reason": NO_DEVICES_YET} in data["devices"]["gaps"]["items"]) == (release.name == "0.1.0")
+    assert {"reason": NO_DEVICES_YET} in data["devices"]["gaps"]["items"]
     cause = {"code": "TAINT", "detail": taint}
     wait = {"podName": "api-20", "durationSeconds": 3600, "nodeName": "web-1", "cause": cause}
     assert data["waits"] == {"totalCount": 1, "items": [wait]}
