@@ -14,7 +14,7 @@ from benchmarks.fleet.questions import Question
 from benchmarks.run import WrongAnswerError
 
 _LENGTH = re.compile(rb"content-length: (\d+)", re.IGNORECASE)
-_IDLE_SECONDS = 2  # The server closes a connection that is idle for long.
+_IDLE_SECONDS = 2  # The baseline closes a connection that is idle for long.
 
 
 def body_of(question: Question) -> str:
