@@ -49,7 +49,7 @@ def page_by_cluster(
 
     An item's key begins with its cluster's name and a newline. `count_of` may count more cheaply than `items_of` lists.
     """
-    start, items = key_in(after) if after else "", list[T]()
+    start, items = "" if after is None else key_in(after), list[T]()
     for cluster in sorted(clusters, key=lambda each: each.name):
         if len(items) > checked_size(first):
             break

@@ -59,11 +59,7 @@ def _named(request: RequestContext, query: CapacityQuery, name: str) -> tuple[Fl
         paths = [hit.path for hit in hits]
         choices = listed(paths, _MOST_CHOICES, "or")
         raise AmbiguousNameError(f"{name!r} can mean several things. Give one as the name: {choices}.", paths)
-    view = None
-    for hit in hits:
-        cluster, namespace = request.view(hit.cluster_name, hit.at), hit.namespace or ""
-        pod = cluster.pod(namespace, hit.name) if hit.kind == "Pod" else None
-        view = pod.workload if pod else cluster.workload(hit.kind, namespace, hit.name)
+    view = hits[0].workload() if hits else None
     if view is None:
         raise NotFoundError(f"There is no workload like {excerpt(name, 100)!r}.{did_you_mean(found.suggestions())}")
     if view.key.kind in ("DaemonSet", "Pod"):
