@@ -217,6 +217,10 @@ class Extent:
             return False  # Its first recording will begin with its first snapshot.
         return recorded_since is None or recorded_since > max(moment, self.kept_from)
 
+    def has_only_hourly_usage_at(self, moment: Millis) -> bool:
+        """Whether release 0.1.0 recorded that moment of the detail. The steps of usage begin with `idle_since`."""
+        return self.detail_from < moment < (self.idle_since or self.recorded_until or 0)
+
     def middle_of_day(self, moment: Millis) -> Millis:
         """The moment at which that UTC day counts, once it is rolled up."""
         midnight = utc_midnight(moment)

@@ -128,6 +128,16 @@ class Means:
     amounts: tuple[float, ...]
 
 
+@dataclass(frozen=True, slots=True)
+class Steps:
+    """All the amounts that held in an interval within one UTC hour, change by change."""
+
+    start: Millis
+    end: Millis
+    steps: Sequence[Means]
+    """Intervals in each of which one key's amounts stayed the same."""
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class RecordFilter:
     """Chooses records by their workload and time. None restricts nothing, and an empty list matches nothing."""

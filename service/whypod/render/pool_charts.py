@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from whypod.core.grouping import grouped
-from whypod.core.time import HOUR
+from whypod.core.time import DAY, HOUR
 from whypod.fleet.questions.pool_history import pool_query
 from whypod.fleet.questions.report_rows import Row
 from whypod.fleet.questions.reports import Reports
@@ -51,12 +51,21 @@ class UsageChart:
     steps: Sequence[Step]
 
 
+def _slices(reports: Reports) -> Periods:
+    """The chart's time slices. Those of a window of several days are whole hours, which are much quicker to sum."""
+    periods = time_slices(reports)
+    if reports.until - reports.since <= 2 * DAY:
+        return periods
+    hours = {edge - edge % HOUR for edge in periods.edges[1:-1]}
+    return Periods((periods.since, *sorted(each for each in hours if each > periods.since), periods.until))
+
+
 def idle_chart(reports: Reports, pool: str | None = None) -> IdleChart:
     query = pool_query(reports, Report.IDLE, pool, [Dimension.TAINT])
     page = reports.page_of(query, MOST_LANES)
     if not page.items:
         return IdleChart([], 0)
-    periods, names = time_slices(reports), sorted({lane_key(row)[0] for row in page.items})
+    periods, names = _slices(reports), sorted({lane_key(row)[0] for row in page.items})
     by_time = replace(query, periods=periods, clusters=names, group_by=[Dimension.DAY, *query.group_by])
     slices = grouped(reports.rows(replace(by_time, only=[row.group for row in page.items])), lane_key)
     watched = reports.rows(ReportQuery(Report.OBSERVATION, periods, names, [Dimension.DAY, Dimension.CLUSTER]))
@@ -75,7 +84,7 @@ def idle_chart(reports: Reports, pool: str | None = None) -> IdleChart:
 
 def usage_charts(reports: Reports, pool: str) -> list[UsageChart]:
     """Returns a chart for each resource of one cluster's pool, CPU and memory first."""
-    periods = time_slices(reports)
+    periods = _slices(reports)
     watched = reports.rows(ReportQuery(Report.OBSERVATION, periods, reports.clusters, [Dimension.DAY]))
     observed_hours = {row.group.period: row["observed_hours"] for row in watched}
     rows = reports.rows(replace(pool_query(reports, Report.USAGE, pool, [Dimension.DAY]), periods=periods))

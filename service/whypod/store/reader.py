@@ -37,6 +37,7 @@ from whypod.store.reports import figures
 from whypod.store.reports.counted_waits import counted_waits
 from whypod.store.reports.detail_window import read_extents
 from whypod.store.reports.namespace_labels import read_teams
+from whypod.store.reports.steps import estimated_times
 from whypod.store.reports.users import taint_changes_by_user
 from whypod.store.risks import read_assessments, search_risks
 from whypod.store.search.finder import find_names
@@ -321,6 +322,10 @@ class HistoryReader:
     def taint_changes_by_user(self, clusters: Sequence[str], since: Millis, until: Millis) -> list[UserTaintChanges]:
         """How often each user added and removed each taint, as far as audit logs tell. The largest counts are first."""
         return self._read(taint_changes_by_user, clusters, since, until)
+
+    def estimated_times(self, clusters: Sequence[str], since: Millis, until: Millis) -> dict[str, Millis]:
+        """For how long within a window pool usage and idle resources are estimates, by cluster, where they are."""
+        return self._read(estimated_times, clusters, since, until)
 
     def report_extents(self, clusters: Sequence[str]) -> list[Extent]:
         """How far the roll-ups and the detail of each cluster reach."""

@@ -69,6 +69,7 @@ LISTS = {
     "counted_waits": [[ReportQuery(Report.WAITS, Periods((0, NOW)), ["prod"]), 0, True, 1, None]],
     "teams": [[["prod"], "team", 0, NOW]],
     "taint_changes_by_user": [[["prod"], 0, NOW]],
+    "estimated_times": [[["prod"], 0, NOW]],
     "report_extents": [[["prod"]]],
 }
 # These return no namespace, or ask about objects that the caller has taken from a state.

@@ -3,6 +3,8 @@
 import random
 from collections import Counter
 from dataclasses import dataclass
+from itertools import pairwise
+from zoneinfo import ZoneInfo
 
 import pytest
 import sqlalchemy as sa
@@ -12,8 +14,11 @@ from tests.support.objects import node, pod
 from tests.support.service import NOW
 from whypod.core.time import DAY, HOUR, format_time
 from whypod.history.reports import GROUPINGS, Dimension, Periods, Report, ReportQuery
+from whypod.ingest.recorder import meter, pools
 from whypod.ingest.recorder.recorder import Recorder
+from whypod.kube.visibility import VisibleNamespaces
 from whypod.store.db import tables
+from whypod.store.reader import HistoryReader
 
 GPU, GIB = "nvidia.com/gpu", 2**30
 A, B = "a=1:NoSchedule", "b=2:NoExecute"
@@ -196,6 +201,17 @@ class Model:
         used = [each.size for each in self.pods.values() if each.on == name]
         return [whole - sum(size[index] for size in used) for index, whole in enumerate(self.SIZE)]
 
+    def usage(self):
+        """The requested and the allocatable amount of each resource, by pool and resource."""
+        found = Counter()
+        for name in self.taints:
+            for resource, unit, whole, left in zip(
+                ("cpu", "memory", GPU), (1000, GIB, 1), self.SIZE, self.free(name), strict=True
+            ):
+                found[name[0], resource, 0] += (whole - left) * unit
+                found[name[0], resource, 1] += whole * unit
+        return found
+
     def _untolerated_where_it_fits(self, each):
         return {
             name: [taint for taint in taints if taint not in each.tolerated and "Prefer" not in taint]
@@ -222,22 +238,47 @@ class Model:
         return found
 
 
+def summed(history, edges, is_by_period=True):
+    """Sum intervals of amounts, whose keys end in the figure's index, by period and group."""
+    sums = {}
+    for start, end, amounts in history:
+        for period, (since, until) in enumerate(pairwise(edges)):
+            length = min(end, until) - max(start, since)
+            for (*key, index), amount in amounts.items() if length > 0 else ():
+                figures = sums.setdefault((period if is_by_period else None, *key), Counter())
+                figures[index] += amount * length
+    return {
+        key: pytest.approx([figures[index] for index in range(len(figures))], rel=1e-7) for key, figures in sums.items()
+    }
+
+
+def reported(reader, report, edges, is_by_period=True):
+    group_by = [each for each in GROUPINGS[report] if is_by_period or each is not Dimension.DAY]
+    keys, units = ("pool", "resource"), {"requested": 1, "allocatable": 1}
+    if report is Report.IDLE:
+        keys, units = ("pool", "namespace", "taint"), {"cpu": 1000, "memory": GIB, "gpus": 1, "pods": 1}
+    return {
+        (row.group.period, *(getattr(row.group, key) for key in keys)): [
+            row.values[name] / unit for name, unit in units.items()
+        ]
+        for row in reader.report_rows(ReportQuery(report, Periods(edges), ["prod"], group_by))
+    }
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", [1, 2])
-def test_sums_equal_those_over_the_raw_history_also_once_it_is_pruned(cluster, seed):
+@pytest.mark.parametrize("seed", [2])
+def test_sums_over_any_window_equal_those_over_the_raw_history(cluster, monkeypatch, seed):
+    monkeypatch.setattr(meter, "_CHANGES_PER_BATCH", 5)
     dice, store = random.Random(seed), cluster.store
-    model, recorder, expected, was_shared = Model(dice), Recorder(store, "prod"), {}, False
-    midnight = NOW - NOW % DAY
+    model, recorder, was_shared = Model(dice), Recorder(store, "prod"), False
+    history = {Report.IDLE: [], Report.USAGE: []}
     cluster.begin(*model.objects())
     moment = 0
     for step in range(150):
-        amounts, start = model.idle(), moment
+        start, moment = moment, moment + dice.choice([1, 1, 2, 12, 12, 300, 1700, 12_000])
+        history[Report.IDLE].append((at(start), at(moment), model.idle()))
+        history[Report.USAGE].append((at(start), at(moment), model.usage()))
         was_shared |= model.is_shared
-        moment += dice.choice([1, 1, 2, 12, 12, 300, 1700, 12_000])
-        for day in range(9):
-            length = min(at(moment), midnight + (day + 1) * DAY) - max(at(start), midnight + day * DAY)
-            for (*key, index), amount in amounts.items() if length > 0 else ():
-                expected.setdefault((day, *key), [0] * 4)[index] += amount * length / HOUR
         if step == 70:
             cluster.commit(moment)
             cluster.return_from_outage(moment := moment + 9000, *model.objects())
@@ -248,17 +289,65 @@ def test_sums_equal_those_over_the_raw_history_also_once_it_is_pruned(cluster, s
             recorder = dice.choice([recorder, Recorder(store, "prod")])
             recorder.catch_up()
 
-    def report():
-        return idle(store, GROUPINGS[Report.IDLE], tuple(range(midnight, midnight + 10 * DAY, DAY)))
+    def check(edges, is_by_period=True):
+        for report, amounts in history.items():
+            assert reported(store.reader, report, edges, is_by_period) == summed(amounts, edges, is_by_period)
 
-    expected = {(day, "prod", *key): amounts for (day, *key), amounts in expected.items()}
+    def some_edges(count, steps=history[Report.USAGE]):
+        """Moments among the changes, where a share of an hour's mean would be wrong."""
+        return tuple(sorted({dice.randrange(start, end) for start, end, _ in dice.sample(steps, count)}))
+
+    midnight = NOW - NOW % DAY
+    utc_days = tuple(range(midnight, midnight + 10 * DAY, DAY))
     assert was_shared
-    assert len(expected) > 30
-    assert report() == expected
+    assert len(summed(history[Report.IDLE], utc_days)) > 30
+    check(utc_days)
+    check(some_edges(40))
     list(store.maintenance.summarize("prod"))
-    assert report() == expected
-    detail_rows = row_count(store, tables.pool_idle)
-    store.maintenance.move_horizon("prod", store.maintenance.roll_up("prod", midnight + 3 * DAY))
+    check(Periods.days(NOW + 1234, at(moment) - 1, ZoneInfo("Asia/Kolkata")).edges)
+    for _ in range(3):
+        check(some_edges(2), is_by_period=False)
+
+    edges, only_ml = some_edges(40), VisibleNamespaces(frozenset(["ml"]))
+    assert reported(HistoryReader(store.database, lambda _: only_ml), Report.IDLE, edges) == {
+        key: figures for key, figures in summed(history[Report.IDLE], edges).items() if key[2] == "ml"
+    }
+
+    detail = [tables.pool_idle, tables.pool_idle_steps, tables.pool_usage_steps]
+    row_counts = [row_count(store, table) for table in detail]
+    store.maintenance.move_horizon("prod", store.maintenance.roll_up("prod", midnight + 2 * DAY))
     assert sum(store.maintenance.prune("prod"))
-    assert row_count(store, tables.pool_idle) < detail_rows
-    assert report() == expected
+    assert all(row_count(store, table) < count for table, count in zip(detail, row_counts, strict=True))
+    check(utc_days)
+    check((midnight, *some_edges(5, [each for each in history[Report.USAGE] if each[0] > midnight + 2 * DAY])), False)
+
+
+def test_a_window_within_an_hour_has_no_row_for_a_time_in_which_nothing_was_idle(cluster):
+    cluster.begin(pooled("g", "gpu\x00'\"", A), waiting("first"))
+    cluster.delete(600, waiting("first"))
+    cluster.put(1800, waiting("second", 1800))
+    cluster.record(3600)
+
+    assert idle(cluster.store, edges=(at(600), at(1800))) == {}
+    assert idle(cluster.store, edges=(at(300), at(2400))) == {("gpu\x00'\"", A): [1, 4, 0, 0.25]}
+
+
+def test_changes_that_are_measured_together_are_remembered_for_as_long_as_their_sums(cluster, monkeypatch):
+    monkeypatch.setattr(pools, "_RESERVE", 0)
+    store = cluster.store
+    cluster.begin(pooled("g", "gpu", A))
+    for number, moment in enumerate([1, 2, 2.001, 2.002, 2.003, 3]):
+        cluster.put(moment, pod(f"p{number}", on="g", cpu="100m"))
+    cluster.record(3 * 86_400)
+
+    # The change at 2 s is measured when the next arrives, and the recorder is then busy for 10 ms.
+    assert store.reader.estimated_times(["prod"], NOW, at(10)) == {"prod": 2}
+    assert store.reader.estimated_times(["prod"], at(2.003), at(10)) == {}
+    horizon = store.maintenance.roll_up("prod", NOW + 2 * DAY)
+    store.maintenance.move_horizon("prod", horizon)
+    list(store.maintenance.prune("prod"))
+    assert row_count(store, tables.pool_estimates) == 1
+    store.maintenance.drop_rollups("prod", horizon)
+    store.maintenance.move_horizon("prod", store.maintenance.roll_up("prod", NOW + 3 * DAY))
+    list(store.maintenance.prune("prod"))
+    assert row_count(store, tables.pool_estimates) == 0

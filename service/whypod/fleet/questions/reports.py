@@ -7,10 +7,10 @@ from datetime import date, timedelta, tzinfo
 from functools import lru_cache, partial
 
 from whypod.advice.prevention import remedy_for
-from whypod.advice.text.phrases import agree, listed
+from whypod.advice.text.phrases import agree, duration, listed
 from whypod.core.errors import ForbiddenError, InvalidInputError, OutOfRangeError
 from whypod.core.lazy import lazy
-from whypod.core.time import HOUR, MINUTE, Millis, format_time, to_datetime
+from whypod.core.time import HOUR, MINUTE, SECOND, Millis, format_time, to_datetime
 from whypod.fleet.paging import checked_size
 from whypod.fleet.questions.report_rows import Row, empty_row, to_row
 from whypod.fleet.questions.report_window import DEFAULT_DAYS, ReportWindow, TeamChoice
@@ -226,6 +226,27 @@ class Reports:
         for remark, names in remarks.items():
             if names:
                 notes.append(f"{listed(names, 5)} {agree(len(names), 'is', 'are')} {remark}.")
+        return notes + self.estimate_notes
+
+    @property
+    def estimate_notes(self) -> list[str]:
+        """Says where requests and idle resources are not the exact sums over the history. `notes` includes these."""
+        notes = []
+        # A day that is rolled up counts whole, with all its estimates.
+        since = min(self.since, *(each.edge_for(self.since) for each in self._extents))
+        until = max(self.until, *(each.edge_for(self.until) for each in self._extents))
+        if estimated := self._reader.estimated_times(self.clusters, since, until):
+            names = [f"{name} ({duration(max(length, SECOND))})" for name, length in estimated.items()]
+            notes.append(
+                f"Requests and idle resources are estimates for some of the time in {listed(names, 5)}: changes came"
+                " too fast to measure each one."
+            )
+        cuts = [edge for edge in self.days.edges if edge % HOUR]
+        if names := [each.cluster for each in self._extents if any(map(each.has_only_hourly_usage_at, cuts))]:
+            notes.append(
+                f"Release 0.1.0 kept the requests in {listed(names, 5)} as hourly means, so they are estimates where"
+                " the window or one of its days begins or ends within such an hour."
+            )
         return notes
 
     @property

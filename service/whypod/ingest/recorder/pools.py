@@ -17,7 +17,8 @@ from whypod.placement.equivalence import diagnosis_key
 from whypod.store.waits.recording import RecordedRows
 
 # The recorder must not fall behind in a storm. Each measurement, and each evaluation of a pod in it, uses up this much
-# of the history's time. Once that is further ahead than the reserve, changes are measured together.
+# of the history's time. Once that is further ahead than the reserve, changes are measured together, and
+# reports on that time say that they are estimates.
 _TIME_PER_STEP, _RESERVE = 10, 10 * MINUTE
 _MOST_POD_CHANGES = 100
 """With more changed pods than this, evaluating every waiting pod is cheaper than finding those that they affect."""
@@ -36,6 +37,7 @@ class PoolTracker:
         self._changed_pods: list[Pod] = []
         self._others_changed = True
         self._busy_until = at - _RESERVE
+        self._estimated: tuple[Millis, Millis] | None = None
         # Waiting pods that are alike share a key, and are evaluated once.
         self._keys: dict[str, Hashable] = {}
         self._pod_counts: Counter[Hashable] = Counter()
@@ -71,7 +73,9 @@ class PoolTracker:
     def write(self, now: Millis, entries: RecordedRows) -> None:
         if self._changed_at is not None:
             self._measure(self._changed_at)
-        entries.usage, entries.idle = self._usage.rows(now, self.gaps), self._idle.rows(now, self.gaps)
+        entries.usage, entries.usage_steps = self._usage.rows(now, self.gaps)
+        entries.idle, entries.idle_steps = self._idle.rows(now, self.gaps)
+        entries.estimated, self._estimated = self._estimated, None
 
     def _stop_counting(self, pod: Pod) -> None:
         if (key := self._keys.pop(pod.uid, None)) is None:
@@ -85,8 +89,11 @@ class PoolTracker:
             self._unevaluated.pop(key, None)
 
     def _note_change(self, at: Millis) -> None:
-        if self._changed_at is not None and at > max(self._changed_at, self._busy_until):
-            self._measure(self._changed_at)
+        if self._changed_at is not None and at > self._changed_at:
+            if at > self._busy_until:
+                self._measure(self._changed_at)
+            else:
+                self._estimated = (self._estimated[0] if self._estimated else self._changed_at), at
         self._changed_at = max(at, self._changed_at or at)
 
     def _measure(self, at: Millis) -> None:

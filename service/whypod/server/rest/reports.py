@@ -158,7 +158,10 @@ def _rows(call: Call[RowParameters]) -> Response:
 
 
 def _notes(reports: Reports, asked: CsvParameters) -> list[str]:
-    return reports.notes_on(asked.report) + ([reports.comparison_note] if asked.compare else [])
+    notes = reports.notes_on(asked.report) + ([reports.comparison_note] if asked.compare else [])
+    if asked.compare and asked.report in (Report.USAGE, Report.IDLE) and reports.previous:
+        notes += (f"For the window before: {note}" for note in reports.previous.estimate_notes)
+    return notes
 
 
 def _line(row: Row, before: Row | None) -> Line:

@@ -523,6 +523,24 @@ pool_idle = Table(
     sqlite_with_rowid=False,
 )
 
+
+def _interval_columns() -> list[Column[Any]]:
+    return [
+        Column("cluster_id", Integer, primary_key=True),
+        Column("start_at", BigInteger, primary_key=True),
+        Column("end_at", BigInteger, nullable=False),
+    ]
+
+
+# The amounts behind the means, change by change, within one UTC hour. See store/reports/steps.py.
+pool_usage_steps, pool_idle_steps = (
+    Table(name, metadata, *_interval_columns(), Column("steps", LargeBinary, nullable=False))
+    for name in ("pool_usage_steps", "pool_idle_steps")
+)
+
+# The times in which the recorder measured several changes together, so that usage and idle resources are not exact.
+pool_estimates = Table("pool_estimates", metadata, *_interval_columns(), sqlite_with_rowid=False)
+
 seen_requests = Table(
     "seen_requests",
     metadata,

@@ -5,9 +5,10 @@ Unless `cluster_id` is among the keys, its value means nothing.
 """
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from itertools import pairwise
 from types import MappingProxyType
-from typing import get_args
+from typing import Self, get_args
 
 import sqlalchemy as sa
 
@@ -27,6 +28,8 @@ from whypod.store.snapshots.clusters import read_heads
 Expressions = Mapping[str, Expression]
 Days = tuple[Millis, Millis]
 """Whole UTC days, from one midnight to another."""
+Intervals = Mapping[int, Sequence[tuple[Millis, Millis]]]
+"""Intervals of time, by cluster id."""
 
 _CLASSES = sql.constants("classes", ["number", "longest"], [(each, longest_in(each)) for each in CLOSED_CLASSES])
 
@@ -35,8 +38,10 @@ def labelled(named: Expressions) -> list[Expression]:
     return [expression.label(name) for name, expression in named.items()]
 
 
-def _around(since: Millis, until: Millis, days: Days | None) -> list[tuple[Millis, Millis]]:
-    return [(since, days[0]), (days[1], until)] if days else [(since, until)]
+def _around(since: Millis, until: Millis, holes: Sequence[tuple[Millis, Millis]]) -> list[tuple[Millis, Millis]]:
+    """The parts of an interval that are left around some holes, which do not overlap. A part may be empty."""
+    edges = [since, *(edge for hole in sorted(holes) for edge in hole), until]
+    return list(zip(edges[::2], edges[1::2], strict=True))
 
 
 class DetailWindow:
@@ -53,25 +58,38 @@ class DetailWindow:
         summed: Mapping[int, Days] = MappingProxyType({}),
     ) -> None:
         """`keys` are the columns to group by. `summed` has each cluster's days that come from roll-ups instead."""
-        self._connection = connection
+        self.connection = connection
+        self.extents = extents
+        self._summed = summed
         self._hides_taint_values = hides_taint_values
         self.periods = periods
         self.by_period = "period" in keys
         self._keys = keys
         self._only = only
         self._cluster_ids = {each.cluster: each.cluster_id for each in extents}
+        self.bounds = self._bounds({})
+        rows = [(index, *edges) for index, edges in enumerate(pairwise(periods.edges))]
+        self._calendar = sql.constants("periods", ["period", "start_at", "end_at"], rows)
+
+    def without(self, intervals: Intervals) -> Self:
+        """The same window, less some intervals that lie outside the summed days. Use it in place of this one."""
+        rest = copy(self)
+        rest.bounds = self._bounds(intervals)
+        return rest
+
+    def _bounds(self, left_out: Intervals) -> sa.CTE:
         names = ["cluster_id", "kept_from", "as_of", "imported", "since", "until", "before"]
         # `before` is just past the newest snapshot: it takes in what happened then, and nothing that is staged.
         bounds = [
             (each.cluster_id, each.kept_from, each.as_of, int(each.imported), since, until, min(until, each.as_of + 1))
-            for each in extents
+            for each in self.extents
             for since, until in _around(
-                max(periods.since, each.detail_from), periods.until, summed.get(each.cluster_id)
+                max(self.periods.since, each.detail_from),
+                self.periods.until,
+                [*left_out.get(each.cluster_id, ()), *filter(None, [self._summed.get(each.cluster_id)])],
             )
         ]
-        self.bounds = sql.constants("bounds", names, bounds)
-        rows = [(index, *edges) for index, edges in enumerate(pairwise(periods.edges))]
-        self._calendar = sql.constants("periods", ["period", "start_at", "end_at"], rows)
+        return sql.constants("bounds", names, bounds)
 
     def chosen(self, keys: Expressions) -> dict[str, Expression]:
         return {name: key for name, key in keys.items() if name in self._keys}
@@ -88,8 +106,8 @@ class DetailWindow:
     def only_taints(self) -> set[str] | None:
         return {group.taint or "" for group in self._only} if self._only is not None and "taint" in self._keys else None
 
-    def wanted(self, table: sa.Table, keys: Expressions) -> Condition:
-        is_permitted = scope_condition(self._connection, table, self._cluster_ids)
+    def wanted(self, table: sa.FromClause, keys: Expressions) -> Condition:
+        is_permitted = scope_condition(self.connection, table, self._cluster_ids)
         if self._only is None:
             return is_permitted
         names = [name for name in keys if name in self._keys and name in Group.__slots__ and name != "period"]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import sqlalchemy as sa
 
@@ -11,10 +12,11 @@ from whypod.kube.taints import STAMPED_TAINTS
 from whypod.store.db import tables
 from whypod.store.db.columns import Text
 from whypod.store.db.database import Query, using
-from whypod.store.reports.detail_window import DetailWindow, Expressions
-from whypod.store.reports.sql import Expression, Least, number, total
+from whypod.store.reports.detail_window import DetailWindow
+from whypod.store.reports.sql import Expression, Least, literal_rows, number, total
+from whypod.store.reports.steps import sum_cut_hours
 
-_IDLE = ("cpu", "memory", "gpus", "pods")
+_USAGE, _IDLE = ("requested", "allocatable"), ("cpu", "memory", "gpus", "pods")
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,23 +79,20 @@ def _flaps(window: DetailWindow) -> list[Query]:
     return [counted.having(sa.func.count() >= FLAPS_PER_DAY)]
 
 
-def _usage(window: DetailWindow) -> list[Query]:
-    c = tables.pool_usage.c
-    keys = window.chosen({"pool": c.pool, "resource": c.resource})
-    weights = {"requested": c.requested, "allocatable": c.allocatable}
-    return [_means(window, tables.pool_usage, keys, weights)]
-
-
-def _idle(window: DetailWindow) -> list[Query]:
-    c = tables.pool_idle.c
-    keys = window.chosen({name: c[name] for name in ("pool", "taint", "namespace")})
-    return [_means(window, tables.pool_idle, keys, {name: c[name] for name in _IDLE})]
-
-
-def _means(window: DetailWindow, table: sa.Table, keys: Expressions, weights: Expressions) -> Query:
-    """Sum a table of means over time. None of its rows spans a UTC midnight."""
-    since = window.bounds.c.since
-    return window.spans(table, keys, weights, within=table.c.start_at >= since - since % DAY)
+def _means(table: sa.Table, steps: sa.Table, amounts: tuple[str, ...], window: DetailWindow) -> list[Query]:
+    """Sum a table of means over time, and its steps in their place where the window cuts an hour."""
+    key_names = [column.name for column in table.primary_key][2:]  # Those after the cluster and the start.
+    sums, covered = sum_cut_hours(window, steps)
+    rest = window.without(covered)
+    keys, since = rest.chosen({name: table.c[name] for name in key_names}), rest.bounds.c.since
+    # No row spans a UTC midnight.
+    within = table.c.start_at >= since - since % DAY
+    means = rest.spans(table, keys, {name: table.c[name] for name in amounts}, within=within)
+    if not sums:
+        return [means]
+    types = {"cluster_id": sa.BigInteger(), "period": sa.BigInteger()}
+    rows = literal_rows(window.connection, types | {name: table.c[name].type for name in (*key_names, *amounts)}, sums)
+    return [means, sa.select(rows).where(window.wanted(rows, {name: rows.c[name] for name in keys}))]
 
 
 def _observation(window: DetailWindow) -> list[Query]:
@@ -114,13 +113,16 @@ def _observation(window: DetailWindow) -> list[Query]:
     ]
 
 
+_usage = partial(_means, tables.pool_usage, tables.pool_usage_steps, _USAGE)
+_idle = partial(_means, tables.pool_idle, tables.pool_idle_steps, _IDLE)
+
 MEASURES = {
     Report.TAINTS: Measure(tables.daily_taints, _taints, ("node_time", "additions"), is_summed_ahead=True),
     Report.FLAPPING: Measure(
         tables.daily_flaps, _flaps, ("additions",), needs=("cluster_id", "node"), distinct="nodes", is_summed_ahead=True
     ),
     Report.DEVICE_TAINTS: Measure(tables.daily_device_taints, _device_taints, ("device_time", "additions")),
-    Report.USAGE: Measure(tables.daily_usage, _usage, ("requested", "allocatable"), is_summed_ahead=True),
+    Report.USAGE: Measure(tables.daily_usage, _usage, _USAGE, is_summed_ahead=True),
     Report.IDLE: Measure(tables.daily_idle, _idle, _IDLE, is_summed_ahead=True),
     Report.OBSERVATION: Measure(tables.daily_observation, _observation, ("observed", "elapsed")),
 }

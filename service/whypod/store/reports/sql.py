@@ -1,13 +1,15 @@
 """SQL arithmetic for reports that gives the same 64-bit results on both databases."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
 from itertools import groupby, pairwise
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import JSONB
 
 from whypod.history.reports import Periods
-from whypod.store.db.columns import DialectFunction
+from whypod.store.db.columns import DialectFunction, Text
 
 Expression = sa.ColumnElement[Any]
 
@@ -64,6 +66,24 @@ def constants(name: str, columns: list[str], rows: Sequence[tuple[int, ...]]) ->
     values = ", ".join(f"({', '.join(f'{each:d}' for each in row)})" for row in rows)
     named = (sa.literal_column(f"column{place}", sa.BigInteger).label(each) for place, each in enumerate(columns, 1))
     return sa.select(*named).select_from(_Uncached(f"(VALUES {values}) AS {name}_rows")).cte(name)
+
+
+def literal_rows(
+    connection: sa.Connection, types: Mapping[str, sa.types.TypeEngine[Any]], rows: Sequence[Sequence[Any]]
+) -> sa.Subquery:
+    """A table of numbers and texts, with columns of these types. All the rows are passed as one JSON parameter."""
+    escape, dialect = Text().process_bind_param, connection.dialect
+    stored = [[escape(each, dialect) if isinstance(each, str) else each for each in row] for row in rows]
+    text = sa.literal(json.dumps(stored), sa.Text)
+    is_sqlite = dialect.name == "sqlite"
+    elements = sa.func.json_each(text) if is_sqlite else sa.func.jsonb_array_elements(sa.cast(text, JSONB))
+    row = elements.table_valued("value").c.value
+    values = (
+        sa.func.json_extract(row, f"$[{place}]") if is_sqlite else row.op("->>")(sa.literal_column(str(place)))
+        for place in range(len(types))
+    )
+    columns = zip(types.items(), values, strict=True)
+    return sa.select(*(sa.cast(value, type_).label(name) for (name, type_), value in columns)).subquery()
 
 
 def period_index(periods: Periods, moment: Expression) -> Expression:

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from whypod.core.errors import ConflictError
 from whypod.core.time import Millis
 from whypod.history.stages import StagePeriod
-from whypod.history.waits import CauseCode, Eviction, Means, Period, Wait
+from whypod.history.waits import CauseCode, Eviction, Means, Period, Steps, Wait
 from whypod.store.db import tables
 from whypod.store.db.database import Database, chunks, using
 from whypod.store.db.intervals import OPEN, duration_class
@@ -24,6 +24,7 @@ from whypod.store.db.tables import (
     wait_events,
     waits,
 )
+from whypod.store.reports.steps import encode_steps
 from whypod.store.snapshots import replay
 from whypod.store.snapshots.clusters import read_head
 from whypod.store.waits.recorded import read_periods, to_wait
@@ -62,6 +63,10 @@ class RecordedRows:
     """The requested and allocatable amount, by pool and resource."""
     idle: list[Means] = field(default_factory=list)
     """The idle CPU, memory and GPUs and the number of waiting pods, by pool, taint and namespace."""
+    usage_steps: list[Steps] = field(default_factory=list)
+    idle_steps: list[Steps] = field(default_factory=list)
+    estimated: tuple[Millis, Millis] | None = None
+    """From the first to the last of the changes that were not each measured for `usage` and `idle`."""
 
 
 class Recording:
@@ -97,6 +102,11 @@ class Recording:
             evictions: list(map(_eviction_columns, found.evictions)),
             pool_usage: [_mean_columns(pool_usage, each) for each in found.usage],
             pool_idle: [_mean_columns(pool_idle, each) for each in found.idle],
+            tables.pool_usage_steps: list(map(_step_columns, found.usage_steps)),
+            tables.pool_idle_steps: list(map(_step_columns, found.idle_steps)),
+            tables.pool_estimates: [
+                {"start_at": start, "end_at": end} for start, end in filter(None, [found.estimated])
+            ],
         }
         with self._database.write() as connection:
             head = read_head(connection, self._cluster)
@@ -162,6 +172,10 @@ def _eviction_columns(eviction: Eviction) -> dict[str, Any]:
     columns = {name: getattr(eviction, name) for name in names}
     device = str(eviction.device or "") if eviction.by_device else None
     return eviction.pod.columns() | columns | {"taint": str(eviction.taint or ""), "device": device}
+
+
+def _step_columns(batch: Steps) -> dict[str, Any]:
+    return {"start_at": batch.start, "end_at": batch.end, "steps": encode_steps(batch)}
 
 
 def _mean_columns(table: sa.Table, means: Means) -> dict[str, Any]:

@@ -161,7 +161,7 @@ class Pool:
     def idle(
         self, info: Info, since: Since = None, first: First = PAGE_SIZE, after: After = None
     ) -> IdleReportConnection | None:
-        """What each of the pool's taints kept idle while pods waited. `Reports.idleNotes` has the caveats."""
+        """What each of the pool's taints kept idle while pods waited."""
         page = self._report(info, Report.IDLE, IdleReportRow, Dimension.TAINT, since, first, after)
         return IdleReportConnection(**page)
 
@@ -177,7 +177,8 @@ class Pool:
     ) -> dict[str, Any]:
         reports = Reports(info.context, ReportWindow(since, self.cluster.at), [self.cluster_name])
         query = pool_query(reports, report, self.source.name or "", [group_by])
-        return report_page(reports.page_of(query, size(first), after), row_type)
+        page = report_page(reports.page_of(query, size(first), after), row_type)
+        return page | {"read_notes": lambda: reports.notes_on(report)}
 
 
 @object_type

@@ -235,14 +235,26 @@ class EvictionReportConnection(Connection):
 
 
 @object_type
-class UsageReportConnection(Connection):
+class PoolReportConnection(Connection):
+    """The fields of a page of requests or of idle resources."""
+
+    read_notes: strawberry.Private[Callable[[], list[str]]]
+
+    @resolver
+    def notes(self) -> list[str]:
+        """All the caveats to show with these figures, such as that some are estimates."""
+        return self.read_notes()
+
+
+@object_type
+class UsageReportConnection(PoolReportConnection):
     """A page of the report on resource requests."""
 
     items: list[UsageReportRow] = attribute("The rows on this page, by day and then the fullest first.")
 
 
 @object_type
-class IdleReportConnection(Connection):
+class IdleReportConnection(PoolReportConnection):
     """A page of the report on the resources that taints kept idle."""
 
     items: list[IdleReportRow] = attribute("The rows on this page, by day and then the most idle CPU first.")
@@ -342,12 +354,14 @@ class Reports:
     @resolver
     def usage(self, group_by: GroupBy = None, first: First = PAGE_SIZE, after: After = None) -> UsageReportConnection:
         """The requested and allocatable amounts, with a row per resource. Can be grouped by day, cluster, pool."""
-        return UsageReportConnection(**self._page(Report.USAGE, UsageReportRow, group_by, first, after))
+        page = self._page(Report.USAGE, UsageReportRow, group_by, first, after)
+        return UsageReportConnection(**page, read_notes=partial(self.source.notes_on, Report.USAGE))
 
     @resolver
     def idle(self, group_by: GroupBy = None, first: First = PAGE_SIZE, after: After = None) -> IdleReportConnection:
         """What taints kept idle while pods waited. Can be grouped by day, cluster, pool, namespace and taint."""
-        return IdleReportConnection(**self._page(Report.IDLE, IdleReportRow, group_by, first, after))
+        page = self._page(Report.IDLE, IdleReportRow, group_by, first, after)
+        return IdleReportConnection(**page, read_notes=partial(self.source.notes_on, Report.IDLE))
 
     @resolver
     def observation(

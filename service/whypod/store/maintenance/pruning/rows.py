@@ -34,6 +34,13 @@ def _fact_ended(table: sa.Table, horizon: Millis) -> Condition:
     return _ended(table, horizon) & ~(tables.fact_is_namespace & is_rolled_up)
 
 
+def _estimate_ended(table: sa.Table, horizon: Millis) -> Condition:
+    """An estimate is remembered for as long as the roll-ups that it went into."""
+    ranges = tables.rollup_ranges.c
+    is_rolled_up = sa.exists().where(ranges.cluster_id == table.c.cluster_id, ranges.start_at < table.c.end_at)
+    return _ended(table, horizon) & ~is_rolled_up
+
+
 def _status_ended(table: sa.Table, horizon: Millis) -> Condition:
     c, later = table.c, table.alias().c
     is_superseded = sa.exists().where(
@@ -87,6 +94,9 @@ EXPIRIES: dict[sa.Table, Expiry] = {
     tables.evictions: _happened,
     tables.pool_usage: _ended,
     tables.pool_idle: _ended,
+    tables.pool_usage_steps: _ended,
+    tables.pool_idle_steps: _ended,
+    tables.pool_estimates: _estimate_ended,
 }
 """When each table's rows expire. A row is deleted before the one it belongs to, so an interruption leaves no orphan."""
 
