@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from tests.advice.helpers import CONTEXT
-from tests.support.objects import claim, node_term, pod_of, volume
+from tests.support.objects import api_object, claim, node_term, pod_of, volume, workload
 from whypod.advice.risks.assessor import Assessor
 from whypod.advice.risks.wording import RiskAdvice
 
@@ -13,6 +13,17 @@ def rolling(workload, surge=1, unavailable=0):
     bounds = {"maxSurge": surge, "maxUnavailable": unavailable}
     workload["spec"][field] = {"type": "RollingUpdate", "rollingUpdate": bounds}
     return workload
+
+
+def job(name, namespace="default", **options):
+    template = workload("Job", name, restartPolicy="Never", **options)["spec"]["template"]
+    return api_object("Job", name, namespace, spec={"template": template})
+
+
+def cron_job(name, namespace="default", *, suspend=False, **options):
+    """A CronJob that runs on leap days only."""
+    spec = {"schedule": "0 3 29 2 *", "suspend": suspend, "jobTemplate": {"spec": job(name, **options)["spec"]}}
+    return api_object("CronJob", name, namespace, spec=spec)
 
 
 def running(owner, *node_names):

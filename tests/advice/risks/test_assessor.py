@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.advice.risks.helpers import advice_by_risk, disk, rolling, running
+from tests.advice.risks.helpers import advice_by_risk, cron_job, disk, job, rolling, running
 from tests.support.autoscalers import (
     autoscaler_status,
     karpenter_node,
@@ -19,15 +19,18 @@ from tests.support.objects import (
     node_affinity,
     node_term,
     pod,
+    pod_affinity,
     requirement,
     state,
     workload,
 )
 from whypod.advice.risks.assessor import missing_kinds
 from whypod.kube.nodes import ZONE_LABEL
+from whypod.kube.virtual_nodes import FARGATE_LABEL
 
 WEB = {"role": "web"}
 ELSEWHERE = node("elsewhere", zone="b")
+TAINTED = node("a", labels=WEB, taints=["x:NoSchedule"])
 
 
 def risks(*objects):
@@ -103,9 +106,51 @@ def test_a_pod_that_is_lost_with_the_zone_keeps_nothing_out():
     }
 
 
-def test_jobs_daemons_and_bare_pods_are_left_out():
-    others = [*running(workload("Job", "once"), "a"), *running(workload("DaemonSet", "agent"), "a"), pod("p", on="a")]
-    assert risks(node("a", taints=["x:NoSchedule"]), *others) == set()
+def test_daemons_and_bare_pods_are_left_out():
+    assert risks(TAINTED, *running(workload("DaemonSet", "agent"), "a"), pod("p", on="a")) == set()
+
+
+def test_a_job_is_listed_only_if_it_is_stranded_and_no_fix_restarts_it():
+    training = running(job("training", nodeSelector=WEB, cpu="3"), "a")
+    assert risks(node("a", labels=WEB, zone="a"), ELSEWHERE, *training) == set()
+    for stranding in (TAINTED, node("a", labels=WEB, taints=["nvidia.com/gpu:NoSchedule"]), node("a")):
+        [advice] = advice_by_risk(state(stranding, ELSEWHERE, *training)).values()
+        assert advice.cause.startswith("Its only pod runs, but could not be scheduled again.")
+        assert not [each for each in advice.fix.commands if " job " in each]
+
+
+@pytest.mark.parametrize(
+    ("nodes", "cause"),
+    [
+        ([TAINTED, ELSEWHERE], "Taint x:NoSchedule is not tolerated"),
+        ([ELSEWHERE], "nodeSelector asks for role=web"),
+        ([node("a", labels=WEB, cpu="1")], "Requests 2 cpu"),
+    ],
+)
+def test_a_cron_job_is_stranded_if_every_node_rules_out_its_next_run(nodes, cause):
+    [advice] = advice_by_risk(state(*nodes, cron_job("backup", nodeSelector=WEB, cpu="2"))).values()
+    assert advice.cause.startswith(f"Its next run could not be scheduled. {cause}")
+
+
+TOLERANT = job("other", tolerations=["x:NoSchedule"])
+
+
+@pytest.mark.parametrize(
+    ("others", "options", "is_listed"),
+    [
+        pytest.param([], {"suspend": True}, False, id="suspended"),
+        pytest.param([node("b"), pod("filler", on="b", cpu="4")], {}, False, id="it only has to wait for room"),
+        pytest.param([node("b")], {"affinity": pod_affinity({"app": "later"})}, False, id="or for another pod"),
+        pytest.param([node_pool("new")], {}, False, id="Karpenter adds a node"),
+        pytest.param([autoscaler_status(node_group("unseen", 0))], {}, False, id="a group at zero may"),
+        pytest.param([node("f", labels=dict([FARGATE_LABEL]), taints=["f:NoSchedule"])], {}, False, id="Fargate may"),
+        pytest.param([job("other"), running(TOLERANT, "a")[1]], {}, False, id="admission adds the toleration"),
+        pytest.param(running(TOLERANT, "a"), {}, True, id="a neighbour has it from its template"),
+    ],
+)
+def test_a_cron_job_has_the_benefit_of_the_doubt(others, options, is_listed):
+    found = risks(TAINTED, *others, cron_job("backup", cpu="1", **options))
+    assert (("backup", "STRANDED") in found) == is_listed
 
 
 @pytest.mark.parametrize("kind", ["Cluster", "StrimziPodSet", "CloneSet"])

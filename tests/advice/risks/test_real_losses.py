@@ -7,7 +7,7 @@ import shlex
 import time
 from contextlib import suppress
 
-from tests.advice.risks.helpers import advice_by_risk, disk, rolling
+from tests.advice.risks.helpers import advice_by_risk, cron_job, disk, job, rolling
 from tests.scheduler.loading import load
 from tests.scheduler.stored import state_of
 from tests.support.kube_api import ApiError
@@ -25,13 +25,13 @@ STAGES = {
     "zone": RiskKind.ZONE_LOSS,
 }
 AT_RISK = {
-    *("tainted", "relabelled", "disk-cordoned", "skewed"),
+    *("tainted", "relabelled", "disk-cordoned", "skewed", "training", "nightly"),
     *("full", "apart", "agent", "moved-off", "over-quota"),
     *("alone", "crowded", "local-disk"),
     *("one-zone", "zonal-disk", "other-zone-tainted"),
 }
 LOST_ZONE = "doomed"
-CONTROLLERS = "daemonset,deployment,replicaset,resourcequota,statefulset"
+CONTROLLERS = "daemonset,deployment,job,replicaset,resourcequota,statefulset"
 
 
 def app(name, namespace, kind="Deployment", pool=None, **options):
@@ -47,6 +47,10 @@ def apart(name, **fields):
 
 
 WORKLOADS = [
+    cron_job("nightly", "restart", nodeSelector={"pool": "batch"}),
+    cron_job("hourly", "restart", nodeSelector={"pool": "has-spare"}),
+    job("training", "restart", nodeSelector={"pool": "training"}),
+    job("movable-job", "restart", nodeSelector={"pool": "has-spare"}),
     app("tainted", "restart", replicas=2),
     app("tolerant", "restart", pool="tainted", tolerations=["new:NoSchedule"]),
     app("relabelled", "restart"),
@@ -87,6 +91,7 @@ FIRST_NODES = [
     *nodes("skewed", 1),
     *nodes("skewed", 2, zone="far"),
     *(each for pool in ("tainted", "relabelled", "has-spare", "disk-cordoned") for each in nodes(pool, 1)),
+    *(each for pool in ("batch", "training") for each in nodes(pool, 1)),
     *(each for pool in ("full", "roomy", "one-down", "apart", "by-revision", "agent") for each in nodes(pool, 1, 2)),
     *(each for pool in ("moved-off", "over-quota") for each in nodes(pool, 1)),
     *(each for pool in ("alone", "movable", "crowded", "important", "local-disk") for each in nodes(pool, "lost")),
@@ -133,7 +138,7 @@ def outcomes(api, old_uids):
         name = each["metadata"]["name"]
         own = [one for one in pods if one["metadata"].get("labels", {}).get("app") == name]
         new = [one for one in own if one["metadata"]["uid"] not in old_uids and one["status"]["phase"] == "Running"]
-        if len(new) == len(own) == each["spec"].get("replicas", 2):
+        if len(new) == len(own) == each["spec"].get("replicas", 2 if each["kind"] == "DaemonSet" else 1):
             whole.add(name)
         for one in own:
             reasons = {condition.get("reason") for condition in one["status"].get("conditions", ())}
@@ -162,9 +167,10 @@ def test_each_listed_risk_comes_true_and_each_near_miss_survives(control_plane):
     control_plane.start_controllers(CONTROLLERS, "--kube-api-qps=500")
     eventually(lambda: all("used" in each["status"] for each in api.list("ResourceQuota")))
     load(control_plane, WORKLOADS)
-    await_outcome(api, (), whole=names, stuck=set())
+    await_outcome(api, (), whole=names - {"nightly", "hourly"}, stuck=set())
     load(control_plane, SPARE)
     kubectl("taint", "node", "tainted-1", "has-spare-1", "moved-off-1", "skewed-2", "new:NoSchedule")
+    kubectl("taint", "node", "batch-1", "training-1", "other:NoSchedule")
     kubectl("label", "node", "relabelled-1", "pool-")
     kubectl("cordon", "disk-cordoned-1")
 
@@ -185,11 +191,16 @@ def test_each_listed_risk_comes_true_and_each_near_miss_survives(control_plane):
         if stage_of[each["metadata"]["name"]] is RiskKind.ROLLOUT_DEADLOCK:
             restart = {"spec": {"template": {"metadata": {"annotations": {"restarted": "yes"}}}}}
             api.patch(each["kind"], each["metadata"]["name"], restart, each["metadata"]["namespace"])
+    for name in ("nightly", "hourly"):
+        kubectl("create", "job", f"{name}-1", f"--from=cronjob/{name}", "-n", "restart")
     await_outcome(api, old_uids, whole=names - AT_RISK, stuck=AT_RISK)
 
     # The fixes that were given beforehand end the incidents. A refused ReplicaSet would back off for too long.
-    fixed = {"full", "apart", "agent", "tainted", "disk-cordoned"}
+    fixed = {"full", "apart", "agent", "tainted", "disk-cordoned", "nightly", "training"}
     for name in fixed:
         for command in advice[name, stage_of[name]].fix.commands:
             kubectl(*shlex.split(command)[1:])
+    kubectl("delete", "job", "nightly-1", "-n", "restart")
+    kubectl("delete", "pod", "-l", "app=nightly", "-n", "restart", "--force")  # No garbage collector runs.
+    kubectl("create", "job", "nightly-2", "--from=cronjob/nightly", "-n", "restart")
     await_outcome(api, old_uids, whole=names - AT_RISK | fixed, stuck=AT_RISK - fixed)

@@ -40,7 +40,7 @@ def test_an_imported_dump_is_enough_and_one_that_lacks_nodes_gives_no_all_clear(
     assert (tainted.exit_code, tainted.stdout.splitlines()[2]) == (0, "Stranded: Deployment shop/web in tainted")
     sound = risks_of("sound", node("a"), *WEB)
     assert (sound.exit_code, sound.stdout[:16]) == (0, "No risk in sound")
-    assert "Not assessed: Jobs" in sound.stdout
+    assert "Not assessed: bare pods" in sound.stdout
     partial = risks_of("partial", *WEB)
     assert (partial.exit_code, partial.stdout[:13]) == (3, "No known risk")
     assert "Not all Node objects of partial are known" in partial.stdout

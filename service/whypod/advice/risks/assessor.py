@@ -18,7 +18,8 @@ from whypod.advice.autoscaling.prospects import ignored_pods, is_meant, prospect
 from whypod.advice.context import AdviceContext, ClusterPast
 from whypod.advice.manifests.stalls import with_one_unavailable
 from whypod.advice.pod_under_review import PodUnderReview
-from whypod.advice.risks.risk import Deadlock, Loss, Stranded, WorkloadRisk
+from whypod.advice.risks.cron_jobs import run_without_a_node
+from whypod.advice.risks.risk import Deadlock, Loss, Stranded, StuckRun, WorkloadRisk
 from whypod.advice.what_if.batch_scheduler import BatchScheduler, node_constraints_key
 from whypod.advice.what_if.outages import SERVICE_KINDS
 from whypod.advice.what_if.rescheduling import new_claims, replacement_pod
@@ -45,7 +46,7 @@ from whypod.placement.state.columns import Mask, has_any, rows
 from whypod.placement.visible_pods import has_pods_with_claims, owned_pods, without_terminating_pods
 
 _NEEDED_KINDS, _VOLUME_KINDS = ("Node", "Pod", "Deployment"), ("PersistentVolume", "PersistentVolumeClaim")
-_USED_KINDS = (*_NEEDED_KINDS, *_VOLUME_KINDS, "StatefulSet", "DaemonSet", "ResourceQuota")
+_USED_KINDS = (*_NEEDED_KINDS, *_VOLUME_KINDS, "StatefulSet", "DaemonSet", "Job", "CronJob", "ResourceQuota")
 # A rollout is played in this many orders, and is a deadlock only if it stops in all.
 _PLAYS = 3
 
@@ -72,7 +73,10 @@ class Assessor(CacheOwner):
         """Yield the risks of each workload in turn, which mostly are none, so that the caller can pause in between."""
         state = self._state
         owned = grouped(owned_pods(state), lambda pod: (pod.namespace, pod.owner))
-        for key, groups in grouped(in_steps(owned.values(), 100), lambda pods: state.workload_of(pods[0])).items():
+        by_workload = grouped(in_steps(owned.values(), 100), lambda pods: state.workload_of(pods[0]))
+        for each in state.visible.seen(state.catalog.of_kind("CronJob")):
+            by_workload.setdefault(WorkloadKey(each.kind, each.namespace, each.name), [])
+        for key, groups in by_workload.items():
             check_deadline()
             yield [(key, risk.kind) for risk in self._risks(key, [pod for pods in groups for pod in pods])]
 
@@ -82,8 +86,15 @@ class Assessor(CacheOwner):
     def _risks(self, key: WorkloadKey, all_pods: Sequence[Pod]) -> Iterator[WorkloadRisk]:
         """The risks of one workload. One that is stranded has no others, and the loss of a node stands for its zone."""
         workload = self._state.catalog.workload(key)
-        is_surging_daemon_set = workload is not None and key.kind == "DaemonSet" and surge_needed(workload, 1)
-        if not (key.kind in SERVICE_KINDS or is_surging_daemon_set) or (workload and _is_going(workload)):
+        if workload and _is_going(workload):
+            return
+        if workload and key.kind == "CronJob":
+            # A run that waits already shows among the pending workloads.
+            if all(pod.node_name for pod in all_pods) and (run := self._stuck_run(workload)):
+                yield run
+            return
+        replaces_pods = key.kind in SERVICE_KINDS or key.kind == "Job"
+        if not (replaces_pods or (workload and key.kind == "DaemonSet" and surge_needed(workload, 1))):
             return
         row_of = self._state.nodes.row_of
         # By length first, so that a StatefulSet's pods are in the order of their ordinals.
@@ -92,13 +103,19 @@ class Assessor(CacheOwner):
         if not any(pod.running for pod in pods) or pods[0].spec.scheduler_name == FARGATE_SCHEDULER:
             return
         service = _Service(self._state, self._scheduler, key, workload, pods)
-        if key.kind in SERVICE_KINDS and (stranded := self._stranded(service)):
+        if replaces_pods and (stranded := self._stranded(service)):
             yield stranded
             return
-        if len(pods) == len(all_pods) and (deadlock := self._deadlock(service)):
+        if key.kind != "Job" and len(pods) == len(all_pods) and (deadlock := self._deadlock(service)):
             yield deadlock
         if key.kind in SERVICE_KINDS and (loss := self._node_loss(service) or self._zone_loss(service)):
             yield loss
+
+    def _stuck_run(self, cron_job: Workload) -> StuckRun | None:
+        review = run_without_a_node(self._state, self._context, self._scheduler, cron_job)
+        if review is None or any(_pool_helps(review, "", (), pool) for pool in self._pools):
+            return None
+        return StuckRun(review)
 
     def _stranded(self, service: "_Service") -> Stranded | None:
         doubtful = service.displaced
@@ -321,7 +338,7 @@ class _Service:
 
 
 def _is_going(workload: Workload) -> bool:
-    return workload.deleting or workload.replicas == 0
+    return workload.deleting or workload.finished or workload.replicas == 0
 
 
 def _replacement_key(pod: Pod) -> Hashable:

@@ -21,6 +21,17 @@ class Stranded:
 
 
 @dataclass(frozen=True, eq=False, slots=True)
+class StuckRun:
+    """A CronJob's next run would fit nowhere, however many other pods had ended by then."""
+
+    review: PodUnderReview
+    """The pod of that run."""
+    pods: tuple[Pod, ...] = ()
+    """Empty, since a run replaces no pod."""
+    kind: RiskKind = RiskKind.STRANDED
+
+
+@dataclass(frozen=True, eq=False, slots=True)
 class Deadlock:
     """A workload's next rollout would stop before it has replaced all pods."""
 
@@ -47,4 +58,4 @@ class Loss:
     """The same replacement in a state that still has the `lost` nodes, but none of the workload's pods."""
 
 
-WorkloadRisk = Stranded | Deadlock | Loss
+WorkloadRisk = Stranded | StuckRun | Deadlock | Loss

@@ -10,10 +10,11 @@ from whypod.advice.fixes.edit import Risk
 from whypod.advice.fixes.fix import Fix
 from whypod.advice.fixes.kubectl import Kubectl, operand, resource_name
 from whypod.advice.fixes.search import find_fixes
+from whypod.advice.fixes.side_effects import SideEffectKind
 from whypod.advice.fixes.target import PatchTarget
 from whypod.advice.pod_under_review import PodUnderReview
 from whypod.advice.refusals.quotas import describe_shortage
-from whypod.advice.risks.risk import Deadlock, Loss, Stranded, WorkloadRisk
+from whypod.advice.risks.risk import Deadlock, Loss, Stranded, StuckRun, WorkloadRisk
 from whypod.advice.root_cause import WaitOrigin, find_origin
 from whypod.advice.summary.short_cause import short_cause
 from whypod.advice.text.phrases import agree, counted, listed, sentence
@@ -23,6 +24,7 @@ from whypod.kube.nodes import HOSTNAME_LABEL, ZONE_LABEL
 from whypod.kube.podspec import PodSpec
 from whypod.placement.filters import Rule
 from whypod.placement.state.columns import has_any
+from whypod.placement.webhooks import mutating_webhooks
 
 _VOLUME_RULES = (Rule.VOLUME_BINDING, Rule.VOLUME_ZONE)
 
@@ -51,6 +53,8 @@ class RiskAdvice:
         """What would happen and why, in two or three sentences."""
         if isinstance(self.risk, Stranded):
             return self._cause_of_stranding(self.risk)
+        if isinstance(self.risk, StuckRun):
+            return self._cause_of_stuck_run(self.risk)
         if isinstance(self.risk, Deadlock):
             return self._cause_of_deadlock(self.risk)
         return self._cause_of_loss(self.risk)
@@ -61,19 +65,30 @@ class RiskAdvice:
             return self._fix_for_deadlock(self.risk)
         if isinstance(self.risk, Loss):
             return self._fix_for_loss(self.risk)
+        if self.risk.review.workload_key.kind == "Job":
+            return self._fix_for_job()
         return self._best_fix()
 
     def _cause_of_stranding(self, risk: Stranded) -> str:
         count, total = len(risk.stranded), len(risk.pods)
         which = _all_pods(total) if count == total else f"{count:,} of its {total:,} pods"
-        changed = f" {self._origin.summary}" if self._origin and self._origin.changes else ""
         runs = f"{which} {agree(count, 'runs', 'run')}, but could not be scheduled again."
-        return f"{sentence(runs)} {short_cause(self.explanation)}{changed}"
+        return f"{sentence(runs)} {short_cause(self.explanation)}{self._what_changed()}"
+
+    def _cause_of_stuck_run(self, risk: StuckRun) -> str:
+        names = mutating_webhooks(risk.review.state, risk.review.pod)
+        unless = f", unless the mutating webhook {listed(names, conjunction='or')} changes its pod" if names else ""
+        # Only of a replacement is the cause given. Of an idle workload's next pod, it says that none is wanted now.
+        as_replacement = Explanation(dataclasses.replace(self.explanation.review, replaces=risk.review.pod.name))
+        return f"Its next run could not be scheduled{unless}. {short_cause(as_replacement)}{self._what_changed()}"
+
+    def _what_changed(self) -> str:
+        return f" {self._origin.summary}" if self._origin and self._origin.changes else ""
 
     @lazy
     def _origin(self) -> WaitOrigin | None:
         """The recorded change that stranded the pods. The other risks lie in a cluster that never was."""
-        if not isinstance(self.risk, Stranded):
+        if self.risk.kind is not RiskKind.STRANDED:
             return None
         return find_origin(dataclasses.replace(self.explanation.review, replaces=""))
 
@@ -131,6 +146,13 @@ class RiskAdvice:
             return _as_risk_fix(safe)
         where = "another node" if risk.kind is RiskKind.NODE_LOSS else "a node in another zone"
         return RiskFix(f"Add {where} that takes its pods, or make room for one of them on such a node.")
+
+    def _fix_for_job(self) -> RiskFix:
+        """A Job's template changes only if the Job is created again, which would lose the work that is at risk."""
+        for fix in self._fixes:
+            if all(each.kind is not SideEffectKind.PODS_RESTARTED for each in fix.side_effects):
+                return _as_risk_fix(fix)
+        return RiskFix("Let it finish before its pods are evicted, or add a node that takes them.")
 
     def _best_fix(self) -> RiskFix:
         return _as_risk_fix(self._fixes[0]) if self._fixes else RiskFix("Add a node that takes its pods.")

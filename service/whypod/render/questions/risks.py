@@ -16,7 +16,7 @@ KIND_TITLES = {
     "ZONE_LOSS": "Depends on one zone",
 }
 _NOT_ASSESSED = (
-    "Not assessed: Jobs, bare pods, pods that an unfamiliar custom resource owns directly, and whether admission would "
+    "Not assessed: bare pods, pods that an unfamiliar custom resource owns directly, and whether admission would "
     "refuse new pods for another reason than a quota."
 )
 

@@ -23,7 +23,8 @@ described_enum(
     RiskKind,
     "What would keep a running workload from coming back. The values are in the order of urgency.",
     name="WorkloadRiskKind",
-    STRANDED="Some pods of the workload would fit on no node if they had to be scheduled again.",
+    STRANDED="Some pods of the workload would fit on no node if they had to be scheduled again, or no node could take"
+    " a CronJob's next run.",
     ROLLOUT_DEADLOCK="The workload's next rollout would stop for lack of room or quota.",
     NODE_LOSS="The loss of one node would leave the workload with no replica, and no place for a new one.",
     ZONE_LOSS="The loss of one zone would leave the workload with no replica, and no place for a new one.",
