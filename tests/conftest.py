@@ -3,7 +3,6 @@
 import fcntl
 import gc
 import os
-import shutil
 import tempfile
 import uuid
 from collections.abc import Callable, Generator, Iterator
@@ -16,8 +15,11 @@ import pytest
 from tests.support import slow
 from tests.support.browser import chromium
 from tests.support.control_plane import ControlPlane
+from tests.support.databases import new_sqlite_url
 from tests.support.postgres import Postgres
 from tests.support.programs import KUBE_VERSION
+from whypod.core.gc_pause import gc_paused
+from whypod.store.store import Store
 
 hypothesis.settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("repeatable")
@@ -32,14 +34,21 @@ def pytest_configure(config: pytest.Config) -> None:
     config.add_cleanup(folder.cleanup)
     config.add_cleanup(patch.undo)
     _isolate(patch, Path(folder.name))
+    # Kubernetes' programs then take a fifth less CPU time, and the workers keep all cores busy anyway.
+    patch.setenv("GOGC", "400")
+    patch.setenv("GOMAXPROCS", "1")
     inherited = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
     for name in ("NO_PROXY", "no_proxy"):
         patch.setenv(name, "*" if inherited == "*" else ",".join(filter(None, ["127.0.0.1,localhost", inherited])))
 
 
-def pytest_collection_finish() -> None:
-    # Otherwise every full garbage collection walks all imported modules and collected tests, for half a second.
-    gc.freeze()
+@pytest.hookimpl(wrapper=True)
+def pytest_collection() -> Generator[None, object, object]:
+    # Modules and collected tests stay to the end, so the garbage collector need never walk them.
+    with gc_paused():
+        result = yield
+        gc.freeze()
+    return result
 
 
 @pytest.fixture(autouse=True)
@@ -90,39 +99,35 @@ def postgres() -> Iterator[Postgres]:
 
 @pytest.fixture(params=["sqlite", "postgresql"])
 def database_url(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Iterator[str]:
-    """The URL of an empty database; the test runs once for each kind."""
+    """The URL of a database with tables but no data; the test runs once for each kind."""
+    if request.param == "sqlite":
+        yield new_sqlite_url(tmp_path_factory.mktemp("sqlite"))
+    else:
+        yield from _postgresql_url(request, migrated=True)
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def empty_database_url(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Iterator[str]:
+    """Like `database_url`, but without tables. SQLite's file does not exist yet."""
     if request.param == "sqlite":
         yield f"sqlite:///{tmp_path_factory.mktemp('sqlite') / 'whypod.db'}"
-        return
+    else:
+        yield from _postgresql_url(request, migrated=False)
+
+
+def _postgresql_url(request: pytest.FixtureRequest, *, migrated: bool) -> Iterator[str]:
     server: Postgres = request.getfixturevalue("postgres")
     server.start()  # A test that stopped the server may have left it so.
-    url = server.create_database()
+    url = server.create_database(migrated=migrated)
     yield url
     server.start()
     server.drop_database(url)
 
 
-@pytest.fixture(scope="session")
-def _migrated_sqlite_file(tmp_path_factory: pytest.TempPathFactory) -> Path:
-    from whypod.store.store import Store
-
-    file = tmp_path_factory.mktemp("migrated") / "whypod.db"
-    Store.open(f"sqlite:///{file}").close()
-    return file
-
-
 @pytest.fixture
-def sqlite_url(tmp_path: Path, _migrated_sqlite_file: Path) -> str:
-    """The URL of a SQLite database with tables but no data. It is a copy, since migrating outlasts most tests."""
-    return f"sqlite:///{shutil.copy(_migrated_sqlite_file, tmp_path)}"
-
-
-@pytest.fixture
-def store_url(database_url: str, _migrated_sqlite_file: Path) -> str:
-    """The URL in `database_url`, for a test that only opens a `Store`. SQLite's tables are already there."""
-    if database_url.startswith("sqlite"):
-        shutil.copy(_migrated_sqlite_file, database_url.removeprefix("sqlite:///"))
-    return database_url
+def sqlite_url(tmp_path: Path) -> str:
+    """The URL of a SQLite database with tables but no data."""
+    return new_sqlite_url(tmp_path)
 
 
 @pytest.fixture(scope="session")
@@ -130,7 +135,6 @@ def sample_fleet_url(tmp_path_factory: pytest.TempPathFactory) -> str:
     """The SQLite URL of the sample fleet, ending at `NOW`. All tests and workers share it, so none may write to it."""
     from tests.support.service import NOW
     from whypod.demo import load_sample_fleet
-    from whypod.store.store import Store
 
     base = tmp_path_factory.getbasetemp()
     folder = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base

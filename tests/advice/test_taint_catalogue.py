@@ -1,10 +1,10 @@
 import pytest
 
+from tests.support.databases import new_store
 from tests.support.service import Client
 from whypod.advice.taint_catalogue import TRANSIENT_CATEGORIES, WELL_KNOWN, TaintCatalogue, Tolerance
 from whypod.fleet.scope.scope import EVERYTHING
 from whypod.kube.taints import Taint
-from whypod.store.store import Store
 
 
 def taint(key, value=""):
@@ -34,7 +34,7 @@ def test_the_config_file_extends_and_overrides_it(tmp_path):
         {"key": "example.com/patching", "meaning": "being patched", "category": "drain", "tolerance": "sane"},
         {"key": "nvidia.com/gpu", "meaning": "research only"},
     ]
-    with Store.open(f"sqlite:///{tmp_path}/db") as store:
+    with new_store(tmp_path, "db") as store:
         catalogue = Client(store, taints=own).fleet.request_context(EVERYTHING).taints
     assert catalogue.must_not_be_tolerated(taint("example.com/patching"))
     assert catalogue.find(taint("nvidia.com/gpu")).meaning == "research only"
@@ -52,7 +52,7 @@ def test_the_config_file_extends_and_overrides_it(tmp_path):
     ],
 )
 def test_an_entry_makes_a_transient_taint_tolerable_only_if_it_says_so(tmp_path, entry, key, is_forbidden):
-    with Store.open(f"sqlite:///{tmp_path}/db") as store:
+    with new_store(tmp_path, "db") as store:
         catalogue = Client(store, taints=[entry | {"meaning": "our words"}]).fleet.request_context(EVERYTHING).taints
 
     assert catalogue.must_not_be_tolerated(taint(key)) == is_forbidden

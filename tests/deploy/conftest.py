@@ -13,6 +13,7 @@ def tools(tmp_path):
         "HOME": str(tmp_path),
         "KUBECONFIG": str(tmp_path / "missing-kubeconfig"),
         "DOCKER_HOST": f"unix://{tmp_path}/missing.sock",
+        **programs.go_settings(),
     }
 
 

@@ -8,8 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-import httpx
-
+from tests.support import plain_http
 from tests.support.manual import PAGES
 from tests.support.processes import Process, free_port
 
@@ -90,7 +89,7 @@ class Container:
         return f"127.0.0.1:{self._ports[str(port)]}"
 
     def request(self, method, port, path, **options):
-        return httpx.request(method, f"http://{self.address(port)}{path}", timeout=120, trust_env=False, **options)
+        return plain_http.request(method, f"http://{self.address(port)}{path}", **options)
 
     def _moved(self, text):
         text = _CONTAINER_PATH.sub(lambda found: f"{self._root}{found[0]}", text)

@@ -5,12 +5,11 @@ import json
 import subprocess
 from contextlib import ExitStack
 
-import httpx
 import pytest
 import yaml
 
 from tests.deploy.containers import ROOT
-from tests.support import programs
+from tests.support import plain_http, programs
 from tests.support.control_plane import write_kubeconfig
 from tests.support.manual import PAGES, example
 from tests.support.objects import deployment, node, pod_of
@@ -92,7 +91,7 @@ def test_a_wait_alerts_its_team_and_the_usual_alerts_get_one_explanation(control
         start_prometheus(stack, tmp_path, service, alertmanager)
 
         eventually(lambda: chat.received and team.received and service.output.count("/alertmanager") >= 3, PATIENCE)
-        firing = httpx.get(f"http://{alertmanager}/api/v2/alerts", trust_env=False).json()
+        firing = plain_http.request("GET", f"http://{alertmanager}/api/v2/alerts").json()
 
     assert sorted(each["labels"]["alertname"] for each in firing if each["labels"]["alertname"].startswith("Kube")) == [
         "KubeDeploymentReplicasMismatch",

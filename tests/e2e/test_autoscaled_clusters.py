@@ -23,6 +23,7 @@ from tests.support.autoscalers import (
     node_pool,
 )
 from tests.support.custom_kinds import define_custom_kind
+from tests.support.databases import new_store
 from tests.support.kube_api import Api, ApiError
 from tests.support.objects import deployment, node, pod, workload
 from tests.support.polling import eventually
@@ -37,14 +38,13 @@ from whypod.kube.events import Event
 from whypod.kube.kinds import KINDS
 from whypod.kube.pools import AutoscalerStatus
 from whypod.settings import Settings
-from whypod.store.store import Store
 
 
 @contextmanager
 def collecting(plane, folder, kubeconfig=None):
     """Yields a function for the newest view of the cluster."""
     stop = threading.Event()
-    with Store.open(f"sqlite:///{folder / 'whypod.db'}") as store:
+    with new_store(folder) as store:
         targets = find_targets(str(kubeconfig or plane.kubeconfig), ())
         collector = threading.Thread(target=collect_fleet, args=(store, targets, Settings(interval=0.2), stop))
         collector.start()

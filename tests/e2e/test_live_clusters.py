@@ -65,7 +65,7 @@ def spans(service):
 
 
 def test_taint_is_the_cause_and_its_history_outlives_a_restart(
-    control_plane, start_control_plane, database_url, serve, tmp_path
+    control_plane, start_control_plane, empty_database_url, serve, tmp_path
 ):
     other = start_control_plane()
     for plane in (control_plane, other):
@@ -73,7 +73,7 @@ def test_taint_is_the_cause_and_its_history_outlives_a_restart(
     control_plane.start_controllers()
     control_plane.start_scheduler()
     kubeconfig = write_kubeconfig(tmp_path / "kubeconfig", control_plane, other)
-    flags = (kubeconfig, "--all-contexts", "--database-url", database_url)
+    flags = (kubeconfig, "--all-contexts", "--database-url", empty_database_url)
 
     with serve(*flags) as service:
         assert clusters(service).keys() == {"test", "other"}, "they are listed before their first snapshots"

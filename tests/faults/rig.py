@@ -5,10 +5,10 @@ import re
 import signal
 from contextlib import ExitStack, closing
 
-import httpx
 import psycopg
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.support import plain_http
 from tests.support.ledger import BOUNDS, Ledger, by_key
 from tests.support.manual import PAGES
 from tests.support.objects import node
@@ -89,11 +89,11 @@ class Whypod(Process):
         return self._address()[1]
 
     def get(self, path):
-        return httpx.get(self.url + path, timeout=PATIENCE, trust_env=False)
+        return plain_http.request("GET", self.url + path)
 
     def query(self, text, **variables):
         body = {"query": text, "variables": variables}
-        answer = httpx.post(f"{self.url}/graphql", json=body, timeout=PATIENCE, trust_env=False).json()
+        answer = plain_http.request("POST", f"{self.url}/graphql", json=body).json()
         assert "errors" not in answer, answer["errors"]
         return answer["data"]
 

@@ -5,12 +5,13 @@ import os
 import subprocess
 
 from tests.support.kube_api import ApiError
+from tests.support.programs import go_settings
 
 
 def shell(commands, folder, programs):
     """Run them as the summary prints them, with `programs` first on the PATH and the folder's own kubeconfig."""
     environment = {"PATH": f"{programs}:{os.defpath}", "HOME": str(folder), "KUBECONFIG": str(folder / "user.config")}
-    environment["TMPDIR"] = str(folder)
+    environment |= {"TMPDIR": str(folder), **go_settings()}
     script = " && ".join(commands)
     done = subprocess.run(["sh", "-c", script], cwd=folder, env=environment, capture_output=True, text=True, timeout=60)
     assert done.returncode == 0, f"{script}\n{done.stderr}"

@@ -11,6 +11,6 @@ def receiver():
 
 
 @pytest.fixture
-def store(store_url):
-    with Store.open(store_url) as store:
+def store(database_url):
+    with Store.open(database_url) as store:
         yield store

@@ -6,6 +6,7 @@ import msgspec
 import pytest
 import structlog.testing
 
+from tests.support.databases import new_store
 from tests.support.processes import free_port
 from tests.support.service import NOW
 from whypod.advice.text.lines import Line
@@ -38,7 +39,7 @@ class Post:
 
 @pytest.fixture
 def post(tmp_path, receiver):
-    with Store.open(f"sqlite:///{tmp_path}/whypod.db") as store:
+    with new_store(tmp_path) as store:
         yield Post(store, receiver.url)
 
 

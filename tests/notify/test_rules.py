@@ -8,6 +8,7 @@ import pytest
 from alembic import command
 
 from tests.ingest.recorder.watching import API, MAINTENANCE, Watched, at, replica, web
+from tests.support.databases import new_store
 from tests.support.device_taints import gpu_slice
 from tests.support.objects import deployment, node, pod
 from whypod.core.errors import InvalidInputError
@@ -55,7 +56,7 @@ class Rule:
 
 @pytest.fixture
 def prod(tmp_path):
-    with Store.open(f"sqlite:///{tmp_path}/whypod.db") as store, store.writer("prod", interval=30_000) as writer:
+    with new_store(tmp_path) as store, store.writer("prod", interval=30_000) as writer:
         yield Watched(store, writer, "prod")
 
 

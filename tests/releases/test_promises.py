@@ -74,15 +74,15 @@ QUERY = """{
 }"""
 
 
-def test_its_database_opens_whole_and_takes_more(release, database_url, request):
+def test_its_database_opens_whole_and_takes_more(release, empty_database_url, request):
     """The expected values follow from the history that freeze.py wrote."""
-    token = _unpack(release, database_url, request)
-    with Store.open(database_url) as store:
+    token, kind = _unpack(release, empty_database_url, request), empty_database_url.partition(":")[0]
+    with Store.open(empty_database_url) as store:
         client = Client(store, MONTH_END, access={"tokens": True})
         response = client.request(
             "POST", "/graphql", json={"query": QUERY}, headers={"Authorization": f"Bearer {token}"}
         )
-        for kept in release.glob(f"{database_url.partition(':')[0]}.sample.json.gz"):  # The first release has none.
+        for kept in release.glob(f"{kind}.sample.json.gz"):  # The first release has none.
             assert sample_facts(store) == json.loads(gzip.decompress(kept.read_bytes()))
         put(store, "archive", MONTH_END + 1000)
         assert store.reader.nodes("archive") == []

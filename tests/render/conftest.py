@@ -6,8 +6,8 @@ from whypod.store.store import Store
 
 
 @pytest.fixture
-def url(tmp_path):
-    return f"sqlite:///{tmp_path / 'whypod.db'}"
+def url(sqlite_url):
+    return sqlite_url
 
 
 @pytest.fixture

@@ -1,9 +1,9 @@
 from tests.store.samples import listed, node
+from tests.support.databases import new_store
 from tests.support.report_history import GIB, at, insert, wait
 from tests.support.service import Client
 from whypod.kube.taints import Taint
 from whypod.store.db import tables
-from whypod.store.store import Store
 
 WINDOW = """query($since: DateTime, $until: DateTime, $month: String, $zone: String, $clusters: [String!]) {
   reports(since: $since, until: $until, month: $month, timeZone: $zone, clusters: $clusters) {
@@ -101,5 +101,5 @@ def test_a_window_that_cannot_be_answered_is_an_error(client, store):
 
 
 def test_an_empty_database_has_no_report(tmp_path):
-    with Store.open(f"sqlite:///{tmp_path / 'empty.db'}") as store:
+    with new_store(tmp_path, "empty.db") as store:
         assert Client(store).error(WINDOW)[0] == "OUT_OF_RANGE"

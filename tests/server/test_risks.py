@@ -40,8 +40,8 @@ def assess_cluster(store, name):
 
 
 @pytest.fixture
-def store(store_url):
-    with Store.open(store_url) as store:
+def store(database_url):
+    with Store.open(database_url) as store:
         for name in ("us", "eu"):
             put(store, name, NOW - 2000, *cluster(taints=()))
             put(store, name, NOW - 1000, *cluster())

@@ -11,8 +11,8 @@ def clock():
 
 
 @pytest.fixture
-def store(store_url, clock):
-    with Store.open(store_url, clock) as store:
+def store(database_url, clock):
+    with Store.open(database_url, clock) as store:
         yield store
 
 

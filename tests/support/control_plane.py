@@ -8,13 +8,14 @@ import os
 import secrets
 import shutil
 import subprocess
+from base64 import b64decode, b64encode
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, Self
 
 import httpx
 
-from tests.support import programs
+from tests.support import plain_http, programs
 from tests.support.certificates import write_certificates
 from tests.support.kube_api import Api, ApiError, Json, Resource
 from tests.support.polling import eventually
@@ -46,6 +47,13 @@ _SERVER_OBJECTS = {
     ("ConfigMap", "kube-system", "kube-apiserver-legacy-service-account-token-tracking"),
     ("Service", "default", "kubernetes"),
 }
+# The resources that etcd does not keep under their plural.
+_ETCD_FOLDERS = {
+    "endpoints": "services",
+    "ingresses": "ingress",
+    "nodes": "minions",
+    "replicationcontrollers": "controllers",
+}
 
 
 class ControlPlane:
@@ -67,7 +75,7 @@ class ControlPlane:
         self._key = self.folder / "server.key"
         self._tokens = self.folder / "tokens.csv"
         self._etcd = f"http://127.0.0.1:{free_port()}"
-        self._environment = {"PATH": os.defpath, "HOME": str(self.folder)}
+        self._environment = {"PATH": os.defpath, "HOME": str(self.folder), **programs.go_settings()}
         self._processes: dict[Part, Process] = {}
         self._apiserver_flags: tuple[str, ...] = ()
 
@@ -82,6 +90,7 @@ class ControlPlane:
         try:
             self.start_etcd()
             self.start_apiserver()
+            self._first_revision = int(self.api.request("GET", "/api/v1/namespaces")["metadata"]["resourceVersion"])
             self._built_in = {_identity(obj) for kind in self._resettable() for obj in self.api.list(kind)}
         except BaseException:
             self.__exit__()
@@ -107,15 +116,13 @@ class ControlPlane:
             f"--initial-advertise-peer-urls={peer}",
             f"--initial-cluster=default={peer}",
             "--unsafe-no-fsync",
-            # A lone member still sits out an election before it serves.
-            "--heartbeat-interval=20",
-            "--election-timeout=100",
+            "--election-timeout=500",  # The least allowed. A lone member still sits out an election before it serves.
         ).wait_until(lambda: self._answers(f"{self._etcd}/health"))
 
     def compact_etcd(self, revision: str) -> None:
         """Drop etcd's history before a resource version, as the API server does every five minutes."""
         compaction = {"revision": revision, "physical": True}
-        httpx.post(f"{self._etcd}/v3/kv/compaction", json=compaction, timeout=60, trust_env=False).raise_for_status()
+        plain_http.request("POST", f"{self._etcd}/v3/kv/compaction", json=compaction).raise_for_status()
 
     def start_apiserver(self, *flags: str) -> None:
         """Start or restart the API server. Its address, credentials and objects stay the same."""
@@ -198,8 +205,21 @@ class ControlPlane:
                 self.api.patch("Namespace", metadata["name"], {"metadata": {"labels": None, "annotations": None}})
 
     def _delete_all(self) -> None:
-        for resource in self._resettable():
+        for resource in self._with_new_objects(self._resettable()):
             eventually(lambda resource=resource: self._sweep(resource))
+
+    def _with_new_objects(self, resources: list[Resource]) -> list[Resource]:
+        """Those of the resources that have objects made since the start. One look at etcd spares a list of each."""
+        query = {
+            # The keys that begin with "/registry/", since "0" follows "/".
+            "key": b64encode(b"/registry/").decode(),
+            "range_end": b64encode(b"/registry0").decode(),
+            "min_create_revision": self._first_revision + 1,
+            "keys_only": True,
+        }
+        answer = plain_http.request("POST", f"{self._etcd}/v3/kv/range", json=query).raise_for_status().json()
+        folders = {_folder_of(b64decode(each["key"]).decode()) for each in answer.get("kvs", ())}
+        return [each for each in resources if _ETCD_FOLDERS.get(each.plural, each.plural) in folders]
 
     def _resettable(self) -> list[Resource]:
         by_kind: dict[str, Resource] = {}
@@ -278,6 +298,12 @@ def write_kubeconfig(path: Path, *planes: ControlPlane, reader: bool = False) ->
             config.setdefault(f"{section}s", []).append({"name": plane.name, section: entry})
     path.write_text(json.dumps(config, indent=2))
     return path
+
+
+def _folder_of(etcd_key: str) -> str:
+    """The folder in /registry/FOLDER/... or, as for custom resources, in /registry/GROUP/FOLDER/..."""
+    _, _, first, second, *_ = f"{etcd_key}/".split("/")
+    return second if "." in first else first
 
 
 def _identity(obj: Json) -> tuple[str, str | None, str]:

@@ -17,6 +17,8 @@ from psycopg import sql
 from tests.support import programs
 from tests.support.processes import Process, free_port
 from tests.support.slow import require_slow_mark
+from whypod.core.lazy import lazy
+from whypod.store.store import Store
 
 _SETTINGS = {
     "listen_addresses": "127.0.0.1",
@@ -84,11 +86,18 @@ class Postgres:
         """A URL that both SQLAlchemy and libpq accept."""
         return f"postgresql://whypod:{self.password}@127.0.0.1:{self.port}/{database}"
 
-    def create_database(self) -> str:
-        """Make an empty database, and return its URL."""
-        name = f"test_{next(self._numbers)}"
-        self._execute(sql.SQL("CREATE DATABASE {} STRATEGY FILE_COPY").format(sql.Identifier(name)))
+    def create_database(self, *, migrated: bool = False) -> str:
+        """Make an empty database, or one with whypod's tables, and return its URL."""
+        name, template = f"test_{next(self._numbers)}", self._migrated_template if migrated else "template1"
+        statement = sql.SQL("CREATE DATABASE {} TEMPLATE {} STRATEGY FILE_COPY")
+        self._execute(statement.format(sql.Identifier(name), sql.Identifier(template)))
         return self.url(name)
+
+    @lazy
+    def _migrated_template(self) -> str:
+        url = self.create_database()
+        Store.open(url).close()
+        return url.rpartition("/")[2]
 
     def drop_database(self, url: str) -> None:
         name = url.rpartition("/")[2]
@@ -102,6 +111,7 @@ class Postgres:
             f"--pwfile={password_file}",
             "--auth=scram-sha-256",
             "--no-sync",
+            "--set=scram_iterations=1",  # Each connection would take 4,096 rounds of hashing.
             "--encoding=UTF8",
             # Most real servers sort text by language, not by byte as SQLite does.
             "--locale-provider=icu",

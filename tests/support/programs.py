@@ -50,6 +50,11 @@ def installed(name: str) -> Path:
     return Path(program)
 
 
+def go_settings() -> dict[str, str]:
+    """The variables of Go's runtime that are set, for a program that gets an environment of its own."""
+    return {name: os.environ[name] for name in ("GOGC", "GOMAXPROCS") if name in os.environ}
+
+
 def _provide(prefix: Path, specs: list[str]) -> Path:
     if not (prefix / ".complete").exists() and prefix not in _failures:
         # In a process of its own, for the umask and the timeout, and to keep rattler's threads out of the tests.

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import httpx
 
+from tests.support import plain_http
 from tests.support.objects import facts
 from tests.support.processes import Process
 from whypod.core.time import parse_time
@@ -83,7 +84,7 @@ class Service(_QueryMethods):
         return self.process.stop(signal.SIGTERM)
 
     def request(self, method, path, **options):
-        return httpx.request(method, self.url + path, timeout=120, trust_env=False, **options)
+        return plain_http.request(method, self.url + path, **options)
 
     def _address(self):
         return re.search(r"(http://\S+)/graphql", self.output)

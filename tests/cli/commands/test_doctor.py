@@ -85,16 +85,16 @@ def test_cluster_out_of_reach_and_bad_credentials_are_named(control_plane, tmp_p
     assert "FAIL  cluster test: the API server rejected the credentials (401)" in refused.stderr
 
 
-def test_database_is_checked_and_not_migrated(database_url):
-    flags = ("--no-collect", f"--database-url={database_url}")
+def test_database_is_checked_and_not_migrated(empty_database_url):
+    flags = ("--no-collect", f"--database-url={empty_database_url}")
     for _ in range(2):
         assert "gets its tables at the next start" in doctor(*flags).stderr
-    with Store.open(database_url) as store:
+    with Store.open(empty_database_url) as store:
         store.writer("prod", interval=1000).close()
     result = doctor(*flags)
     assert (result.exit_code, "prod is stale: No snapshot" in result.stderr) == (0, True)
 
-    database = Database(database_url)
+    database = Database(empty_database_url)
     with database.write() as connection:
         connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
     database.close()

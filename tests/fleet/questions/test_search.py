@@ -2,6 +2,7 @@ from functools import partial
 
 import pytest
 
+from tests.support.databases import new_sqlite_url
 from tests.support.objects import deployment, node, pod, pod_of, workload
 from tests.support.service import NOW, Client, put
 from whypod.advice.explanation import Verdict
@@ -70,7 +71,7 @@ def fill(store):
 @pytest.fixture(scope="module", params=["sqlite", "postgresql"])
 def store(request, tmp_path_factory):
     server = request.getfixturevalue("postgres") if request.param == "postgresql" else None
-    url = server.create_database() if server else f"sqlite:///{tmp_path_factory.mktemp('search') / 'whypod.db'}"
+    url = server.create_database(migrated=True) if server else new_sqlite_url(tmp_path_factory.mktemp("search"))
     with Store.open(url) as store:
         fill(store)
         yield store

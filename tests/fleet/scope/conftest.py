@@ -4,6 +4,7 @@ import httpx
 import pytest
 
 from tests.fleet.scope.neighbours import CLUSTERS, NOW, SCOPES, write_history
+from tests.support.databases import new_store
 from tests.support.service import Client
 from whypod.fleet.scope.scope import Scope
 from whypod.server.auth.tokens import create_token
@@ -64,7 +65,7 @@ class Member(Client):
 
 @pytest.fixture(scope="module")
 def member(tmp_path_factory):
-    with Store.open(f"sqlite:///{tmp_path_factory.mktemp('scopes') / 'whypod.db'}") as store:
+    with new_store(tmp_path_factory.mktemp("scopes")) as store:
         write_history(store)
 
         def with_index(*names, **options):

@@ -5,6 +5,7 @@ import pytest
 
 from tests.fleet.scope.conftest import Member
 from tests.fleet.scope.neighbours import HOST, NAMESPACE, NOW, THEIRS, VALUE, host
+from tests.support.databases import new_store
 from tests.support.objects import deployment, node, pod
 from tests.support.service import put
 from whypod.core.errors import InvalidInputError
@@ -13,7 +14,6 @@ from whypod.fleet.scope.scope import Scope
 from whypod.history.spans import SpanFilter
 from whypod.history.waits import WaitFilter
 from whypod.store.feed.events import write_cursor
-from whypod.store.store import Store
 
 EXPLAIN = """query ($name: String!) { cluster(name: "prod") {
     workload(kind: "Deployment", namespace: "shop", name: $name) { explanation {
@@ -217,7 +217,7 @@ def test_a_bad_cluster_selector_is_named_at_the_start(member):
 
 def test_several_pods_of_others_that_fill_a_node_are_counted(tmp_path):
     theirs = [pod(f"{THEIRS}-{number}", NAMESPACE, on="small") for number in range(3)]
-    with Store.open(f"sqlite:///{tmp_path}/whypod.db") as store:
+    with new_store(tmp_path) as store:
         put(store, "prod", NOW, node("small", pods=3), *theirs, pod("late", "shop"))
         answer = Member(store, "shop").query("{ pendingPods { items { explanation { summary } } } }")
 

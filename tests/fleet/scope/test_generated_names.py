@@ -12,11 +12,11 @@ from tests.fleet.scope.test_every_field import ARGUMENTS
 from tests.fleet.scope.test_every_route import routes_that_say
 from tests.fleet.scope.walking import SCHEMA, Walk
 from tests.ingest.recorder.watching import at
+from tests.support.databases import new_store
 from tests.support.objects import deployment
 from whypod.fleet.fleet import Fleet
 from whypod.notify.notifier import Notifier
 from whypod.settings import Settings
-from whypod.store.store import Store
 
 SCOPES = {
     "redacted": {"namespaces": ["*"], "node_names": False, "taint_values": False},
@@ -31,7 +31,7 @@ CLUSTERS = {"prod": {"admission_plugins": ["PodNodeSelector"]}}
 @pytest.fixture(scope="module", params=range(2))
 def world(request, tmp_path_factory):
     generated = Generated(request.param)
-    with Store.open(f"sqlite:///{tmp_path_factory.mktemp('generated') / 'whypod.db'}") as store:
+    with new_store(tmp_path_factory.mktemp("generated")) as store:
         generated.write_history(store)
         generated.member = lambda *names, **more: Member(store, *names, scopes=SCOPES, clusters=CLUSTERS, **more)
         yield generated
@@ -114,7 +114,7 @@ def test_notifications_have_none(tmp_path, seed):
     destinations = {scope: {"type": "slack", "url": "http://127.0.0.1/unused"} for scope in rules}
     settings = Settings(scopes=SCOPES, notifications={"destinations": destinations, "rules": rules})
     generated, queued = Generated(seed), {scope: [] for scope in rules}
-    with Store.open(f"sqlite:///{tmp_path}/whypod.db") as store:
+    with new_store(tmp_path) as store:
         outbox = store.outbox
 
         def notify(moment):

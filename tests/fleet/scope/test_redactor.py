@@ -6,6 +6,7 @@ from typing import Any
 import pytest
 
 from tests.fleet.scope.generated import Generated
+from tests.support.databases import new_store
 from tests.support.objects import api_object, facts, node, pod
 from tests.support.service import NOW, Client, put
 from whypod.core.errors import InvalidInputError
@@ -28,7 +29,7 @@ HIDDEN = "details hidden by your scope"
 
 @pytest.fixture(scope="module")
 def store(tmp_path_factory):
-    with Store.open(f"sqlite:///{tmp_path_factory.mktemp('redactor') / 'whypod.db'}") as store:
+    with new_store(tmp_path_factory.mktemp("redactor")) as store:
         yield store
 
 

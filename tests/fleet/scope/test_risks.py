@@ -5,6 +5,7 @@ import pytest
 from tests.advice.risks.helpers import disk, rolling, running
 from tests.fleet.scope.conftest import Member
 from tests.fleet.scope.neighbours import HOST, NAMESPACE, NOW, THEIRS, VALUE
+from tests.support.databases import new_store
 from tests.support.objects import anti_affinity, deployment, node, pod, workload
 from tests.support.service import put
 from whypod.history.risks import RiskKind
@@ -12,7 +13,6 @@ from whypod.ingest.recorder.recorder import Recorder
 from whypod.ingest.recorder.risks import assess
 from whypod.kube.nodes import HOSTNAME_LABEL, ZONE_LABEL
 from whypod.settings import Settings
-from whypod.store.store import Store
 
 pytestmark = pytest.mark.slow
 
@@ -61,7 +61,7 @@ def cluster(taints):
 
 @pytest.fixture(scope="module")
 def store(tmp_path_factory):
-    with Store.open(f"sqlite:///{tmp_path_factory.mktemp('risks') / 'whypod.db'}") as store:
+    with new_store(tmp_path_factory.mktemp("risks")) as store:
         put(store, "prod", NOW - 2000, *cluster([]))
         put(store, "prod", NOW - 1000, *cluster([f"dedicated={VALUE}:NoSchedule"]))
         recorder = Recorder(store, "prod", watched=False)

@@ -5,6 +5,7 @@ from functools import partial
 import pytest
 
 from tests.scheduler import generator
+from tests.support.databases import new_store
 from tests.support.objects import facts
 from whypod.fleet.scope.redactor import Redactor
 from whypod.fleet.scope.scope import RedactionPolicy
@@ -12,7 +13,6 @@ from whypod.kube.text_types import Holds
 from whypod.kube.visibility import VisibleNamespaces
 from whypod.placement.evaluation import evaluate
 from whypod.placement.state.cluster_state import ClusterState
-from whypod.store.store import Store
 
 
 def verdicts(state, pod, rename):
@@ -26,7 +26,7 @@ def verdicts(state, pod, rename):
 @pytest.mark.parametrize("seed", range(3))
 def test_the_same_rules_object_on_the_same_nodes(tmp_path, seed):
     real = facts(*generator.cluster(seed))
-    with Store.open(f"sqlite:///{tmp_path / 'whypod.db'}") as store:
+    with new_store(tmp_path) as store:
         redactor = Redactor(store, RedactionPolicy(hides_node_names=True, hides_taint_values=True))
         plain, redacted = (
             ClusterState.of(real),

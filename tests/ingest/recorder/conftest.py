@@ -5,8 +5,8 @@ from whypod.store.store import Store
 
 
 @pytest.fixture
-def store(store_url):
-    with Store.open(store_url) as store:
+def store(database_url):
+    with Store.open(database_url) as store:
         yield store
 
 

@@ -67,8 +67,8 @@ def listed(store):
     return {each.workload.name: each.since for each in store.reader.risks(RiskFilter(), 500).items}
 
 
-def test_a_risk_keeps_its_start_until_it_goes_and_an_older_assessment_changes_nothing(store_url):
-    with Store.open(store_url) as store:
+def test_a_risk_keeps_its_start_until_it_goes_and_an_older_assessment_changes_nothing(database_url):
+    with Store.open(database_url) as store:
         recorder, states = Recorder(store, "prod", watched=False), []
         for step, (objects, expected) in enumerate(
             [(WEB, {"web": NOW}), (WEB + API, {"web": NOW, "api": NOW + 1000}), (API, {"api": NOW + 1000})]

@@ -7,12 +7,12 @@ from starlette.responses import PlainTextResponse
 from starlette.routing import Route
 
 from tests.support.callers import ask, bearer, new_token, refusal
+from tests.support.databases import new_store
 from tests.support.service import Client
 from whypod.cli import main
 from whypod.core.errors import InvalidInputError
 from whypod.server.auth.middleware import check_exposure
 from whypod.settings.access import AccessSettings
-from whypod.store.store import Store
 
 TOKENS = {"tokens": True}
 PORTAL, STRANGER = "https://portal.example", "https://other.example"
@@ -151,7 +151,7 @@ def test_error_in_any_route_is_masked_and_logged(store, capsys, caplog):
 
 @pytest.mark.parametrize("path", ["/graphql?query={clusters{name}}", "/api/v1/pending", "/"])
 def test_no_proxy_may_keep_an_answer(tmp_path, path):
-    with Store.open(f"sqlite:///{tmp_path}/whypod.db") as store:
+    with new_store(tmp_path) as store:
         response = Client(store).request("GET", path)
 
     assert (response.status_code, response.headers["cache-control"]) == (200, "no-store")

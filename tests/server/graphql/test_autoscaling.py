@@ -145,8 +145,8 @@ TYPE = "node.kubernetes.io/instance-type"
 
 
 @pytest.fixture
-def either_store(store_url):
-    with Store.open(store_url) as store:
+def either_store(database_url):
+    with Store.open(database_url) as store:
         yield store
 
 

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import pytest
 
 from tests.support.autoscalers import node_pool
+from tests.support.databases import new_store
 from tests.support.objects import (
     anti_affinity,
     claim,
@@ -28,7 +29,6 @@ from whypod.kube.nodes import HOSTNAME_LABEL
 from whypod.kube.podspec import REQUIRED
 from whypod.kube.pools import NODE_POOL_LABEL
 from whypod.server.graphql.execution import GraphQLRequest, execute
-from whypod.store.store import Store
 
 pytestmark = pytest.mark.slow
 
@@ -139,7 +139,7 @@ class Calls(Deadline):
 @pytest.fixture(scope="module")
 def stores(tmp_path_factory):
     folder = tmp_path_factory.mktemp("growth")
-    with Store.open(f"sqlite:///{folder / 'few'}") as few, Store.open(f"sqlite:///{folder / 'many'}") as many:
+    with new_store(folder, "few") as few, new_store(folder, "many") as many:
         put(few, "prod", NOW, *cluster(FEW_NODES))
         put(many, "prod", NOW, *cluster(MANY_NODES))
         yield few, many

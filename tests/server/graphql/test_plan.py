@@ -9,11 +9,11 @@ from tests.fleet.scope.conftest import Member
 from tests.fleet.scope.neighbours import write_history
 from tests.fleet.scope.test_every_field import ARGUMENTS
 from tests.fleet.scope.walking import SCHEMA, Walk
+from tests.support.databases import new_store
 from whypod.fleet.scope.scope import EVERYTHING
 from whypod.fleet.views import WorkloadView
 from whypod.server.graphql.execution import GraphQLRequest, execute
 from whypod.server.graphql.schema import schema
-from whypod.store.store import Store
 
 NODES = '{ cluster(name: "prod") { name nodes(first: 2) { items { FIELDS } } } }'
 SWITCHED = """query ($on: Boolean!, $first: Int = 1) {
@@ -25,7 +25,7 @@ SWITCHED = """query ($on: Boolean!, $first: Int = 1) {
 
 @pytest.fixture(scope="module")
 def fleet(tmp_path_factory):
-    with Store.open(f"sqlite:///{tmp_path_factory.mktemp('plan') / 'whypod.db'}") as store:
+    with new_store(tmp_path_factory.mktemp("plan")) as store:
         write_history(store)
         yield Member(store, "all").fleet
 

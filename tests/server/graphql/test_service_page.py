@@ -25,8 +25,8 @@ BEGAN = NOW - 10 * MINUTE
 
 
 @pytest.fixture
-def store(store_url):
-    with Store.open(store_url) as store:
+def store(database_url):
+    with Store.open(database_url) as store:
         yield store
 
 

@@ -5,7 +5,6 @@ import re
 import subprocess
 import sys
 
-import httpx
 import pytest
 import yaml
 from msgspec.structs import replace
@@ -13,6 +12,7 @@ from msgspec.structs import replace
 from tests.fleet.scope.neighbours import CLUSTERS, HOST, SCOPES, THEIRS, VALUE, write_history
 from tests.fleet.scope.neighbours import NOW as THEIR_NOW
 from tests.server.mcp.assistant import calling, over_http, said
+from tests.support import plain_http
 from tests.support.callers import bearer, new_token
 from tests.support.issuer import Issuer
 from tests.support.local_server import serving
@@ -48,7 +48,7 @@ def sample(sample_store):
 
 def post(url, body=LIST, **headers):
     headers = {"Accept": "application/json, text/event-stream", **headers}
-    return httpx.post(f"{url}/mcp", json=body, headers=headers, trust_env=False, timeout=60)
+    return plain_http.request("POST", f"{url}/mcp", json=body, headers=headers)
 
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
@@ -66,7 +66,7 @@ def test_each_tool_is_read_only_and_answers_as_rest_does(sample, mode):
         ask = {"method": "POST", "content": arguments["text"]} if "text" in arguments else {"method": "GET"}
 
         def rest(path, parameters, ask=ask):
-            return httpx.request(url=f"{sample}/api/v1/{path}", params=parameters, trust_env=False, **ask)
+            return plain_http.request(url=f"{sample}/api/v1/{path}", params=parameters, **ask)
 
         note = result.structured_content.pop("note", "")
         assert result.structured_content == rest("why" if path == "explain" else path, parameters).json()
@@ -183,7 +183,7 @@ def test_credentials_origins_and_limits_hold_as_on_other_routes(store, monkeypat
         assert post(url, **token, Origin="https://elsewhere.example").status_code == 403
         answer = post(url, **token, Host="whypod.example")
         assert (len(answer.json()["result"]["tools"]), "mcp-session-id" in answer.headers) == (len(CALLS), False)
-        chunked = httpx.post(f"{url}/mcp", content=iter([b" " * 3000]), headers=token, trust_env=False)
+        chunked = plain_http.request("POST", f"{url}/mcp", content=iter([b" " * 3000]), headers=token)
         assert (chunked.status_code, "body_bytes" in chunked.text) == (413, True)
         assert [post(url, **token).status_code for _ in range(2)] == [200, 429]
 
@@ -197,7 +197,7 @@ def test_a_client_finds_the_openid_provider_and_uses_its_token(store):
     with Issuer() as issuer:
         access = {"oidc": issuer.settings()}
         with serving(store, access=access, public_url="https://whypod.example/") as url:
-            found = httpx.get(f"{url}/.well-known/oauth-protected-resource/mcp", trust_env=False).json()
+            found = plain_http.request("GET", f"{url}/.well-known/oauth-protected-resource/mcp").json()
             [result] = over_http(url, calling(("clusters", {})), issuer.token(groups=["platform"]))
 
     assert found == {"resource": "https://whypod.example/mcp", "authorization_servers": [access["oidc"]["issuer"]]}

@@ -6,17 +6,17 @@ from playwright.sync_api import expect
 from tests.server.web.sample import MANIFEST
 from tests.support.browser import watched_page
 from tests.support.callers import new_token
+from tests.support.databases import new_store
 from tests.support.local_server import serving
 from tests.support.objects import node
 from tests.support.service import NOW, put
-from whypod.store.store import Store
 
 SCOPES = {"pay": {"clusters": ["prod"], "namespaces": ["payments"], "taint_values": False}}
 
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    with Store.open(f"sqlite:///{tmp_path_factory.mktemp('check') / 'whypod.db'}") as store:
+    with new_store(tmp_path_factory.mktemp("check")) as store:
         put(store, "prod", NOW, node("n1", labels={"pool": "payments"}))
         with serving(store, access={"tokens": True}, scopes=SCOPES, limits={"body_bytes": 5000}) as url:
             yield url, new_token(store, "alex", ["pay"]), new_token(store, "old", ["pay"], lifetime=-1)

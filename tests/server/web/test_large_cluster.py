@@ -3,11 +3,11 @@
 import pytest
 
 from tests.server.web.html_page import read
+from tests.support.databases import new_store
 from tests.support.objects import node, pod
 from tests.support.service import NOW, Client, put
 from whypod.core.time import MINUTE
 from whypod.fleet import links
-from whypod.store.store import Store
 
 pytestmark = pytest.mark.slow
 
@@ -24,7 +24,7 @@ def write_large_cluster(store):
 
 @pytest.fixture(scope="module")
 def large(tmp_path_factory):
-    with Store.open(f"sqlite:///{tmp_path_factory.mktemp('large') / 'whypod.db'}") as store:
+    with new_store(tmp_path_factory.mktemp("large")) as store:
         write_large_cluster(store)
         yield Client(store)
 

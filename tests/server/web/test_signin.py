@@ -3,13 +3,13 @@ from urllib.parse import urljoin, urlsplit
 import pytest
 
 from tests.support.callers import new_token
+from tests.support.databases import new_store
 from tests.support.service import Client
-from whypod.store.store import Store
 
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    with Store.open(f"sqlite:///{tmp_path_factory.mktemp('signin') / 'whypod.db'}") as store:
+    with new_store(tmp_path_factory.mktemp("signin")) as store:
         yield Client(store, access={"tokens": True, "cors_origins": ["*"]}), new_token(store)
 
 

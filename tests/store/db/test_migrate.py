@@ -48,14 +48,14 @@ def test_a_newer_database_is_refused(database, database_url):
 
 
 @pytest.mark.slow
-def test_processes_can_start_together(database_url):
+def test_processes_can_start_together(empty_database_url):
     script = "from whypod.store.store import Store; print(flush=True); Store.open(input()).close()"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     processes = [subprocess.Popen([sys.executable, "-c", script], **pipes) for _ in range(2)]
     for process in processes:
         process.stdout.readline()
     for process in processes:
-        print(database_url, file=process.stdin, flush=True)
+        print(empty_database_url, file=process.stdin, flush=True)
     for process in processes:
         process.communicate()
     assert [process.returncode for process in processes] == [0, 0]

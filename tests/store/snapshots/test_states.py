@@ -2,6 +2,7 @@ import pytest
 from msgspec.structs import replace
 
 from tests.store.samples import GPU, SPEC, gone, listed, node, objects, pod, prune, put, watched, workload
+from tests.support.databases import new_store
 from tests.support.sqlite_steps import steps_of
 from whypod.core.errors import OutOfRangeError
 from whypod.history.pending import PendingFilter
@@ -13,7 +14,6 @@ from whypod.kube.pods import Owner, Resize
 from whypod.kube.podspec import PodSpec
 from whypod.kube.workloads import Workload
 from whypod.store.snapshots.states import FactChanges
-from whypod.store.store import Store
 
 
 class Gadget(Fact, frozen=True, kw_only=True):
@@ -114,7 +114,7 @@ def test_the_work_of_small_requests_does_not_grow_with_the_history(tmp_path):
         store.reader.taint_spans(SpanFilter(["prod"], node_name=f"new-{at}"))
         writer.commit(watched(at + 1, *(gone(at + 1, fact) for fact in new)))
 
-    with Store.open(f"sqlite:///{tmp_path}/whypod.db") as store, store.writer("prod", interval=1000) as writer:
+    with new_store(tmp_path) as store, store.writer("prod", interval=1000) as writer:
         writer.commit(listed(1000, node("a")))
         before = steps_of(lambda: work(store, writer, 2000))
         past = [each for n in range(600) for each in (node(f"{n}", GPU), pod(f"{n}", labels={"n": f"{n}"}))]

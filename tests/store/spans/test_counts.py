@@ -51,12 +51,12 @@ def file(tmp_path_factory):
 
 
 @pytest.fixture
-def url(file, database_url):
-    if database_url.startswith("sqlite"):
-        shutil.copy(file, sa.make_url(database_url).database)
+def url(file, empty_database_url):
+    if empty_database_url.startswith("sqlite"):
+        shutil.copy(file, sa.make_url(empty_database_url).database)
     else:
-        copy_into_postgresql(file, database_url)
-    return database_url
+        copy_into_postgresql(file, empty_database_url)
+    return empty_database_url
 
 
 def summarize(store):

@@ -6,13 +6,13 @@ from msgspec.structs import replace
 
 from tests.store.samples import GPU, all_pages, gone, listed, node, pod, prune, put, watched
 from tests.support import objects, service
+from tests.support.databases import new_store
 from tests.support.sqlite_steps import steps_of
 from whypod.core.errors import InvalidInputError
 from whypod.history.spans import EndReason, SpanFilter
 from whypod.kube.selectors import parse_selector
 from whypod.kube.snapshot import FieldManagers, Listing, Snapshot
 from whypod.kube.taints import CORDON
-from whypod.store.store import Store
 
 DAY = 86_400_000
 
@@ -114,7 +114,7 @@ def test_an_import_without_nodes_does_not_prolong_a_span(store):
 
 
 def test_one_clusters_node_history_is_read_without_that_of_the_others(tmp_path):
-    with Store.open(f"sqlite:///{tmp_path / 'whypod.db'}") as store:
+    with new_store(tmp_path) as store:
 
         def read():
             store.reader.removed_nodes("small", None)
@@ -132,7 +132,7 @@ def test_one_clusters_node_history_is_read_without_that_of_the_others(tmp_path):
 
 
 def test_changed_labels_are_found_without_reading_those_that_come_and_go_with_nodes(tmp_path):
-    with Store.open(f"sqlite:///{tmp_path / 'whypod.db'}") as store, store.writer("prod", interval=1000) as writer:
+    with new_store(tmp_path) as store, store.writer("prod", interval=1000) as writer:
 
         def read():
             added = store.reader.label_spans(SpanFilter(["prod"], key="pool", open_only=True, changed_only=True)).items

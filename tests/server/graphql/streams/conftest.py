@@ -4,6 +4,7 @@ import pytest
 import uvicorn
 
 from tests.ingest.recorder.watching import API, Watched, at, web
+from tests.support.databases import new_store
 from tests.support.polling import eventually
 from whypod.fleet.fleet import Fleet
 from whypod.server.app import create_app
@@ -11,7 +12,6 @@ from whypod.server.graphql.streams import operations
 from whypod.server.http_server import HttpServer, address_of, listen
 from whypod.server.runtime import wakeups
 from whypod.settings import Settings
-from whypod.store.store import Store
 
 
 class Replica:
@@ -37,7 +37,7 @@ class Replica:
 
 @pytest.fixture
 def prod(tmp_path):
-    with Store.open(f"sqlite:///{tmp_path}/whypod.db") as store, store.writer("prod", interval=30_000) as writer:
+    with new_store(tmp_path) as store, store.writer("prod", interval=30_000) as writer:
         cluster = Watched(store, writer, "prod")
         cluster.begin(web(), API)
         cluster.record()
