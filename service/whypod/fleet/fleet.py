@@ -73,11 +73,13 @@ class Fleet:
 
     def request_context(self, scope: Scope, *, fresh: bool = False) -> RequestContext:
         """Make the context of one request. Only a `fresh` one is sure to know a snapshot that was stored just now."""
+        self._heads.note_request()
         read_heads = self._heads.read if fresh else self._heads.current
         return RequestContext(self._readers(scope), self.settings, self.now(), read_heads, self._answers)
 
     def kept_answer(self, scope: Scope, key: Hashable) -> bytes | None:
         """Return what `RequestContext.kept` has kept under the key, if it still holds. This never waits."""
+        self._heads.note_request()
         answer = (heads := self._heads.recent()) and self._answers.find((scope, key), heads)
         return answer.content if answer else None
 

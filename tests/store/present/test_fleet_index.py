@@ -252,3 +252,14 @@ def test_a_running_service_answers_the_present_from_memory(sqlite_url, monkeypat
                 assert client.query(f"{{ page: {query} }}") == from_rows
 
     assert (from_rows["page"]["totalCount"], len(seen)) == (count, statement_count)
+
+
+def test_a_running_service_builds_the_indexes_before_anyone_asks(sqlite_url, monkeypatch):
+    monkeypatch.setattr("whypod.store.present.fleet_index._SECONDS_AFTER_THE_START", 0)
+    with Store.open(sqlite_url) as store:
+        with store.writer("a", interval=5000) as writer:
+            Watched(store, writer, "a").begin(web("web-1", MAINTENANCE))
+        fleet = Client(store, at(60)).fleet
+        with fleet.refreshing():
+            # Asking for an index would count as a use.
+            assert eventually(lambda: list(fleet.index._entries)) == ["a"]

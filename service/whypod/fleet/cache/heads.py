@@ -15,6 +15,7 @@ _POLL_SECONDS = 0.08
 OLDEST_SECONDS = 0.18
 """How long heads are used while they are polled. A new snapshot therefore shows in every answer within 200 ms."""
 _IN_USE_FOR_SECONDS = 900
+_LONGEST_WAIT_SECONDS = 1  # A database that does not answer would otherwise fail the requests one after the other.
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -45,20 +46,37 @@ class HeadCache:
         self._store = store
         self._now = now
         self._lock = threading.Lock()
+        self._reading = threading.Lock()
         self._heads, self._read_at = Heads(), -float("inf")
         self._used_at = -float("inf")
         self._is_polled = False
 
+    def note_request(self) -> None:
+        """Keeps the polling going for a while."""
+        self._used_at = time.monotonic()
+
     def recent(self) -> Heads | None:
         """Returns the heads if they are recent enough to answer from. It never waits, so the event loop may call it."""
-        self._used_at = now = time.monotonic()
-        return self._heads if self._is_polled and now - self._read_at < OLDEST_SECONDS else None
+        return self._heads if self._is_polled and time.monotonic() - self._read_at < OLDEST_SECONDS else None
 
     def current(self) -> Heads:
-        return self.recent() or self.read()
+        return self.recent() or self.read(OLDEST_SECONDS if self._is_polled else 0)
 
-    def read(self) -> Heads:
-        """Reads the heads from the database."""
+    def read(self, oldest_seconds: float = 0) -> Heads:
+        """Returns heads that were read at most so long before this call.
+
+        Threads share a read. Under load the poller is late, and if each request then read the heads for itself, the
+        poller would be later still.
+        """
+        oldest = time.monotonic() - oldest_seconds
+        has_turn = self._reading.acquire(timeout=_LONGEST_WAIT_SECONDS)
+        try:
+            return self._heads if self._read_at > oldest else self._read()
+        finally:
+            if has_turn:
+                self._reading.release()
+
+    def _read(self) -> Heads:
         began, now = time.monotonic(), self._now()
         found = self._store.reader.heads()
         stored = {record.name: (record, record.lease_epochs, progress) for record, progress in found}
@@ -84,7 +102,7 @@ class HeadCache:
             while not stop.wait(_POLL_SECONDS):
                 if time.monotonic() - self._used_at < _IN_USE_FOR_SECONDS:
                     with suppress(WhypodError):  # A request then reads them itself, and reports the error.
-                        self.read()
+                        self.read(_POLL_SECONDS / 2)
         finally:
             self._is_polled = False
 

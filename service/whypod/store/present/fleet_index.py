@@ -19,6 +19,8 @@ from whypod.store.snapshots.clusters import read_heads
 
 _POLL_SECONDS = 0.1
 _IN_USE_FOR_SECONDS = 900
+_POLL_SECONDS_WHILE_UNUSED = 30
+_SECONDS_AFTER_THE_START = 5  # The first answers come before it.
 _SECONDS_AFTER_A_FAILURE = 60
 _log = structlog.get_logger()
 
@@ -50,13 +52,18 @@ class FleetIndex:
         return self._current(names, self._versions()) if self._entries else {}
 
     def keep_fresh(self, stop: threading.Event) -> None:
-        """Refresh the indexes while requests use them, until `stop` is set."""
-        low_priority_work = LowPriorityWork(stop)
+        """Refresh the indexes until `stop` is set: at once while requests use them, and now and then otherwise.
+
+        They are built before they are needed, since under load this thread gets little of the interpreter, and the
+        requests that lack an index take the most of it.
+        """
+        low_priority_work, due_at = LowPriorityWork(stop), time.monotonic() + _SECONDS_AFTER_THE_START
         with suppress(Stopped):
             while not stop.wait(_POLL_SECONDS):
-                if time.monotonic() - self._used_at > _IN_USE_FOR_SECONDS:
-                    self._entries.clear()
+                now = time.monotonic()
+                if now - self._used_at > _IN_USE_FOR_SECONDS and now < due_at:
                     continue
+                due_at = now + _POLL_SECONDS_WHILE_UNUSED
                 try:
                     self.refresh(low_priority_work.check)
                 except Exception as error:
