@@ -10,11 +10,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from urllib.parse import urlsplit
 
+import pytest
+
 from tests.e2e.test_live_clusters import PATIENCE, catch_up
 from tests.support.audit import FORMATS, read
 from tests.support.certificates import write_certificates
 from tests.support.control_plane import write_kubeconfig
-from tests.support.kube_api import Api
+from tests.support.kube_api import Api, ApiError
 from tests.support.manual import example
 from tests.support.objects import node
 from tests.support.polling import eventually
@@ -23,7 +25,7 @@ from tests.support.service import Service, run_whypod
 from whypod.kube.audit import ALL_FIELDS, SAW_OLD_NODE
 
 USERS = ("ana", "ben", "cy", "dee")
-WHO = "nodeName addedBy { user realUser } removedBy { user realUser }"
+WHO = "nodeName addedBy { user realUser confirmed } removedBy { user realUser confirmed }"
 HISTORY = f"""query ($cluster: String!) {{
   taintHistory(filter: {{clusters: [$cluster]}}) {{ items {{ mark: taint {{ key }} {WHO} }} }}
   labelHistory(filter: {{clusters: [$cluster], changesOnly: true}}) {{ items {{ mark: label {{ key }} {WHO} }} }}
@@ -62,10 +64,11 @@ def tls_proxy(folder, port, url):
 
 
 def credits(service, cluster):
-    """Who added and who removed each taint and label, by node and key."""
+    """Who added and who removed each taint and label, by node and key. A question mark means unconfirmed."""
 
     def name(actor):
-        return actor and (f"{actor['realUser']} as {actor['user']}" if actor["realUser"] else actor["user"])
+        user = actor and (f"{actor['realUser']} as {actor['user']}" if actor["realUser"] else actor["user"])
+        return user and user + ("" if actor["confirmed"] else "?")
 
     spans = [span for page in service.query(HISTORY, cluster=cluster).values() for span in page["items"]]
     found = {
@@ -85,7 +88,7 @@ def work_on_a_shared_node(api, user):
         api.patch("Node", "shared", {"metadata": {"labels": {"kubernetes.io/hostname": "shared"}}})
         api.request("PATCH", "/api/v1/nodes/shared?dryRun=All", {"spec": {"taints": None}}, headers=merge)
         api.patch("Node", "shared", [{"op": "remove", "path": f"/metadata/labels/{key}"}])
-        expected["shared", key] = (user, user)
+        expected["shared", key] = (f"{user}?", user)
     return expected
 
 
@@ -142,6 +145,12 @@ def test_every_change_is_credited_to_whoever_made_it(control_plane, tmp_path):
         replaced["metadata"]["labels"]["put"] = "yes"
         apis["ben"].request("PUT", "/api/v1/nodes/brief", replaced)
         apis["cy"].patch("Node", "brief", {"metadata": {"labels": {"status": "yes"}}}, subresource="status")
+        append = {"op": "add", "path": "/spec/taints/-", "value": {"key": "appended", "effect": "NoSchedule"}}
+        taints = len(apis["ana"].get("Node", "brief")["spec"]["taints"])
+        for user, step in (("ana", append), ("ben", {"op": "remove", "path": f"/spec/taints/{taints}"})):
+            apis[user].patch("Node", "brief", [step])
+            with pytest.raises(ApiError):  # That a repetition fails is what confirms these two.
+                apis["cy"].patch("Node", "brief", [step])
         kubectl("ana", "delete", "node", "brief", "--dry-run=server")
         kubectl("dee", "delete", "node", "brief")
         expected |= {
@@ -150,7 +159,8 @@ def test_every_change_is_credited_to_whoever_made_it(control_plane, tmp_path):
             ("shared", CORDON): ("ben", "dee"),
             ("brief", "born"): ("ana", "dee"),
             ("brief", "put"): ("ben", "dee"),
-            ("brief", "status"): ("cy", "dee"),
+            ("brief", "status"): ("cy?", "dee"),
+            ("brief", "appended"): ("ana", "ben"),
         }
 
         def webhook_has_delivered():

@@ -1,6 +1,10 @@
 """Audit events as an API server writes them, and the forms in which clouds export them."""
 
+import csv
+import io
 import json
+
+import yaml
 
 from whypod.core.time import format_time
 from whypod.ingest.audit.reader import AuditReader
@@ -66,6 +70,18 @@ def _google(event):
     }
 
 
+def _csv(header, rows):
+    text = io.StringIO()
+    csv.writer(text).writerows([header, *rows])
+    return text.getvalue()
+
+
+def _insights(events):
+    fields = ({"@timestamp": "2026-03-01 12:00:00.000", "@message": json.dumps(each), "@ptr": "a=="} for each in events)
+    rows = [[{"field": name, "value": value} for name, value in each.items()] for each in fields]
+    return {"queryLanguage": "CWLI", "results": rows, "statistics": {"recordsMatched": 1.0}, "status": "Complete"}
+
+
 def aks_row(event, cell=lambda value: value):
     """A row of Log Analytics' table AKSAuditAdmin. `cell` writes the columns that hold objects."""
     objects = ("user", "objectRef", "responseStatus", "requestObject", "responseObject")
@@ -94,11 +110,23 @@ FORMATS = {
     "EKS tail": lambda events: "".join(
         f"2026-03-01T12:00:00.123000+00:00 kube-apiserver-audit-0a {json.dumps(each)}\n" for each in events
     ),
+    "EKS text": lambda events: "".join(
+        f"EVENTS\t38\t1772366400000\tkube-apiserver-audit-0a\t{json.dumps(each)}\t1772366400000\n" for each in events
+    ),
+    "EKS Logs Insights": lambda events: json.dumps(_insights(events), indent=4),
+    "EKS console": lambda events: _csv(["timestamp", "message"], ([1, json.dumps(each)] for each in events)),
+    "GKE YAML": lambda events: yaml.dump_all(
+        ({"insertId": "a", **_google(each)} for each in events), Dumper=yaml.CSafeDumper, explicit_start=True
+    ),
     "GKE query": lambda events: json.dumps([_google(each) for each in events], indent=2),
     "GKE sink": lambda events: lines(map(_google, events)),
     "AKS Event Hubs": lambda events: lines({"records": _azure(half)} for half in (events[:1], events[1:])),
     "AKS query": lambda events: json.dumps(
         [{"TableName": "PrimaryResult", "log_s": json.dumps(each) + "\n"} for each in events], indent=2
+    ),
+    "AKS portal": lambda events: _csv(
+        ["TimeGenerated [UTC]", "log_s", "Type"],
+        (["3/1/2026, 1:00 PM", json.dumps(each) + "\n", ""] for each in events),
     ),
     "AKS storage": lambda events: lines(_azure(events)),
 }

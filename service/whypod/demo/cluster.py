@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from whypod.core.time import DAY, HOUR, Millis
 from whypod.demo.clouds import Cloud, PoolSpec
 from whypod.ingest.recorder.replayed_state import ReplayedState
-from whypod.kube.audit import ALL_FIELDS, NodeWrite
+from whypod.kube.audit import ALL_FIELDS, SAW_OLD_NODE, NodeWrite
 from whypod.kube.base import Fact
 from whypod.kube.cluster import ClusterInfo
 from whypod.kube.nodes import ZONE_LABEL, Node
@@ -68,8 +68,8 @@ class SimulatedCluster:
         """Write a fact. With a `user`, it is a node, and the write is in the audit log too."""
         version = str(len(self.log)) if user else None
         if user and version:
-            at = self.clock * 1000
-            self.audit_log.append(NodeWrite(fact.uid, version, at, at, ALL_FIELDS, user, None, "kubectl/v1.34.1"))
+            at, fields = self.clock * 1000, ALL_FIELDS | SAW_OLD_NODE
+            self.audit_log.append(NodeWrite(fact.uid, version, at, at, fields, user, None, "kubectl/v1.34.1"))
         self._facts[type(fact)][fact.uid] = fact
         self._state.apply(fact)
         self.log.append(Change(fact.kind, fact.uid, fact, self.clock, writers, version))

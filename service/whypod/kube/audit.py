@@ -35,9 +35,15 @@ class Actor:
     client: ClusterText | None
     """The first word of the User-Agent. Some clients put their node's name there, so it is free text."""
     at: Millis
+    confirmed: bool = True
+    """False if the request would look the same had it only repeated a change whose own request the log lacks."""
 
     def __str__(self) -> str:
-        return f"{self.real_user} as {self.user}" if self.real_user else self.user
+        return describe_user(self.user, self.real_user, confirmed=self.confirmed)
+
+
+def describe_user(user: str, real_user: str | None, *, confirmed: bool) -> str:
+    return (f"{real_user} as {user}" if real_user else user) + ("" if confirmed else " (unconfirmed)")
 
 
 class NodeWrite(NamedTuple):

@@ -167,7 +167,13 @@ def _notice(request_context: RequestContext, headline: str, gathered: Gathered) 
         else:
             where = {"addedByManager": manager or None, "nodeCount": len(names), "nodeNames": names[:_MOST_NAMES]}
             where["addedBy"] = [
-                {"user": each.user, "realUser": each.real_user, "client": each.client, "at": format_time(each.at)}
+                {
+                    "user": each.user,
+                    "realUser": each.real_user,
+                    "client": each.client,
+                    "at": format_time(each.at),
+                    "confirmed": each.confirmed,
+                }
                 for each in distinct_actors(actors)
             ]
         taints.append(

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from whypod.kube.audit import describe_user
 from whypod.kube.transitions import Subject
 from whypod.questions.base import (
     PAGE_SIZE,
@@ -101,9 +102,10 @@ class Actor(Result, frozen=True):
     real_user: Annotated[str | None, Meta(description="The impersonator or, on EKS, the IAM identity.")]
     client: str | None
     at: DateTime
+    confirmed: Annotated[bool, Meta(description="False if it might only have repeated a request that the log lacks.")]
 
     def __str__(self) -> str:
-        return f"{self.real_user} as {self.user}" if self.real_user else self.user
+        return describe_user(self.user, self.real_user, confirmed=self.confirmed)
 
 
 class TaintSpan(Result, frozen=True):

@@ -27,6 +27,12 @@ def run(sqlite_url):
     return run
 
 
+def test_what_firehose_has_compressed_again_is_read(store, run):
+    result = run(gzip.compress(gzip.compress(LOG) * 2))
+
+    assert (result.stderr, who(store)) == ("", [("ana", None)])
+
+
 def test_it_reports_what_it_stored_and_what_it_skipped(store, run):
     result = run(gzip.compress(b"junk\n" * 7 + LOG * 2))
 

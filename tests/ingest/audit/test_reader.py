@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.audit import FORMATS, aks_row, event, lines, read
-from whypod.ingest.audit import entries
+from whypod.ingest.audit import entries, other_formats
 from whypod.ingest.audit.events import PassedOver
 from whypod.kube import audit
 
@@ -15,6 +15,7 @@ EVENTS = [event("ana", 7, 1000), event("ben", 8, 2000, impersonatedUser={"userna
 @pytest.fixture(autouse=True)
 def _small_buffer(monkeypatch):
     monkeypatch.setattr(entries, "LONGEST_ENTRY", 4000)
+    monkeypatch.setattr(other_formats, "LONGEST_ENTRY", 4000)
 
 
 def users(text):
@@ -142,6 +143,15 @@ def test_a_damaged_entry_of_an_indented_export_costs_only_itself():
     found, problems = users(FORMATS["GKE query"](EVENTS).replace('"ben"', "ben"))
 
     assert (found, len(problems)) == (["ana", "cy"], 1)
+
+
+@pytest.mark.parametrize("name", ["GKE YAML", "EKS console", "AKS portal"])
+@pytest.mark.parametrize("damage", ["\\: {", "x" * 9000 + "\\: {"], ids=["syntax", "length"])
+def test_a_damaged_entry_of_yaml_or_csv_costs_only_itself(name, damage):
+    found, problems = users(FORMATS[name](EVENTS).replace("ben", damage))
+
+    assert found == ["ana", "cy"]
+    assert len(problems) == 1
 
 
 def test_an_event_within_the_request_of_a_cut_off_line_is_not_read():

@@ -1,11 +1,13 @@
 """Matching audit events to spans, and who may see the result."""
 
+from dataclasses import replace
 from itertools import permutations
 
 import pytest
 
-from tests.support.audit import event, lines, read
+from tests.support.audit import FORMATS, event, lines, read
 from tests.support.objects import facts, node
+from whypod.advice.text.actors import by_whom
 from whypod.core.time import DAY, MINUTE
 from whypod.history.spans import SpanFilter
 from whypod.kube.snapshot import Change, Listing, Snapshot
@@ -86,6 +88,32 @@ def test_no_credit_is_given_on_a_guess(store, events, user):
     log(store, "c", *events)
 
     assert who(store) == [(user, None)]
+
+
+@pytest.mark.parametrize(
+    ("form", "fields", "name"),
+    [
+        pytest.param("log", {}, "ana", id="kubectl taint"),
+        pytest.param("log", BLIND, "ana (unconfirmed)", id="kubectl patch"),
+        pytest.param("log", {"request": LOCKED, **BLIND}, "ana", id="a required version"),
+        pytest.param(
+            "log", {"verb": "update", "request": {"metadata": {"resourceVersion": "0"}}}, "ana (unconfirmed)", id="any"
+        ),
+        pytest.param("log", {"request": [{"op": "add", "path": "/spec/taints/-"}], **BLIND}, "ana", id="appended"),
+        pytest.param(
+            "log", {"request": [{"op": "add", "path": "/spec/taints"}], **BLIND}, "ana (unconfirmed)", id="set"
+        ),
+        pytest.param("GKE sink", {"lasts": 20}, "ana (unconfirmed)", id="some kubectl command, answered later"),
+        pytest.param("GKE sink", {"request": LOCKED}, "ana", id="a required version on GKE"),
+    ],
+)
+def test_a_request_that_could_be_a_repetition_is_unconfirmed(store, form, fields, name):
+    watch(store, "c", [written(T, 5, "x:NoSchedule")])
+    store.node_writes.add("c", read(FORMATS[form]([by("ana", 5, T - 10, **fields)]))[0])
+
+    [span] = store.reader.taint_spans(SpanFilter(["c"])).items
+    assert str(span.added_by) == name
+    assert by_whom([replace(span.added_by, confirmed=False), span.added_by]) == f" by {name}"
 
 
 def test_a_change_that_a_list_found_gets_no_credit(store):

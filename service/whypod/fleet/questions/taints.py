@@ -134,7 +134,7 @@ def _span(span: spans.TaintSpan, catalogue: TaintCatalogue) -> TaintSpan:
 
 
 def _actor(actor: audit.Actor) -> Actor:
-    return Actor(actor.user, actor.real_user, actor.client, format_time(actor.at))
+    return Actor(actor.user, actor.real_user, actor.client, format_time(actor.at), actor.confirmed)
 
 
 def _event(entry: TimelineEntry) -> TimelineEvent:

@@ -14,17 +14,23 @@ LONGEST_ENTRY = 8 * 2**20
 
 # A member of an envelope. Unlike an event's `user`, it is flat, so nothing within an event passes for an envelope.
 _MEMBER = (
-    rb'(?:"searchedLogStreams"\s*+:\s*+\[[^]]*+\]'
+    rb'(?:"searchedLogStreams"\s*+:\s*+\[[^]]*+\]|"statistics"\s*+:\s*+\{[^{}]*+\}'
     rb'|"\w++"\s*+:\s*+(?:"[^"\\]*+"|[\w.]++|\{\s*+\}|\[[^][{]*+\]))'
 )
 _ENVELOPE_START = rb"\{\s*+(?:(?!%(list)s)%(member)s\s*+,\s*+)*+%(list)s" % {
     b"member": _MEMBER,
-    b"list": rb'"(?:items|events|logEvents|records|entries)"\s*+:\s*+\[',
+    b"list": rb'"(?:items|events|logEvents|records|entries|results)"\s*+:\s*+\[',
 }
 _ENVELOPE_END = rb"\](?:\s*+,\s*+%s)*+\s*+\}" % _MEMBER
 # A time begins each line that CloudWatch exports to S3. `aws logs tail` prints the stream's name after it.
 _EXPORT_TIME = rb"\d{4}-\d\d-\d\dT[\d:.+Z]++ (?:kube-apiserver-audit[\w-]*+ )?(?=\{)"
-_BETWEEN_ENTRIES = re.compile(rb"(?:[\s,\[]++|%s|%s|\]|%s)*+" % (_ENVELOPE_START, _ENVELOPE_END, _EXPORT_TIME))
+# What `aws logs filter-log-events --output text` prints before and after a message.
+_TEXT_COLUMNS = rb"EVENTS\t[^{\n]*+(?=\{)|\d{13}(?=\r?\n)"
+# A row of Logs Insights has an object for each field.
+_OTHER_FIELD = rb'\{\s*+"field"\s*+:\s*+"(?!@message")[^"\\]*+"\s*+,\s*+"value"\s*+:\s*+"(?:[^"\\\n]++|\\.)*+"\s*+\}'
+_BETWEEN_ENTRIES = re.compile(
+    rb"(?:[\s,\[]++|%s|%s|\]|%s|%s|%s)*+" % (_ENVELOPE_START, _ENVELOPE_END, _EXPORT_TIME, _TEXT_COLUMNS, _OTHER_FIELD)
+)
 _TRAILING = re.compile(r"JSON is malformed: trailing characters \(byte (\d+)\)")
 
 _validate = msgspec.json.Decoder(msgspec.Raw).decode

@@ -96,6 +96,8 @@ class _Entry(Part, frozen=True):
     # EKS and AKS wrap the event, mostly as a string.
     message: "str | _Entry | None" = None
     insights_message: "str | _Entry | None" = field(default=None, name="@message")
+    value: str | None = None
+    """The field `@message` in a row of Logs Insights."""
     properties: "_Entry | None" = None
     log: "str | _Entry | None" = None
     diagnostics_log: str | None = field(default=None, name="log_s")
@@ -170,7 +172,12 @@ def read_entry(text: memoryview) -> NodeWrite | PassedOver:
         if entry.table_stage:
             entry = _from_aks_row(_decode_aks_row(text))
         while inner := (
-            entry.message or entry.insights_message or entry.properties or entry.log or entry.diagnostics_log
+            entry.message
+            or entry.insights_message
+            or entry.value
+            or entry.properties
+            or entry.log
+            or entry.diagnostics_log
         ):
             entry = _decode_entry(inner) if isinstance(inner, str) else inner
         return _read_event(_from_gke(entry, entry.proto_payload) if entry.proto_payload else entry)
@@ -253,9 +260,10 @@ def _read_event(event: _Entry) -> NodeWrite | PassedOver:
         return PassedOver.NO_CHANGE
     if not (uid and version):
         return PassedOver.NO_RESPONSE
-    compares = event.user_agent.startswith("kubectl") and query.get("fieldManager", [""])[0] in _MANAGERS_THAT_COMPARE
+    manager = query.get("fieldManager", [""])[0] if event.request_uri else None  # GKE logs no URI.
+    compares = event.verb == "patch" and event.user_agent.startswith("kubectl") and manager in _MANAGERS_THAT_COMPARE
     was_created_or_removed = event.verb == "create" or response.details.uid
-    if was_created_or_removed or _required_version(request) or (compares and event.verb == "patch"):
+    if was_created_or_removed or compares or _required_version(request) or _always_changes(request):
         fields |= audit.SAW_OLD_NODE
     return NodeWrite(
         uid,
@@ -279,7 +287,15 @@ def _is_no_op(verb: str, request: _Request | list[_Operation] | None, node: _Met
 
 def _required_version(request: _Request | list[_Operation] | None) -> object:
     """The version that the node had to have for the request to succeed, if it names one."""
-    return (request.metadata or {}).get("resourceVersion") if isinstance(request, _Request) else None
+    version = (request.metadata or {}).get("resourceVersion") if isinstance(request, _Request) else None
+    return None if version in ("", "0") else version
+
+
+def _always_changes(request: _Request | list[_Operation] | None) -> bool:
+    """Whether it is a JSON patch that only removes, or only appends taints. That fails if it has been done already."""
+    steps = [each for each in request if each.op != "test"] if isinstance(request, list) else []
+    removes = all(each.op == "remove" for each in steps)
+    return bool(steps) and (removes or all((each.op, each.path) == ("add", "/spec/taints/-") for each in steps))
 
 
 def _fields_named(patch: _Request | list[_Operation] | None) -> int:

@@ -1,12 +1,14 @@
 """Reads the writes to nodes out of audit logs, and counts what else it finds there."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import chain
 
 from whypod.core.errors import InvalidInputError
 from whypod.ingest.audit.entries import EntryScanner
 from whypod.ingest.audit.events import NotAnEventError, PassedOver, read_entry
+from whypod.ingest.audit.other_formats import OtherFormatScanner
 from whypod.kube.audit import NodeWrite
 
 _MOST_EXAMPLES = 5
@@ -29,8 +31,8 @@ class AuditReader:
         return self.write_count + self.passed_over.total()
 
     def writes(self, name: str, chunks: Iterable[bytes]) -> Iterator[NodeWrite]:
-        scanner = EntryScanner(chunks, partial(self._note_bad_line, name))
         try:
+            scanner = _scanner(chunks, partial(self._note_bad_line, name))
             for entry in scanner:
                 try:
                     found = read_entry(entry)
@@ -49,3 +51,13 @@ class AuditReader:
         self.bad_count += 1
         if len(self.first_bad_lines) < _MOST_EXAMPLES:
             self.first_bad_lines.append(f"{name}, line {line}: {problem}")
+
+
+def _scanner(chunks: Iterable[bytes], on_bad_line: Callable[[int, str], None]) -> EntryScanner | OtherFormatScanner:
+    # Reading further ahead would lose what comes before a damaged part of a short file.
+    rest = iter(chunks)
+    head = next(filter(None, rest), b"")
+    whole = chain([head], rest)
+    if OtherFormatScanner.reads(head):
+        return OtherFormatScanner(head, whole, on_bad_line)
+    return EntryScanner(whole, on_bad_line)

@@ -38,8 +38,11 @@ class InputFile:
 
     def chunks(self, on_read: Callable[[int], None]) -> Iterator[bytes]:
         """Read the file, decompressed. `on_read` gets the counts of bytes on disk, which add up to `size`."""
-        head, stored = peek(self._stored_chunks(on_read), len(_GZIP_MAGIC))
-        return to_utf8(_gunzipped(stored) if head == _GZIP_MAGIC else stored)
+        chunks = self._stored_chunks(on_read)
+        for _ in range(2):  # Firehose can compress what CloudWatch has compressed already.
+            head, chunks = peek(chunks, len(_GZIP_MAGIC))
+            chunks = _gunzipped(chunks) if head == _GZIP_MAGIC else chunks
+        return to_utf8(chunks)
 
     def _stored_chunks(self, on_read: Callable[[int], None]) -> Iterator[bytes]:
         try:

@@ -94,18 +94,22 @@ class Actors:
 def _author(writes: Collection[NodeWrite], fields: int, seen_at: Millis) -> Actor | None:
     """Choose, among the requests that were answered with one version, the one that made it. The rest changed nothing.
 
-    That request may be missing from the log, so one that may have come after the change is never chosen. If requests
-    of different users were under way together, nothing tells which came first, and neither is chosen.
+    That request may be missing from the log, so one that came after the change was seen is never chosen, and one that
+    could be a prompt repetition is unconfirmed. If requests of different users were under way together, nothing tells
+    which came first, and neither is chosen.
     """
     able = [each for each in writes if each.fields & fields]
     if not able:
         return None
     first = min(able, key=lambda each: each.answered_micros)
-    leeway = _CLOCK_ERROR if first.fields & audit.SAW_OLD_NODE else 0
+    confirmed = bool(first.fields & audit.SAW_OLD_NODE)
+    # GKE logs a single time, which may be that of the answer, and does not tell `kubectl taint` from `kubectl patch`.
+    may_compare = first.received_micros == first.answered_micros and (first.client or "").startswith("kubectl")
+    leeway = _CLOCK_ERROR if confirmed or may_compare else 0
     version_existed = any(each.answered_micros < first.received_micros for each in writes)
     if version_existed or first.received_micros // 1000 > seen_at + leeway:
         return None
     rivals = (each for each in able if each.received_micros <= first.answered_micros)
     if len({(each.user_name, each.real_user_name) for each in rivals}) != 1:
         return None
-    return Actor(first.user_name, first.real_user_name, first.client, first.received_micros // 1000)
+    return Actor(first.user_name, first.real_user_name, first.client, first.received_micros // 1000, confirmed)

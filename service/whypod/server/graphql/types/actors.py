@@ -24,10 +24,15 @@ class Actor:
     )
     client: str | None = attribute("The program that was used, as the first word of its User-Agent.")
     at: DateTime = attribute("When the API server received the request.")
+    confirmed: bool = attribute(
+        "False if the request might only have repeated a change whose own request is missing from the log."
+    )
 
     @classmethod
     def of(cls, actor: audit.Actor) -> "Actor":
-        return cls(user=actor.user, real_user=actor.real_user, client=actor.client, at=actor.at)
+        return cls(
+            user=actor.user, real_user=actor.real_user, client=actor.client, at=actor.at, confirmed=actor.confirmed
+        )
 
     @classmethod
     def among(cls, actors: Iterable[audit.Actor | None]) -> "list[Actor]":
