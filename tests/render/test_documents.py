@@ -87,7 +87,7 @@ def test_the_command_writes_markdown(store, url):
     assert lines[0] == "# Scheduling report, 2026-03-28 to 2026-03-30"
     assert "- **91.5%** of the time observed" in lines
     assert "| Deployment ml/train | 27 | 1 | 3 h | 3 h |" in lines
-    assert "| REFUSED | QUOTA | compute | 7.5 | 2 | 3 |" in lines
+    assert "| Refused | Quota | compute | 7.5 | 2 | 3 |" in lines
     assert "| gpu | memory | 6.2% | 64 GiB-h | 1,024 GiB-h |" in lines
     assert "| 2026-03-29 | 1.5 | 1 | 4.5 | 2 | 36 | 1 | 91.3% |" in lines
 

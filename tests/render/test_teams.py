@@ -5,7 +5,7 @@ import sqlalchemy as sa
 from click.testing import CliRunner
 
 from tests.store.samples import listed, node, watched
-from tests.support.report_history import at
+from tests.support.report_history import at, insert, wait
 from tests.support.service import Client
 from whypod.cli import main
 from whypod.core.errors import ForbiddenError
@@ -15,6 +15,7 @@ from whypod.fleet.questions.reports import Reports
 from whypod.fleet.scope.scope import EVERYTHING, Scope
 from whypod.kube.policies import Namespace
 from whypod.render.html import to_html
+from whypod.store.db import tables
 from whypod.store.store import Store
 
 LAST_TWO_DAYS = "since=2026-03-29&until=2026-03-31&cluster=prod"
@@ -27,10 +28,12 @@ def test_the_command_compares_and_says_what_would_have_prevented_the_waits(store
 
     # Before: waits of 3 h, 1 h, 10 s and 20 s. Then one of 27 h, for a taint. No namespace was ever collected.
     assert "The window before runs from 2026-03-27 00:00 UTC until 2026-03-29 00:00 UTC." in text
-    assert "- **1** waits (-75% from 4)" in text.replace("\\", "")
-    lines = text.replace("\\", "").splitlines()
+    assert "- **1** waits (-75% from 4)" in text
+    lines = text.replace("\\(", "(").replace("\\)", ")").splitlines()
     assert "| (unknown) | 27 | 4 | +574% | 1 | 27 h | 27 h |" in lines
     assert "| ml | 27 | 3 | +800% | 1 | 27 h | 27 h |" in lines
+    assert "| shop | 0 | 1 | -100% | 0 | - | - |" in lines
+    assert any(line.startswith("| Refused | Quota | compute | 3.5 |") for line in lines)
     assert "| Tolerate the taint, or take it off | 27 | 3 | +800% | 1 | 27 h | 27 h |" in lines
     assert "| Raise the quota of the namespace or queue | 3.5 | 4 | -12% | 2 | 3 |" in lines
 
@@ -42,13 +45,15 @@ def test_the_command_compares_and_says_what_would_have_prevented_the_waits(store
 @pytest.mark.slow
 def test_rest_and_csv_have_the_figures_of_the_window_before(client):
     path = f"/api/v1/reports/waits{{}}?{LAST_TWO_DAYS}&group_by=team,remedy&compare=true"
-    [row] = client.request("GET", path.format("")).json()["items"]
+    row, gone = client.request("GET", path.format("")).json()["items"]
+    assert (gone["totalSeconds"], gone["p50Seconds"], gone["previous"]["totalSeconds"]) == (0, None, 3630)
     assert (row["group"]["team"], row["group"]["remedy"]) == ("(unknown)", "TOLERATE_TAINT")
     assert (row["totalSeconds"], row["previous"]["totalSeconds"]) == (27 * 3600, 3 * 3600)
     assert client.request("GET", path.format(".csv")).text.splitlines() == [
         "\ufeffteam,remedy,count,total_seconds,p50_seconds,p95_seconds,previous_count,previous_total_seconds,"
         "previous_p50_seconds,previous_p95_seconds",
         "'(unknown),TOLERATE_TAINT,1,97200,97200,97200,1,10800,10800,10800",
+        "'(unknown),UNKNOWN,0,0,,,3,3630,20,3600",
     ]
     whole = client.request("GET", "/api/v1/reports/waits?compare=true").json()
     assert whole["items"][0]["previous"] is None
@@ -58,11 +63,43 @@ def test_rest_and_csv_have_the_figures_of_the_window_before(client):
 
 
 @pytest.mark.slow
+def test_graphql_pages_through_the_groups_of_both_windows(client):
+    def page(arguments):
+        query = f"""{{ reports(clusters: ["prod"], since: "2026-03-29T00:00:00Z") {{
+            waits(groupBy: [NAMESPACE], first: 1, {arguments}) {{
+                totalCount pageInfo {{ hasNextPage endCursor }}
+                items {{ group {{ namespace }} count previous {{ count }} }}
+        }} }} }}"""
+        return client.request("POST", "/graphql", json={"query": query}).json()
+
+    first = page("compare: true")["data"]["reports"]["waits"]
+    last = page(f'compare: true, after: "{first["pageInfo"]["endCursor"]}"')["data"]["reports"]["waits"]
+
+    assert (first["totalCount"], first["pageInfo"]["hasNextPage"], last["pageInfo"]["hasNextPage"]) == (2, True, False)
+    assert first["items"] + last["items"] == [
+        {"group": {"namespace": "ml"}, "count": 1, "previous": {"count": 1}},
+        {"group": {"namespace": "shop"}, "count": 0, "previous": {"count": 3}},
+    ]
+    assert "needs `compare: true`" in page("compare: false")["errors"][0]["message"]
+
+
+@pytest.mark.slow
+def test_a_full_table_keeps_the_group_that_got_better(client, url):
+    small = [wait(at("30 01:00"), at("30 01:01"), namespace=f"n{number}") for number in range(20)]
+    insert(url, tables.waits, small)
+
+    text = client.request("GET", f"/api/v1/report?{LAST_TWO_DAYS}").text
+    assert "| shop | 0 | 1 | -100% | 0 | - | - |" in text.splitlines()
+
+
+@pytest.mark.slow
 def test_the_sample_fleet_has_a_namespace_that_changed_hands(sample_fleet_url):
     query = """{ reports(clusters: ["prod-eu"], since: "2026-02-26T00:00:00Z", until: "2026-03-01T00:00:00Z",
                          teams: ["web", "retail"]) {
         teamLabel previousSince previousUntil
-        waits(groupBy: [TEAM, NAMESPACE]) { items { group { team namespace } count previous { count } } }
+        waits(groupBy: [TEAM, NAMESPACE], compare: true) {
+            items { group { team namespace } count previous { count } }
+        }
         remedies: waits(groupBy: [REMEDY], first: 1) { items { group { remedy remedyText } } }
     }
     before: reports(clusters: ["prod-eu"], since: "2026-02-23T00:00:00Z", until: "2026-02-26T00:00:00Z") {
@@ -82,8 +119,9 @@ def test_the_sample_fleet_has_a_namespace_that_changed_hands(sample_fleet_url):
         earlier["since"],
         earlier["until"],
     ]
-    assert (set(now), set(before)) == ({"retail"}, {"web", "retail"})
-    assert now["retail"]["previous"]["count"] == before["retail"]["count"]
+    assert (set(now), set(before)) == ({"web", "retail"}, {"web", "retail"})
+    assert now["web"]["count"] == 0
+    assert all(now[team]["previous"]["count"] == before[team]["count"] for team in now)
     assert found["remedies"]["items"] == [
         {"group": {"remedy": "ADD_CAPACITY", "remedyText": "Add nodes sooner, or request less"}}
     ]

@@ -8,12 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import dataclass, replace
 from functools import partial
+from heapq import nlargest
 from itertools import islice
 from typing import TypeVar
 
-from whypod.advice.prevention import Remedy
 from whypod.core.time import HOUR, SECOND
-from whypod.fleet.questions.report_rows import Row, empty_row, public_name
+from whypod.fleet.questions.report_rows import Row, public_name, with_previous
 from whypod.fleet.questions.reports import Reports, has_teams
 from whypod.history.pages import Page
 from whypod.history.reports import Dimension, Grouping, Report, keys_of
@@ -164,13 +164,30 @@ def _group_cell(row: Row, column: str) -> str:
     group = row.group
     if column == Dimension.WORKLOAD:
         return f"{group.workload_kind} {group.namespace}/{group.workload_name}"
-    if column == Dimension.REMEDY and group.remedy:
-        return Remedy(group.remedy).advice
-    return row.labels[public_name(column)] or "-"
+    return row.words[public_name(column)] or "-"
 
 
 def _groupings(report: Report) -> dict[str, list[Dimension]]:
     return {title: list(map(Dimension, text.split())) for (of, title), text in _TABLES.items() if of is report}
+
+
+def _is_compared(report: Report, group_by: Sequence[Dimension]) -> bool:
+    return has_teams(report) and _NOT_COMPARED.isdisjoint(group_by)
+
+
+def _largest(rows: Sequence[Row], figure: str) -> list[Row]:
+    """The rows with the largest figure in either window, in their order, so that a group that got better stays."""
+    sizes = [max(row[figure], row.previous[figure] if row.previous else 0) for row in rows]
+    return [rows[place] for place in sorted(nlargest(MOST_ROWS, range(len(rows)), key=sizes.__getitem__))]
+
+
+def _comparing_cells(columns: _Columns) -> dict[str, Callable[[Row], str]]:
+    """The columns that compare a table's first figure with the window before. Each row must have `previous`."""
+    first_cell, figure = next(iter(columns.cells.values())), columns.ranked_by
+    return {
+        "Before": lambda row: first_cell(row.previous or row),
+        "Change": lambda row: change(row[figure], (row.previous or row)[figure]),
+    }
 
 
 @dataclass(frozen=True, slots=True)
@@ -198,13 +215,14 @@ class ReportReader:
 
     def _read(self, report: Report) -> _Reading:
         titled = _groupings(report)
-        groupings: list[Grouping] = [(each, MOST_ROWS) for each in titled.values()]
+        groupings: list[Grouping] = [
+            (each, None if _is_compared(report, each) else MOST_ROWS) for each in titled.values()
+        ]
         pages = self._reports.tables(report, groupings + ([([Dimension.DAY], None)] if report in _DAILY else []))
         return _Reading(dict(zip(titled, pages, strict=False)), pages[-1].items if report in _DAILY else [])
 
     def _read_before(self, before: Reports, report: Report) -> _Reading:
-        of_tables = _groupings(report) if has_teams(report) else {}
-        titled = {title: each for title, each in of_tables.items() if _NOT_COMPARED.isdisjoint(each)}
+        titled = {title: each for title, each in _groupings(report).items() if _is_compared(report, each)}
         *pages, total = before.tables(report, [(each, None) for each in (*titled.values(), [])], percentiles=False)
         return _Reading(dict(zip(titled, pages, strict=True)), total.items)
 
@@ -235,30 +253,16 @@ class ReportReader:
 
     def tables(self, report: Report) -> list[Table]:
         """Returns those of a report's tables that have any rows."""
-        tables = []
+        tables, before = [], self._readings.get((report, True))
         for title, page in self._readings[report, False].pages.items():
-            names = _TABLES[report, title].split()
+            names, rows, unread = _TABLES[report, title].split(), page.items, page.total_count - len(page.items)
+            if before and title in before.pages:
+                rows = list(with_previous(report, rows, before.pages[title].items))
             if "remedy" in names:  # The stages in which pods have a wait have no remedy of their own.
-                rows = [row for row in page.items if row.group.remedy]
-                page = Page(rows, page.total_count - len(page.items) + len(rows), page.has_next, None)
-            if page.items:
-                tables.append(self._table(report, title, names, page))
+                rows = [row for row in rows if row.group.remedy]
+            if shown := _largest(rows, _COLUMNS[report].ranked_by):
+                tables.append(self._table(report, title, names, Page(shown, len(rows) + unread, False, None)))
         return tables
-
-    def _comparing_cells(self, report: Report, title: str) -> dict[str, Callable[[Row], str]]:
-        """The columns that compare a table's first figure with the window before, if it has them."""
-        reading, columns = self._readings.get((report, True)), _COLUMNS[report]
-        if reading is None or title not in reading.pages:
-            return {}
-        found, first_cell = {row.group: row for row in reading.pages[title].items}, next(iter(columns.cells.values()))
-
-        def before(row: Row) -> Row:
-            return found.get(row.group) or empty_row(report, row.group)
-
-        return {
-            "Before": lambda row: first_cell(before(row)),
-            "Change": lambda row: change(row[columns.ranked_by], before(row)[columns.ranked_by]),
-        }
 
     def _links(self, report: Report, title: str, row: Row) -> dict[str, str]:
         if report is not Report.WAITS or self._link_to_waits is None or not row["count"]:
@@ -271,7 +275,7 @@ class ReportReader:
         shown = [name for name in names if name != Dimension.CLUSTER or len(self._reports.clusters) > 1] or names
         shown = [*shown, "resource"] if report is Report.USAGE else shown
         cells = {name: cell for name, cell in columns.cells.items() if name != "Workloads" or "workload" not in names}
-        cells = dict(islice(cells.items(), 1)) | self._comparing_cells(report, title) | cells
+        cells = dict(islice(cells.items(), 1)) | (_comparing_cells(columns) if page.items[0].previous else {}) | cells
         sizes = [row[columns.ranked_by] for row in page.items]
         full = 1 if columns.ranked_by.endswith("share") else max(sizes, default=0) or 1
         return Table(

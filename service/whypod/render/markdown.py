@@ -1,11 +1,15 @@
 """The report document as Markdown."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from whypod.advice.text.lines import Line, TextFormat, render
 from whypod.fleet.questions.reports import Reports
 from whypod.render.document import Document, build_document
 from whypod.render.numbers import amount, percent
+
+_FIGURE = re.compile(r"-|[+-][\d,]+%(?: from [\d,.]+)?")
+"""A dash or a change, such as +4%. Within a line it is not markup, and a backslash would only hinder the reader."""
 
 
 def to_markdown(reports: Reports) -> str:
@@ -20,7 +24,7 @@ def _paragraphs(document: Document) -> Iterator[str]:
     yield f"# {document.title}"
     yield _escaped(document.subtitle)
     yield "\n".join(
-        f"- **{_escaped(each.value)}** {each.label}{each.change and f' ({_escaped(each.change)})'}"
+        f"- **{_escaped(each.value)}** {each.label}{each.change and f' ({_cell(each.change)})'}"
         for each in document.key_figures
     )
     yield from (f"> {_escaped(note)}" for note in document.notes)
@@ -50,4 +54,4 @@ def _table(names: Sequence[str], figures: Sequence[str], rows: Iterable[Iterable
 
 
 def _cell(text: str) -> str:
-    return text if text == "-" else _escaped(text)
+    return text if _FIGURE.fullmatch(text) else _escaped(text)

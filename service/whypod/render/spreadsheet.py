@@ -28,18 +28,17 @@ def write_csv(
     reports: Reports, report: Report, group_by: Sequence[Dimension], out: IO[str], *, compare: bool = False
 ) -> None:
     """Writes all the rows. `compare` adds their figures in the window before, as columns named `previous_...`."""
-    before, compared = (reports.comparison(report, group_by), FIGURES[report]) if compare else (None, ())
+    compared = FIGURES[report] if compare else ()
     query = reports.query(report, group_by)
     keys = [key for key in query.keys if key != "period"]
     has_days = Dimension.DAY in group_by
     writer = csv.writer(out)
     headings = [*map(public_name, keys), *FIGURES[report], *(f"previous_{name}" for name in compared)]
     writer.writerow([*(["day"] if has_days else []), *headings])
-    for row in reports.rows(query):
+    for row in reports.compared_rows(report, group_by) if compare else reports.rows(query):
         check_deadline()
         names = (text_cell(getattr(row.group, key) or "") for key in keys)
-        earlier = before and before(row)
-        figures = [*row.values.values(), *(earlier.values[name] if earlier else None for name in compared)]
+        figures = [*row.values.values(), *(row.previous.values[name] if row.previous else None for name in compared)]
         writer.writerow([*([row.day] if has_days else []), *names, *map(_number_cell, figures)])
 
 

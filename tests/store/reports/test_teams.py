@@ -181,10 +181,10 @@ def test_sums_equal_those_of_the_history_before_and_after_it_is_rolled_up(store,
 
         later = reports_of(store, MIDDLE, at("28 00:00"))
         assert (later.previous.since, later.previous.until) == (BEGIN, MIDDLE)
-        rows = later.page(Report.WAITS, [Dimension.TEAM, Dimension.REMEDY], 7).items
-        before = later.comparison(Report.WAITS, [Dimension.TEAM, Dimension.REMEDY], rows)
+        rows = list(later.compared_rows(Report.WAITS, [Dimension.TEAM, Dimension.REMEDY]))
         expected = history.sums(tables.waits, ["team", "remedy"], BEGIN, MIDDLE)
-        assert [figures(Report.WAITS, before(row)) for row in rows] == [
+        assert {(row.group.team, row.group.remedy) for row in rows} >= set(expected)
+        assert [figures(Report.WAITS, row.previous) for row in rows] == [
             expected.get((row.group.team, row.group.remedy), (0, 0))[:2] for row in rows
         ]
 

@@ -1,8 +1,11 @@
 """The rows of each report, in the names and units that every front end shows."""
 
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, fields, replace
 from datetime import date
 
+from whypod.advice.prevention import Remedy
+from whypod.advice.text.code_words import cause_words, stage_words
 from whypod.core.time import HOUR, SECOND
 from whypod.history.reports import Figures, Group, Report
 
@@ -20,6 +23,8 @@ class Row:
     day: date | None
     values: dict[str, float | None]
     """The figures, under their names in `FIGURES`."""
+    previous: "Row | None" = None
+    """The same group in the window before, if the row is compared with one."""
 
     @property
     def labels(self) -> dict[str, str | None]:
@@ -28,6 +33,16 @@ class Row:
         return {
             "day": self.day.isoformat() if self.day else None,
             **{public_name(name): getattr(self.group, name) for name in names},
+        }
+
+    @property
+    def words(self) -> dict[str, str | None]:
+        """Its `labels` for people, with words in place of the codes."""
+        stage, cause, remedy = self.group.stage, self.group.cause, self.group.remedy
+        return self.labels | {
+            "stage": stage and stage_words(stage),
+            "cause": cause and cause_words(cause),
+            "remedy": remedy and Remedy(remedy).advice,
         }
 
     def __getitem__(self, name: str) -> float:
@@ -53,7 +68,16 @@ def to_row(report: Report, figures: Figures, day: date | None) -> Row:
     return Row(figures.group, day, dict(zip(FIGURES[report], _values(report, figures), strict=True)))
 
 
-def empty_row(report: Report, group: Group) -> Row:
+def with_previous(report: Report, rows: Iterable[Row], earlier: Iterable[Row]) -> Iterator[Row]:
+    """Gives each row its group's earlier row. An empty row follows for each group that has only an earlier one."""
+    unmatched = {row.group: row for row in earlier}
+    for row in rows:
+        yield replace(row, previous=unmatched.pop(row.group, None) or _empty_row(report, row.group))
+    for group, row in unmatched.items():
+        yield replace(_empty_row(report, group), previous=row)
+
+
+def _empty_row(report: Report, group: Group) -> Row:
     """The row of a group in which nothing happened. It has no percentiles and no shares."""
     has_no_value = ("p50_seconds", "p95_seconds", "requested_share", "observed_share")
     return Row(group, None, {name: None if name in has_no_value else 0 for name in FIGURES[report]})

@@ -1,6 +1,6 @@
 """The `reports` query: sums of waits, stages, taints, evictions and requests over a window, and what limits them."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from datetime import date, timedelta, tzinfo
@@ -8,11 +8,12 @@ from functools import lru_cache, partial
 
 from whypod.advice.prevention import remedy_for
 from whypod.advice.text.phrases import agree, duration, listed
+from whypod.core import cursors
 from whypod.core.errors import ForbiddenError, InvalidInputError, OutOfRangeError
 from whypod.core.lazy import lazy
 from whypod.core.time import HOUR, MINUTE, SECOND, Millis, format_time, to_datetime
 from whypod.fleet.paging import checked_size
-from whypod.fleet.questions.report_rows import Row, empty_row, to_row
+from whypod.fleet.questions.report_rows import Row, to_row, with_previous
 from whypod.fleet.questions.report_window import DEFAULT_DAYS, ReportWindow, TeamChoice
 from whypod.fleet.request_context import RequestContext
 from whypod.fleet.scope.scope import names_a_node
@@ -27,6 +28,7 @@ from whypod.history.reports import (
     Periods,
     Report,
     ReportQuery,
+    keys_of,
 )
 from whypod.history.spans import UserTaintChanges
 from whypod.history.teams import NO_TEAM, UNKNOWN_TEAM, Teams
@@ -149,10 +151,15 @@ class Reports:
     def previous_for(self, report: Report) -> "Reports | None":
         """The window before, unless this report was not recorded then. Its figures would read as an increase."""
         before = self.previous
-        is_unknown = (
-            before and report is Report.STAGES and any(e.lacks_at(before.since, e.stages_since) for e in self._extents)
-        )
-        return None if is_unknown else before
+        return None if before and before._lacks(report) else before
+
+    def _lacks(self, report: Report) -> bool:
+        """Whether a part of the window is from before whypod recorded what this report counts."""
+        if report is Report.STAGES:
+            return any(each.lacks_at(self.since, each.stages_since) for each in self._extents)
+        if report in (Report.DEVICE_TAINTS, Report.DEVICE_EVICTIONS):
+            return bool(self.device_notes)
+        return report is Report.IDLE and bool(self.idle_notes)
 
     @property
     def comparison_note(self) -> str:
@@ -263,16 +270,35 @@ class Reports:
         unknown = f"What stood idle in {listed(names, 5)} is known for only the later part of the window, if any."
         return [unknown] if names else []
 
-    def notes_on(self, report: Report) -> list[str]:
-        """All that a reader must know to trust one report."""
-        return self.notes + (self.idle_notes if report is Report.IDLE else [])
+    def notes_on(self, report: Report, compare: bool = False) -> list[str]:
+        """All that a reader must know to trust one report, and its comparison with the window before."""
+        notes = self.notes + (self.idle_notes if report is Report.IDLE else [])
+        notes += self.device_notes if report in (Report.DEVICE_TAINTS, Report.DEVICE_EVICTIONS) else []
+        if not compare:
+            return notes
+        if self.previous and self.previous._lacks(report):
+            return [*notes, "There is no comparison, since this report does not cover all of the window before."]
+        if self.previous and report in (Report.USAGE, Report.IDLE):
+            notes += (f"For the window before: {note}" for note in self.previous.estimate_notes)
+        return [*notes, self.comparison_note]
 
     def _is_behind(self, extent: Extent) -> bool:
         recorded = extent.recorded_until
         return recorded is None or recorded < min(extent.as_of - _USUAL_LAG, self.until)
 
-    def page(self, report: Report, group_by: Sequence[Dimension], first: int, after: str | None = None) -> Page[Row]:
-        return self.page_of(self.query(report, group_by), first, after)
+    def page(
+        self, report: Report, group_by: Sequence[Dimension], first: int, after: str | None = None, compare: bool = False
+    ) -> Page[Row]:
+        """Returns a page of a report's rows, or with `compare` of its `compared_rows`."""
+        if not compare or Dimension.DAY in group_by:
+            return self.page_of(self.query(report, group_by), first, after)
+        # The cursor holds a row's place, since its group may be a name that the scope hides.
+        list_name, size = f"compared {report} by {' '.join(keys_of(group_by))}", checked_size(first)
+        start = 0 if after is None else max(cursors.decode(after, list_name, int)[0], 0)
+        rows = list(self.compared_rows(report, group_by))
+        shown = rows[start : start + size]
+        cursor = cursors.encode(list_name, start + len(shown)) if shown else None
+        return Page(shown, len(rows), start + size < len(rows), cursor)
 
     def page_of(self, query: ReportQuery, first: int, after: str | None = None) -> Page[Row]:
         page = self._reader.report(query, checked_size(first), after)
@@ -293,21 +319,16 @@ class Reports:
         rows = list(self.rows(self.query(report, group_by)))
         return Page(rows, len(rows), False, None)
 
-    def comparison(
-        self, report: Report, group_by: Sequence[Dimension], rows: Sequence[Row] | None = None
-    ) -> Callable[[Row], Row | None]:
-        """Reads the window before, for these rows or else for all. The function returned gives a row's figures there.
+    def compared_rows(self, report: Report, group_by: Sequence[Dimension]) -> Iterator[Row]:
+        """Yields all the rows with their `previous`, and then the groups that occur only in the window before.
 
-        It gives None if there is no such window, and for rows by day, since the windows have no day in common.
+        Nothing is compared if there is no such window, or by day, since the windows have no day in common.
         """
+        query = self.query(report, group_by)
         if Dimension.DAY in group_by or (before := self.previous_for(report)) is None:
-            return lambda _: None
-        query = before.query(report, group_by)
-        if rows is not None and has_teams(report):
-            wanted = {key: sorted({getattr(row.group, key) or "" for row in rows}) for key in query.keys}
-            query = replace(query, among={**query.among, **wanted})
-        found = {row.group: row for row in before.rows(query)}
-        return lambda row: found.get(row.group) or empty_row(report, row.group)
+            return self.rows(query)
+        earlier = list(before.rows(before.query(report, group_by)))
+        return with_previous(report, self.rows(query), earlier)
 
     def counted_waits(
         self,

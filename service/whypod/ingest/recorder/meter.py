@@ -10,7 +10,7 @@ from whypod.history.waits import Means, Steps
 Amounts = Mapping[tuple[str, ...], tuple[float, ...]]
 """The amounts at one moment, by what they are of. A key that is missing has none."""
 
-_CHANGES_PER_BATCH = 300
+_CHANGES_PER_BATCH = 200
 """A batch of steps is written again whenever it grows, so a new one begins after this many changes."""
 
 

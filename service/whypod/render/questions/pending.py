@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from whypod.advice.text.code_words import stage_words
 from whypod.advice.text.lines import Line, Style
 from whypod.advice.text.phrases import agree, counted, duration, listed
 from whypod.core.time import SECOND
@@ -30,7 +31,7 @@ def pending_headline(page: WorkloadConnection, query: PendingQuery) -> str:
     places += [listed(query.cluster)] if query.cluster else []
     places += [f"the clusters with {query.cluster_selector}"] if query.cluster_selector else []
     where = (f" in {' of '.join(places)}" if places else "") + (" with those labels" if query.selector else "")
-    where += f" in the stage {query.stage}" if query.stage else ""
+    where += f" in the stage {stage_words(query.stage)}" if query.stage else ""
     subject = counted(page.total_count, "workload") if page.total_count else "No workload"
     is_unsure = (page.stale_clusters or page.unrecorded_clusters) and not page.total_count
     return f"{subject} {'is known to wait' if is_unsure else 'wait' if page.total_count > 1 else 'waits'}{where}."

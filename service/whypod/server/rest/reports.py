@@ -57,7 +57,10 @@ class WindowParameters(Query, frozen=True, kw_only=True):
 class CsvParameters(WindowParameters, frozen=True, kw_only=True):
     report: Annotated[Report, Meta(description="What is summed.")]
     group_by: Annotated[list[Dimension], Meta(description="Unset means one row for the whole window.")] = []
-    compare: Annotated[bool, Meta(description="Adds each row's figures in the window before, except by day.")] = False
+    compare: Annotated[
+        bool,
+        Meta(description="Adds each row's figures in the window before, and the groups that only it has. Not by day."),
+    ] = False
 
 
 class RowParameters(CsvParameters, frozen=True, kw_only=True):
@@ -132,12 +135,10 @@ class ReportConnection(Connection, frozen=True):
 def _rows(call: Call[RowParameters]) -> Response:
     asked = call.query
     reports = asked.reports(call.request_context)
-    page = reports.page(asked.report, asked.group_by, asked.first, asked.after)
-    before = reports.comparison(asked.report, asked.group_by, page.items) if asked.compare else None
+    page = reports.page(asked.report, asked.group_by, asked.first, asked.after, asked.compare)
 
     def item(row: Row) -> ReportRow:
-        found = before(row) if before else None
-        previous = ReportFigures(**found.values) if found else None if asked.compare else UNSET
+        previous = ReportFigures(**row.previous.values) if row.previous else None if asked.compare else UNSET
         return ReportRow(group=ReportGroup(**row.labels), previous=previous, **row.values)
 
     result = ReportConnection(
@@ -145,7 +146,7 @@ def _rows(call: Call[RowParameters]) -> Response:
         until=format_time(reports.until),
         time_zone=str(reports.zone),
         rolled_up_until=time_or_null(reports.rolled_up_until),
-        notes=_notes(reports, asked),
+        notes=reports.notes_on(asked.report, asked.compare),
         items=list(map(item, page.items)),
         stale_clusters=reports.stale_clusters,
         **paging(page),
@@ -153,23 +154,16 @@ def _rows(call: Call[RowParameters]) -> Response:
     window = f"from {reports.time_of(reports.since)} until {reports.time_of(reports.until)}"
     headline = f"{asked.report.capitalize()} {window}{'' if page.total_count else ': none recorded'}."
     notes = (Line(note, Style.PARAGRAPH) for note in result.notes)
-    lines = (_line(row, before and before(row)) for row in page.items)
+    lines = map(_line, page.items)
     return call.answer(result, lambda: [Line(headline, Style.HEADLINE), *lines, *notes], result.page_info)
 
 
-def _notes(reports: Reports, asked: CsvParameters) -> list[str]:
-    notes = reports.notes_on(asked.report) + ([reports.comparison_note] if asked.compare else [])
-    if asked.compare and asked.report in (Report.USAGE, Report.IDLE) and reports.previous:
-        notes += (f"For the window before: {note}" for note in reports.previous.estimate_notes)
-    return notes
-
-
-def _line(row: Row, before: Row | None) -> Line:
+def _line(row: Row) -> Line:
     def figure(name: str, value: float) -> str:
-        earlier = before.values[name] if before else None
+        earlier = row.previous.values[name] if row.previous else None
         return f"{name.replace('_', ' ')} {amount(value)}{'' if earlier is None else f' (before: {amount(earlier)})'}"
 
-    group = " ".join(filter(None, row.labels.values()))
+    group = ", ".join(filter(None, row.words.values()))
     figures = (figure(name, value) for name, value in row.values.items() if value is not None)
     return Line(f"{group}{': ' if group else ''}{', '.join(figures)}", Style.DETAIL)
 
@@ -187,7 +181,7 @@ def _csv(reports: Reports, asked: CsvParameters) -> Response:
         "Content-Disposition": f'attachment; filename="{asked.report}-{days}.csv"',
         "Whypod-Since": format_time(reports.since),
         "Whypod-Until": format_time(reports.until),
-        "Whypod-Notes": json.dumps(_notes(reports, asked)),
+        "Whypod-Notes": json.dumps(reports.notes_on(asked.report, asked.compare)),
     }
     return StreamingResponse(_chunks(text.detach()), headers=headers, media_type=Format.CSV.media_type)
 

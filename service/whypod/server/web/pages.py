@@ -11,6 +11,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
 
 from whypod.advice.text import phrases
+from whypod.advice.text.code_words import cause_words, stage_words
 from whypod.core.errors import InvalidInputError, NotFoundError, OutOfRangeError
 from whypod.core.time import Millis, format_time, to_datetime
 from whypod.fleet.request_context import RequestContext
@@ -42,6 +43,8 @@ TEMPLATES = jinja2.Environment(
     auto_reload=False,
 )
 TEMPLATES.filters |= reporting.TEMPLATES.filters | {
+    "cause_words": cause_words,
+    "stage_words": stage_words,
     "counted": phrases.counted,
     "duration": phrases.duration,
     "excerpt": phrases.excerpt,

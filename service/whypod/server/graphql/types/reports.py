@@ -1,12 +1,14 @@
 """GraphQL types for the reports, which total taints, waits, stages, evictions and usage over a time window."""
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from typing import Annotated, Any
 
 import strawberry
 
 from whypod.advice.prevention import Remedy
+from whypod.advice.text.code_words import cause_words
+from whypod.core.errors import InvalidInputError
 from whypod.fleet.paging import checked_size
 from whypod.fleet.questions import reports
 from whypod.fleet.questions.report_rows import FIGURES, Row
@@ -38,6 +40,10 @@ described_enum(
 
 
 GroupBy = Annotated[list[Dimension] | None, argument("The dimensions to group by. Unset means one total.")]
+Compare = Annotated[
+    bool | None,
+    argument("Whether rows have `previous`. The groups that occur only in the window before then follow, with zeros."),
+]
 
 
 @object_type
@@ -66,6 +72,11 @@ class ReportGroup:
     resource: str | None = attribute("The resource's name, such as `cpu`. Null except in the rows of `usage`.")
 
     @resolver
+    def cause_text(self) -> str | None:
+        """The cause in words, such as `Selector or affinity`."""
+        return self.cause and cause_words(self.cause)
+
+    @resolver
     def remedy_text(self) -> str | None:
         """The remedy in words, such as `Add nodes sooner, or request less`."""
         return self.remedy and Remedy(self.remedy).advice
@@ -76,7 +87,8 @@ class ReportRow:
     """The fields of every report row. Figures are floats, since counts and sums can exceed 32 bits."""
 
     group: ReportGroup = attribute("The values that this row is grouped by.")
-    read_previous: strawberry.Private[Callable[[], Row | None]]
+    row: strawberry.Private[Row]
+    is_compared: strawberry.Private[bool]
 
 
 @object_type
@@ -96,8 +108,13 @@ class ComparedReportRow(ReportRow):
 
     @resolver
     def previous(self) -> PreviousFigures | None:
-        """The same group's figures in the window before. Null if there is no such window, and for a row by day."""
-        if (row := self.read_previous()) is None:
+        """The same group's figures in the window before. Null if there is no such window, and for a row by day.
+
+        It needs `compare: true`.
+        """
+        if not self.is_compared:
+            raise InvalidInputError("`previous` needs `compare: true`, which also lists the groups that have gone.")
+        if (row := self.row.previous) is None:
             return None
         figures = {name: row.values.get(name) for name in (*FIGURES[Report.WAITS], *FIGURES[Report.STAGES])}
         del figures["count"]
@@ -319,21 +336,27 @@ class Reports:
         return FlappingReportConnection(**self._page(Report.FLAPPING, FlappingReportRow, group_by, first, after))
 
     @resolver
-    def waits(self, group_by: GroupBy = None, first: First = PAGE_SIZE, after: After = None) -> WaitReportConnection:
+    def waits(
+        self, group_by: GroupBy = None, first: First = PAGE_SIZE, after: After = None, compare: Compare = False
+    ) -> WaitReportConnection:
         """The number and length of waits. Can be grouped by any dimension except node, stage and detail."""
-        return WaitReportConnection(**self._page(Report.WAITS, WaitReportRow, group_by, first, after))
+        return WaitReportConnection(**self._page(Report.WAITS, WaitReportRow, group_by, first, after, compare))
 
     @resolver
-    def stages(self, group_by: GroupBy = None, first: First = PAGE_SIZE, after: After = None) -> StageReportConnection:
+    def stages(
+        self, group_by: GroupBy = None, first: First = PAGE_SIZE, after: After = None, compare: Compare = False
+    ) -> StageReportConnection:
         """The time in each stage. Can be grouped by any dimension except pool, node and taint."""
-        return StageReportConnection(**self._page(Report.STAGES, StageReportRow, group_by, first, after))
+        return StageReportConnection(**self._page(Report.STAGES, StageReportRow, group_by, first, after, compare))
 
     @resolver
     def evictions(
-        self, group_by: GroupBy = None, first: First = PAGE_SIZE, after: After = None
+        self, group_by: GroupBy = None, first: First = PAGE_SIZE, after: After = None, compare: Compare = False
     ) -> EvictionReportConnection:
         """Evictions by nodes' taints. Can be grouped by day, cluster, pool, team, namespace, workload, taint."""
-        return EvictionReportConnection(**self._page(Report.EVICTIONS, EvictionReportRow, group_by, first, after))
+        return EvictionReportConnection(
+            **self._page(Report.EVICTIONS, EvictionReportRow, group_by, first, after, compare)
+        )
 
     @resolver
     def device_taints(
@@ -345,10 +368,10 @@ class Reports:
 
     @resolver
     def device_evictions(
-        self, group_by: GroupBy = None, first: First = PAGE_SIZE, after: After = None
+        self, group_by: GroupBy = None, first: First = PAGE_SIZE, after: After = None, compare: Compare = False
     ) -> EvictionReportConnection:
         """The number of evictions by the taints of devices. Can be grouped like `evictions`."""
-        page = self._page(Report.DEVICE_EVICTIONS, EvictionReportRow, group_by, first, after)
+        page = self._page(Report.DEVICE_EVICTIONS, EvictionReportRow, group_by, first, after, compare)
         return EvictionReportConnection(**page)
 
     @resolver
@@ -378,18 +401,15 @@ class Reports:
         group_by: list[Dimension] | None,
         first: int | None,
         after: str | None,
+        compare: bool | None = False,
     ) -> dict[str, Any]:
-        page = self.source.page(report, group_by or [], size(first), after)
-        comparison = cache(partial(self.source.comparison, report, group_by or [], page.items))
-        return report_page(page, row_type, lambda row: comparison()(row))
+        page = self.source.page(report, group_by or [], size(first), after, bool(compare))
+        return report_page(page, row_type, bool(compare))
 
 
-def report_page(
-    page: Page[Row], row_type: Callable[..., ReportRow], before: Callable[[Row], Row | None] = lambda _: None
-) -> dict[str, Any]:
-    """The fields of a report's connection. `before` gives a row's figures in the window before."""
+def report_page(page: Page[Row], row_type: Callable[..., ReportRow], is_compared: bool = False) -> dict[str, Any]:
+    """The fields of a report's connection."""
     rows = [
-        row_type(group=ReportGroup(**row.labels), read_previous=partial(before, row), **row.values)
-        for row in page.items
+        row_type(group=ReportGroup(**row.labels), row=row, is_compared=is_compared, **row.values) for row in page.items
     ]
     return {"page": page, "items": rows}

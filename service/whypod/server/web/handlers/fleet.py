@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from whypod.advice.text.code_words import stage_words
 from whypod.core.errors import OutOfRangeError
 from whypod.core.time import Millis
 from whypod.fleet.questions.pending import answer_pending, pending_pods, pending_workloads
@@ -83,7 +84,7 @@ def _stuck(request_context: RequestContext, page_request: PageRequest, clusters:
         "stuck": Page(found.items, found.total_count, found.page_info.has_next_page, found.page_info.end_cursor),
         "stale_clusters": found.stale_clusters,
         "unrecorded_note": unrecorded_note(found.unrecorded_clusters),
-        "stages": {stage.name: stage.name.replace("_", " ").capitalize() for stage in Stage},
+        "stages": {stage.name: stage_words(stage) for stage in Stage},
     }
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from whypod.advice.prevention import Remedy
+from whypod.advice.text.code_words import cause_words
 from whypod.core.errors import InvalidInputError
 from whypod.core.time import Millis
 from whypod.fleet.questions.report_window import ReportWindow
@@ -58,6 +59,7 @@ def waits(request_context: RequestContext, page_request: PageRequest) -> WebPage
     values = {
         "listing": listing,
         "zone": asked.zone,
+        "causes": {code.value: cause_words(code) for code in CauseCode},
         "remedies": _REMEDIES,
         "shortcuts": window_shortcuts(request_context, page_request, asked.zone),
         "cluster_names": [each.name for each in request_context.clusters()],
