@@ -21,6 +21,8 @@ from whypod.placement.state.cluster_state import ClusterState
 from whypod.placement.state.columns import Mask, first_rows, has_any, mask_key
 from whypod.placement.state.node_table import NodeTable
 
+MOST_NODE_SETS = 5
+"""For how many node sets the advice to add capacity is worked out."""
 _MOST_SPLITS = 4
 _MOST_NODES_EDITED = 3
 
