@@ -33,7 +33,7 @@ def open_fleet(
     settings = source_options.settings
     configure_logging(settings.log_format, "warning")
     if choice.origin is Origin.DEMO:
-        return source_options.sample or Fleet(sample_store(stack), settings)
+        return Fleet(sample_store(stack), settings)
     if choice.origin is Origin.DATABASE:
         # Opening it would create it, and a mistyped name would leave a file behind.
         if (file := _SQLITE_FILE.fullmatch(settings.database_url or "")) and not Path(file[1]).exists():

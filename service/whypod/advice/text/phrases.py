@@ -29,6 +29,10 @@ def listed(items: Iterable[object], most: int = 3, conjunction: str = "and") -> 
     return "".join(texts) if len(texts) < 2 else f"{', '.join(texts[:-1])} {conjunction} {texts[-1]}"
 
 
+def is_ambiguous(name: str) -> str:
+    return f"{name!r} can mean several things."
+
+
 def did_you_mean(names: Iterable[str]) -> str:
     """A question that suggests these names, to append to a sentence. Empty if there are none."""
     choices = listed(names, conjunction="or")

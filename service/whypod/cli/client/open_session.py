@@ -44,17 +44,21 @@ def source_options_of(flags: dict[str, Any], *, needs_history: bool = False) -> 
         all_clusters=bool(flags.get("all_clusters") or flags.get("cluster_selector")),
         cluster_selector=flags.get("cluster_selector"),
         needs_history=needs_history or bool(flags.get("at")),
-        sample=flags.get("sample"),
     )
 
 
 @contextmanager
-def session_of(flags: dict[str, Any], *, needs_history: bool = False, uses_context: bool = True) -> Iterator[Session]:
-    """Open the source. A command that `uses_context` is never answered from another cluster of the context's name."""
+def session_of(
+    flags: dict[str, Any], *, needs_history: bool = False, uses_context: bool = True, source: Source | None = None
+) -> Iterator[Session]:
+    """Open the source that the flags choose, unless the caller keeps it open and passes it as `source`.
+
+    A command that `uses_context` is never answered from another cluster of the context's name.
+    """
     source_options = source_options_of(flags, needs_history=needs_history)
     choice = source_options.choose()
     with ExitStack() as stack:
-        session = _open_session(stack, flags, source_options, choice)
+        session = _open_session(stack, flags, source_options, choice, source)
         meant = session.named_clusters or ([session.defaults.cluster] if session.defaults else [])
         try:
             for name in meant if uses_context else ():
@@ -68,7 +72,11 @@ def session_of(flags: dict[str, Any], *, needs_history: bool = False, uses_conte
 
 
 def _open_session(
-    stack: ExitStack, flags: dict[str, Any], source_options: SourceOptions, choice: ChosenSource
+    stack: ExitStack,
+    flags: dict[str, Any],
+    source_options: SourceOptions,
+    choice: ChosenSource,
+    opened: Source | None = None,
 ) -> Session:
     if flags.get("at"):
         parse_moment(flags["at"], now())  # A mistyped time is refused before the source is opened.
@@ -83,7 +91,7 @@ def _open_session(
     is_context_cluster = home and not source_options.all_clusters and clusters == (home.cluster,)
     is_namespaced = "namespace" in flags and not everywhere
     own = (flags["namespace"] or (home.namespace if home and is_context_cluster else None)) if is_namespaced else None
-    source = _open_source(stack, source_options, choice, own)
+    source = opened or open_source(stack, source_options, choice, own)
 
     @cache
     def check_context(name: str) -> None:
@@ -112,8 +120,8 @@ def _open_session(
     return session
 
 
-def _open_source(
-    stack: ExitStack, source_options: SourceOptions, choice: ChosenSource, namespace: str | None
+def open_source(
+    stack: ExitStack, source_options: SourceOptions, choice: ChosenSource, namespace: str | None = None
 ) -> Source:
     """`namespace` is the one that would do, where a cluster is read directly and its user may not list them all."""
     if choice.origin is Origin.SERVER:

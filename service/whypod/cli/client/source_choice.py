@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from enum import Enum, auto
-from typing import TYPE_CHECKING
 
 import platformdirs
 
@@ -13,9 +12,6 @@ from whypod.core.lazy import lazy
 from whypod.ingest.live.targets import ClusterTarget, find_kubeconfig, find_targets, look_up
 from whypod.kube.selectors import parse_selector
 from whypod.settings import Settings
-
-if TYPE_CHECKING:
-    from whypod.fleet.fleet import Fleet
 
 _NO_SOURCE = """{lack}, no server is set or running, and nothing has been collected.
 
@@ -54,8 +50,6 @@ class SourceOptions:
     cluster_selector: str | None = None
     """It narrows `all_clusters`."""
     needs_history: bool = False
-    sample: "Fleet | None" = None
-    """The sample fleet, if the command opens many sessions and has generated it once for all."""
 
     @lazy
     def home(self) -> ClusterTarget | None:

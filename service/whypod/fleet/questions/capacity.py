@@ -7,10 +7,10 @@ from whypod.advice.headroom.headroom import SCALABLE_KINDS, Headroom
 from whypod.advice.headroom.room import Limit, Room
 from whypod.advice.headroom.summary import headroom_lines
 from whypod.advice.text.lines import TextFormat, render
-from whypod.advice.text.phrases import did_you_mean, excerpt, listed
-from whypod.core.errors import AmbiguousNameError, InvalidInputError, NotFoundError
+from whypod.advice.text.phrases import did_you_mean, excerpt
+from whypod.core.errors import InvalidInputError, NotFoundError
 from whypod.fleet.paging import FleetPage, page_of
-from whypod.fleet.questions.explain import search_name
+from whypod.fleet.questions.explain import ambiguous_name_error, search_name
 from whypod.fleet.questions.explanation import plain_findings
 from whypod.fleet.questions.search import path_of
 from whypod.fleet.questions.workloads import WorkloadFilter, find_workloads
@@ -21,8 +21,6 @@ from whypod.questions import capacity as results
 from whypod.questions.base import paging
 from whypod.questions.capacity import CapacityConnection, CapacityQuery
 from whypod.questions.explain import ExplainQuery
-
-_MOST_CHOICES = 10
 
 
 def headroom_of(view: WorkloadView) -> Headroom | None:
@@ -56,9 +54,7 @@ def _named(request: RequestContext, query: CapacityQuery, name: str) -> tuple[Fl
     found = search_name(request, ExplainQuery(name=name, **{field: getattr(query, field) for field in shared}))
     hits = [hit for hit in found.candidates if hit.explainable and not hit.gone]
     if len(hits) > 1:
-        paths = [hit.path for hit in hits]
-        choices = listed(paths, _MOST_CHOICES, "or")
-        raise AmbiguousNameError(f"{name!r} can mean several things. Give one as the name: {choices}.", paths)
+        raise ambiguous_name_error(name, [hit.path for hit in hits])
     view = hits[0].workload() if hits else None
     if view is None:
         raise NotFoundError(f"There is no workload like {excerpt(name, 100)!r}.{did_you_mean(found.suggestions())}")

@@ -4,6 +4,8 @@ from msgspec.structs import asdict
 
 from whypod.advice import why_not
 from whypod.advice.text.lines import TextFormat, render
+from whypod.advice.text.phrases import is_ambiguous, listed
+from whypod.core.errors import AmbiguousNameError
 from whypod.core.time import format_time
 from whypod.fleet.questions.explanation import whole_explanation
 from whypod.fleet.questions.search import Hit, SearchResult, search
@@ -12,6 +14,8 @@ from whypod.history.search import Match
 from whypod.questions.base import time_or_null
 from whypod.questions.explain import Candidate, Explained, ExplainQuery, ExplainResult, NodeAnswer, WhyNot
 from whypod.questions.explanation import Blocker
+
+_MOST_CHOICES = 10
 
 
 def answer_explain(request: RequestContext, query: ExplainQuery) -> ExplainResult:
@@ -58,6 +62,12 @@ def search_name(request: RequestContext, query: ExplainQuery) -> SearchResult:
         return narrow
     wide = within(None)
     return narrow if narrow.candidates and _closeness(narrow) <= _closeness(wide) else wide
+
+
+def ambiguous_name_error(name: str, paths: list[str]) -> AmbiguousNameError:
+    """Returns the error for a name that can mean each of these paths."""
+    choices = listed(paths, _MOST_CHOICES, "or")
+    return AmbiguousNameError(f"{is_ambiguous(name)} Give one as the name: {choices}.", paths)
 
 
 def _closeness(found: SearchResult) -> int:

@@ -17,10 +17,6 @@ def is_gone(result: Explained, now: Millis) -> str:
     return f"{result.kind} {result.name} is gone. This is how things stood {when}."
 
 
-def is_ambiguous(name: str) -> str:
-    return f"{name!r} can mean several things."
-
-
 def has_no_pod(path: str) -> str:
     return f"{path} has no pod to explain."
 

@@ -8,6 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from whypod.advice.text.lines import Line, Style
+from whypod.advice.text.phrases import is_ambiguous
 from whypod.core.errors import InvalidInputError
 from whypod.core.time import Millis
 from whypod.questions.base import Query, Result
@@ -24,7 +25,7 @@ from whypod.questions.what_if import Impact, WhatIfQuery
 from whypod.render.questions.capacity import capacity_lines
 from whypod.render.questions.check import check_lines
 from whypod.render.questions.clusters import cluster_lines
-from whypod.render.questions.explain import explained_lines, has_no_pod, is_ambiguous, nothing_named
+from whypod.render.questions.explain import explained_lines, has_no_pod, nothing_named
 from whypod.render.questions.footers import stale_lines
 from whypod.render.questions.message import meaning_lines
 from whypod.render.questions.pending import pending_lines
@@ -53,9 +54,10 @@ class Tool(Generic[Q, R]):
     """The description of the argument `text`, if the question is about one."""
     defaults: Mapping[str, object] = field(default_factory=dict)
     """The defaults that differ from the query's own, to keep an answer short."""
-    needs_history: bool = False
-    spans_namespaces: bool = False
-    """Whether it is about the pods of all namespaces, unless its query has a namespace or a name."""
+    needs_history: Callable[[Q], bool]
+    """Whether a query is about the past, which a cluster that is read directly cannot answer."""
+    namespaces: Callable[[Q], Sequence[str] | None] = lambda _: ()
+    """The namespaces whose pods a query needs. None stands for all, and with none the context's own will do."""
 
     def input_schema(self) -> Json:
         schema = _schema(self.query)
@@ -103,6 +105,14 @@ def _schema(kind: type) -> Json:
     return own | ({"$defs": definitions} if definitions else {})
 
 
+def _is_past(at: str | None) -> bool:
+    return at not in (None, "now")
+
+
+def _only(namespace: str | None) -> list[str]:
+    return [namespace] if namespace else []
+
+
 def _explain_lines(result: ExplainResult, query: ExplainQuery, now: Millis) -> list[Line]:
     if result.explained:
         return explained_lines(result.explained, now)
@@ -114,7 +124,7 @@ def _explain_lines(result: ExplainResult, query: ExplainQuery, now: Millis) -> l
     return [Line(f"{is_ambiguous(query.name)} Give one of these as the name:"), *choices]
 
 
-_ALL: list[Tool[Any, Any]] = [
+_ALL = (
     Tool(
         name="explain",
         description="Say why a Kubernetes pod or workload is pending or not running, since when, what changed, and "
@@ -122,6 +132,8 @@ _ALL: list[Tool[Any, Any]] = [
         query=ExplainQuery,
         result=ExplainResult,
         lines=_explain_lines,
+        needs_history=lambda query: _is_past(query.at),
+        namespaces=lambda query: _only(query.namespace),
     ),
     Tool(
         name="pending",
@@ -130,7 +142,8 @@ _ALL: list[Tool[Any, Any]] = [
         result=WorkloadConnection,
         lines=lambda result, query, _: pending_lines(result, query),
         defaults={**_SHORT_PAGE, "brief": True},
-        spans_namespaces=True,
+        needs_history=lambda query: _is_past(query.at),
+        namespaces=lambda query: query.namespace or None,
     ),
     Tool(
         name="history",
@@ -140,7 +153,7 @@ _ALL: list[Tool[Any, Any]] = [
         result=Timeline,
         lines=lambda result, query, now: timeline_lines(result, now, name_clusters=len(query.cluster) != 1),
         defaults=_SHORT_PAGE,
-        needs_history=True,
+        needs_history=lambda _: True,
     ),
     Tool(
         name="taints",
@@ -150,6 +163,7 @@ _ALL: list[Tool[Any, Any]] = [
         result=TaintSpanConnection,
         lines=lambda result, _, now: span_lines(result, now),
         defaults=_SHORT_PAGE,
+        needs_history=lambda query: _is_past(query.at),
     ),
     Tool(
         name="what_if",
@@ -160,7 +174,8 @@ _ALL: list[Tool[Any, Any]] = [
         text="The changes as for kubectl, one on each line, such as `taint pool=gpu dedicated=ml:NoExecute`, "
         "`label node-1 disk=ssd`, `drain node-1`, `remove node-1`, `add 3 nodes to pool gpu` or "
         "`scale deploy/api -n shop --replicas=10`.",
-        spans_namespaces=True,
+        needs_history=lambda query: _is_past(query.at),
+        namespaces=lambda _: None,
     ),
     Tool(
         name="capacity",
@@ -170,7 +185,8 @@ _ALL: list[Tool[Any, Any]] = [
         result=CapacityConnection,
         lines=lambda result, query, _: capacity_lines(result, query),
         defaults=_SHORT_PAGE,
-        spans_namespaces=True,
+        needs_history=lambda query: _is_past(query.at),
+        namespaces=lambda query: _only(query.namespace) if query.namespace or query.name else None,
     ),
     Tool(
         name="risks",
@@ -180,7 +196,8 @@ _ALL: list[Tool[Any, Any]] = [
         result=WorkloadRiskConnection,
         lines=risk_lines,
         defaults=_SHORT_PAGE,
-        spans_namespaces=True,
+        needs_history=lambda _: False,
+        namespaces=lambda query: query.namespace or None,
     ),
     Tool(
         name="check_manifest",
@@ -190,6 +207,8 @@ _ALL: list[Tool[Any, Any]] = [
         result=ManifestCheck,
         lines=lambda result, *_: check_lines(result),
         text="The manifest, as YAML or JSON with any number of objects.",
+        needs_history=lambda query: _is_past(query.at),
+        namespaces=lambda query: _only(query.namespace),
     ),
     Tool(
         name="explain_message",
@@ -199,6 +218,7 @@ _ALL: list[Tool[Any, Any]] = [
         result=MessageMeaning,
         lines=lambda result, *_: meaning_lines(result),
         text="The message, or the output of `kubectl describe pod` or `kubectl get events`.",
+        needs_history=lambda query: _is_past(query.at),
     ),
     Tool(
         name="clusters",
@@ -206,6 +226,7 @@ _ALL: list[Tool[Any, Any]] = [
         query=ClustersQuery,
         result=Clusters,
         lines=lambda result, *_: cluster_lines(result),
+        needs_history=lambda query: _is_past(query.at),
     ),
-]
-TOOLS = {tool.name: tool for tool in _ALL}
+)
+TOOLS: dict[str, Tool[Any, Any]] = {tool.name: tool for tool in _ALL}

@@ -6,11 +6,10 @@ from msgspec import Meta
 from msgspec.structs import replace
 from starlette.responses import Response
 
-from whypod.advice.text.phrases import listed
-from whypod.core.errors import AmbiguousNameError, NotFoundError
+from whypod.core.errors import NotFoundError
 from whypod.fleet.questions.capacity import answer_capacity
 from whypod.fleet.questions.clusters import answer_clusters
-from whypod.fleet.questions.explain import answer_explain
+from whypod.fleet.questions.explain import ambiguous_name_error, answer_explain
 from whypod.fleet.questions.manifests import answer_check
 from whypod.fleet.questions.messages import answer_message
 from whypod.fleet.questions.pending import answer_pending
@@ -27,7 +26,7 @@ from whypod.questions.what_if import Impact, WhatIfQuery
 from whypod.render.questions.capacity import capacity_lines
 from whypod.render.questions.check import check_lines
 from whypod.render.questions.clusters import cluster_lines
-from whypod.render.questions.explain import explained_lines, has_no_pod, is_ambiguous, nothing_named
+from whypod.render.questions.explain import explained_lines, has_no_pod, nothing_named
 from whypod.render.questions.footers import stale_lines
 from whypod.render.questions.message import meaning_lines
 from whypod.render.questions.pending import pending_lines
@@ -35,7 +34,7 @@ from whypod.render.questions.taints import span_lines, timeline_lines
 from whypod.server.rest.operation import Call, Format, Operation, json_response
 from whypod.server.rest.risks import RISKS
 
-_DOES_NOT_PASS, _MOST_CHOICES = 422, 10
+_DOES_NOT_PASS = 422
 
 
 class GatedCheckQuery(CheckQuery, frozen=True, kw_only=True):
@@ -60,8 +59,7 @@ def _explain(call: Call[ExplainQuery]) -> Response:
     if meant := result.meant:
         raise NotFoundError(has_no_pod(meant.path) + ("" if meant.namespace else " Its taints are at /api/v1/taints."))
     if paths := [each.path for each in result.candidates]:
-        choices = listed(paths, _MOST_CHOICES, "or")
-        raise AmbiguousNameError(f"{is_ambiguous(name)} Give one as the name: {choices}.", paths)
+        raise ambiguous_name_error(name, paths)
     raise NotFoundError(nothing_named("workload or pod", name, result))
 
 

@@ -14,12 +14,12 @@ from whypod.cli.commands.questions.options import (
     cluster_selector_option,
     context_options,
     direct_option,
-    open_session,
     source_options,
 )
 from whypod.core.errors import NotFoundError
 
 if TYPE_CHECKING:
+    from whypod.cli.client.source import Source
     from whypod.questions.base import Query
     from whypod.server.mcp.protocol import Answered
     from whypod.server.mcp.tools import Tool
@@ -38,8 +38,7 @@ def mcp(**flags: Any) -> ExitCode:
     from concurrent.futures import ThreadPoolExecutor
     from contextlib import ExitStack
 
-    from whypod.cli.client.open_session import source_options_of
-    from whypod.cli.local_fleet import open_fleet
+    from whypod.cli.client.open_session import open_source, source_options_of
     from whypod.core.logs import configure_logging
     from whypod.server.mcp.protocol import serve_standard_streams
 
@@ -48,14 +47,17 @@ def mcp(**flags: Any) -> ExitCode:
     configure_logging(options.settings.log_format, "warning")
     # Only one thread, since a call may read a whole cluster into memory.
     with ExitStack() as stack, ThreadPoolExecutor(1) as thread:
-        if flags["demo"]:  # A new sample for each call would have other times, and refuse the last one's cursor.
-            flags["sample"] = open_fleet(stack, options, options.choose())
-        asyncio.run(serve_standard_streams(lambda *call: asyncio.wrap_future(thread.submit(_ask, flags, *call))))
+        # A new sample for each call would have other times, and refuse the last one's cursor.
+        sample = open_source(stack, options, options.choose()) if flags["demo"] else None
+        asyncio.run(
+            serve_standard_streams(lambda *call: asyncio.wrap_future(thread.submit(_ask, flags, sample, *call)))
+        )
     return ExitCode.OK
 
 
-def _ask(flags: dict[str, Any], tool: "Tool[Any, Any]", query: "Query") -> "Answered":
-    """Opens the source anew for each call, so that a cluster that is read directly is never out of date."""
+def _ask(flags: dict[str, Any], sample: "Source | None", tool: "Tool[Any, Any]", query: "Query") -> "Answered":
+    """Opens any source but the sample anew for each call, so that a cluster that is read directly is current."""
+    from whypod.cli.client.open_session import session_of
     from whypod.questions.explain import ExplainResult
     from whypod.server.mcp.protocol import Answered
 
@@ -65,12 +67,14 @@ def _ask(flags: dict[str, Any], tool: "Tool[Any, Any]", query: "Query") -> "Answ
         flags = flags | {"cluster": tuple(query.cluster), "cluster_selector": selector, "all_clusters": False}
     # A user who may not list all namespaces gets the one that is asked about, or else the context's. A question
     # about several is refused, since the assistant would take a part of the answer for the whole.
-    namespace, at = getattr(query, "namespace", None), getattr(query, "at", None)
-    namespaces = namespace if isinstance(namespace, list) else [namespace] if namespace else []
-    is_about_all = tool.spans_namespaces and not getattr(query, "name", None)
-    is_about_several = len(namespaces) > 1 or (is_about_all and not namespaces)
-    flags = flags | {"output": None, "namespace": next(iter(namespaces), None), "all_namespaces": is_about_several}
-    with open_session(flags, needs_history=tool.needs_history or at not in (None, "now")) as session:
+    namespaces = tool.namespaces(query)
+    is_about_several = namespaces is None or len(namespaces) > 1
+    flags = flags | {
+        "output": None,
+        "namespace": namespaces[0] if namespaces else None,
+        "all_namespaces": is_about_several,
+    }
+    with session_of(flags, needs_history=tool.needs_history(query), source=sample) as session:
         if others := [name for name in query.cluster if name not in session.clusters]:
             raise NotFoundError(f"{listed(others)} cannot be asked about here, only {listed(session.clusters, 20)}.")
         query = session.narrowed(query)

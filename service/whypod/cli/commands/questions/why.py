@@ -64,7 +64,8 @@ def _ask(session: "Session", name: str, node: str | None = None) -> "ExplainResu
 
 
 def _explain_named(session: "Session", name: str, node: str | None) -> ExitCode:
-    from whypod.render.questions.explain import has_no_pod, is_ambiguous, is_gone
+    from whypod.advice.text.phrases import is_ambiguous
+    from whypod.render.questions.explain import has_no_pod, is_gone
 
     result = _ask(session, name, node)
     if not result.candidates:
