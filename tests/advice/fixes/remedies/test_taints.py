@@ -4,7 +4,9 @@ import pytest
 
 from tests.advice.helpers import explain_p, offered, said
 from tests.support.objects import deployment, node, pod, pod_of, workload
+from tests.support.service import NOW
 from whypod.advice.taint_catalogue import TRANSIENT_CATEGORIES, WELL_KNOWN
+from whypod.core.time import format_time
 
 TAINTED = node("a", taints=["dedicated=payments:NoSchedule"])
 
@@ -82,3 +84,20 @@ def test_a_failed_worker_is_repaired_before_the_control_plane_is_opened():
     explanation = of_deployment(node("m", taints=["node-role.kubernetes.io/control-plane:NoSchedule"]), failed)
     assert explanation.fixes[0].action.startswith("on w, check the machine")
     assert explanation.node_sets[0].blockers[0].node.name == "w"
+
+
+@pytest.mark.parametrize(
+    ("key", "ages", "advice"),
+    [
+        ("node.kubernetes.io/not-ready", [45], "wait for the start-up to end: the node joined 45 s ago. If it takes"),
+        ("karpenter.sh/unregistered", [10, 45], "wait for the start-up to end: the first of them joined 45 s ago"),
+        ("node.kubernetes.io/not-ready", [45, 3600], "repair the node"),
+        ("node.kubernetes.io/disk-pressure", [45], "free disk space"),
+    ],
+)
+def test_a_node_that_has_just_joined_is_waited_for_and_not_repaired(key, ages, advice):
+    nodes = [node(f"new-{age}", taints=[f"{key}:NoSchedule"]) for age in ages]
+    for each, age in zip(nodes, ages, strict=True):
+        each["metadata"]["creationTimestamp"] = format_time(NOW - age * 1000)
+    fixes = explain_p(*nodes, workload("DaemonSet", "flannel"), pod("p")).fixes
+    assert fixes[0].action.partition(", ")[2].startswith(advice)

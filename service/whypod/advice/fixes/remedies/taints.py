@@ -18,10 +18,17 @@ from whypod.advice.fixes.remedies.registry import edits_for, notes_for
 from whypod.advice.fixes.remedies.tolerations import TolerationNearMiss, add_toleration, correct_toleration, near_miss
 from whypod.advice.taint_catalogue import KnownTaint, TaintCategory, Tolerance
 from whypod.advice.text.names import name_nodes
+from whypod.advice.text.phrases import duration
+from whypod.core.time import MINUTE, Millis
 from whypod.kube.selectors import equalities
 from whypod.kube.taints import Taint
 from whypod.placement.rules.node_unschedulable import CordonBlocker
 from whypod.placement.rules.taint_toleration import TaintBlocker
+from whypod.placement.state.columns import rows
+
+_HEALTH_TAINTS_OF_NEW_NODES = ("node.kubernetes.io/not-ready", "node.kubernetes.io/network-unavailable")
+_USUAL_START_UP: Millis = 2 * MINUTE
+"""No start-up taint counts as overdue sooner than this."""
 
 
 @notes_for(TaintBlocker)
@@ -125,12 +132,24 @@ def _removal(blocked: BlockerOnNodes, taint: Taint) -> Edit:
 
 
 def _repair_edit(blocked: BlockerOnNodes, taint: Taint, known: KnownTaint) -> Edit:
-    leaving = known.category is TaintCategory.DRAIN
+    leaving, remedy = known.category is TaintCategory.DRAIN, agent_remedy(blocked, taint)
+    if remedy is None and (age := _age_if_starting(blocked, taint, known)) is not None:
+        joined = "the node joined" if blocked.nodes.sum() == 1 else "the first of them joined"
+        remedy = f"wait for the start-up to end: {joined} {duration(age)} ago. If it takes long, {known.remedy}"
     return Edit(
-        action=f"on {name_nodes(blocked.review, blocked.nodes)}, {agent_remedy(blocked, taint) or known.remedy}",
+        action=f"on {name_nodes(blocked.review, blocked.nodes)}, {remedy or known.remedy}",
         risk=Risk.MEDIUM if leaving else Risk.LOW,
         breadth=4,
         effect=partial(lifted, blocked.node.name, taint.key),
         by_hand=True,
         caution=f"Do not tolerate {taint.key}: {known.meaning}.",
     )
+
+
+def _age_if_starting(blocked: BlockerOnNodes, taint: Taint, known: KnownTaint) -> Millis | None:
+    """The age of the oldest of the nodes, if every new node has this taint for a while and all of them are that new."""
+    if known.category is not TaintCategory.STARTUP and taint.key not in _HEALTH_TAINTS_OF_NEW_NODES:
+        return None
+    created = [blocked.state.nodes[row].created_at or 0 for row in rows(blocked.nodes)]
+    age = blocked.review.context.moment - min(created)
+    return max(age, 0) if age < _USUAL_START_UP else None
