@@ -20,6 +20,8 @@ from whypod.advice.text.lookalikes import NameIndex, lookalike, resemblance
         ("payment-eu", "payments-eu", "probably a typo"),
         ("nodepool", "node-pool", "probably a typo"),
         ("paymnets", "payments", "probably a typo"),
+        ("wbe", "web", "probably a typo"),
+        ("team-dve", "team-dev", "probably a typo"),
     ],
 )
 def test_slips_are_named(written, actual, how):

@@ -43,7 +43,9 @@ def resemblance(written: str, actual: str) -> str | None:
     if _series(written) == _series(actual):
         return None
     length = _length_compared(written, actual)
-    allowed = 0 if length < 4 else 1 if length < 9 else _MOST_TYPOS
+    # One other letter makes a short word another word, as with cpu and gpu, but two swapped letters seldom do.
+    shortest = 3 if sorted(written) == sorted(actual) else 4
+    allowed = 0 if length < shortest else 1 if length < 9 else _MOST_TYPOS
     close = DamerauLevenshtein.distance(written, actual, score_cutoff=allowed) <= allowed
     return "probably a typo" if close else None
 
