@@ -17,11 +17,17 @@ def likely_nodes(evaluation: Evaluation, catalogue: TaintCatalogue) -> list[Mask
     return [~each for each in (*unlikely, _kept_for_others(*by_taints))]
 
 
-def likeliest_group(evaluation: Evaluation, catalogue: TaintCatalogue) -> RejectedNodes:
-    """The group of rejected nodes whose blockers best explain a wait. The evaluation must have a group."""
+def likeliest_group(evaluation: Evaluation, catalogue: TaintCatalogue, left_node: str | None = None) -> RejectedNodes:
+    """The group of rejected nodes whose blockers best explain a wait. The evaluation must have a group.
+
+    For a pod that had to leave `left_node`, the question is why no other node takes it, so that group comes last.
+    """
     meant = [group for group in evaluation.groups if group.is_meant]
     if len(meant) < 2:
         return evaluation.groups[0]
+    if left_node:
+        left = evaluation.filter_input.nodes.named([left_node])
+        meant = [group for group in meant if not has_any(left.take(group.rows))]
     likely = likely_nodes(evaluation, catalogue)
     return min(meant, key=lambda group: [not has_any(each.take(group.rows)) for each in likely])
 

@@ -50,3 +50,10 @@ def test_a_replica_that_is_replaced_before_the_last_one_leaves_prevents_the_outa
     objects = running(deployment("web", replicas=2, tolerations=[briefly("late", 600)]), "a", "b")
     changes = on("a", remove=True), on("b", taints=("late:NoExecute",))
     assert outages(what_if([*NODES, *objects], *changes)) == {}
+
+
+@pytest.mark.parametrize("change", [on("a", drain=True), on("a", taints=("repair:NoExecute",))])
+def test_an_unplaced_replacement_is_explained_by_the_other_nodes_and_not_by_the_one_it_left(change):
+    others = [node("b", taints=["late:NoSchedule"], cpu="1"), node("c", taints=["late:NoSchedule"], cpu="1")]
+    summary = summarize(what_if([node("a"), *others, *running(deployment("web", cpu="2"), "a")], change))
+    assert "for web-0: taint late:NoSchedule is not tolerated; requests 2 cpu" in summary

@@ -79,7 +79,7 @@ def _replacements(impact: Impact) -> Iterator[Line]:
         share = f"{len(unplaced):,} of {counted(len(replaced), 'replacement')}"
         yield Line(f"{share} {agree(len(unplaced), 'finds', 'find')} no free node: {_owners(impact, unplaced)}.")
         if (first := rescheduling.explanation(unplaced[0])) and first.review.evaluation.groups:
-            nearest = likeliest_group(first.review.evaluation, first.review.context.taints)
+            nearest = likeliest_group(first.review.evaluation, first.review.context.taints, unplaced[0].node_name)
             blockers = "; ".join(
                 blocker.message for rejection, blocker in nearest.evidence if not rejection.is_duplicate
             )
