@@ -6,7 +6,7 @@ import numpy as np
 
 from whypod.advice.binding import Binding
 from whypod.advice.pod_under_review import PodUnderReview
-from whypod.advice.text.phrases import counted
+from whypod.advice.text.phrases import counted, ordinal
 from whypod.placement.evaluation import Evaluation
 from whypod.placement.profiles import GKE_PROFILE, has_unknown_scheduler
 from whypod.placement.scores import PluginScores, Ranking, rank
@@ -98,7 +98,9 @@ class NodeChoice:
         row = self.actual_row
         if row is None:
             return f"Its own node {self.node_name} is not among them." if self.node_name else ""
-        return f"Its own node {self.node_name} ranks {self.rank_of(row)}." if len(self.ranking.rows) > 1 else ""
+        return (
+            f"Its own node {self.node_name} ranks {ordinal(self.rank_of(row))}." if len(self.ranking.rows) > 1 else ""
+        )
 
     @property
     def assumption(self) -> str:

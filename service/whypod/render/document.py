@@ -130,8 +130,9 @@ def build_document(reports: Reports, link_to_waits: LinkToWaits | None = None) -
         about = ["A taint on ten devices for one hour is ten device-hours.", *reports.device_notes]
         sections.insert(-2, Section("Device taints", " ".join(about), of_devices))
     clusters = listed(reports.clusters) if len(reports.clusters) <= 3 else counted(len(reports.clusters), "cluster")
+    first, last = reader.days[0], reader.days[-1]
     return Document(
-        title=f"Scheduling report, {reader.days[0]} to {reader.days[-1]}",
+        title=f"Scheduling report, {first}" + ("" if first == last else f" to {last}"),
         subtitle=f"{clusters}, from {reports.time_of(reports.since)} until {reports.time_of(reports.until)}."
         f" Days are those of {reports.zone}. {reports.comparison_note}",
         key_figures=[

@@ -44,7 +44,9 @@ def check(page, text):
 
 def test_a_scoped_user_sees_the_scope_and_is_asked_for_a_namespace(page):
     page.get_by_text("Scope: pay").click()
-    expect(page.locator(".account")).to_contain_text("alex. pay: payments in prod. Hidden: taint values.")
+    expect(page.locator(".account")).to_contain_text(
+        "alex. pay: the namespace payments in the cluster prod. Hidden: taint values."
+    )
     text, field = MANIFEST.replace(", namespace: payments", ""), page.get_by_label("Namespace, where")
     check(page, text)
     expect(page.get_by_label("Manifest")).to_have_value(text)
@@ -78,6 +80,7 @@ def test_an_expired_token_leads_through_sign_in_back_to_the_text(page, site):
     page.context.add_cookies([{"name": "whypod_token", "value": site[2], "url": site[0]}])
     page.get_by_label("Namespace, where").fill("payments")
     check(page, MANIFEST)
+    expect(page.get_by_role("alert")).to_contain_text("The token expired at")
     sign_in(page, site)
     expect(page.get_by_label("Manifest")).to_have_value(MANIFEST)
     expect(page.get_by_label("Namespace, where")).to_have_value("payments")

@@ -78,6 +78,17 @@ def test_a_bad_value_stays_in_its_field_with_the_message_beside_it(phone, path, 
     assert phone.evaluate("[...new FormData(document.querySelector('.filters'))]") == before
 
 
+def test_in_a_wide_window_a_message_wraps_together_with_its_field(phone):
+    phone.goto("/waits?min_duration=abc&time_zone=mars")
+    for width in (900, 1100, 1280):
+        phone.set_viewport_size({"width": width, "height": 844})
+        for name in ("min_duration", "time_zone"):
+            field, message = (
+                phone.locator(each).bounding_box() for each in (f"input[type=text][name={name}]", f"#problem-{name}")
+            )
+            assert 0 < message["x"] - field["x"] - field["width"] < 20, (name, width)
+
+
 def test_search_finds_a_workload_however_its_name_is_typed(phone):
     phone.goto("/")
     for text, name in [

@@ -56,3 +56,8 @@ def test_a_report_lists_its_sections_and_names_the_teams_if_one_is_mistyped(samp
     targets = [page.part(link["href"][1:]) for link in contents.all("a")]
     assert targets == page.all("div", **{"class": "report"})[0].all("section")
     assert "No namespace had" not in read(sample, "/reports?since=1h&team=retail").text
+
+
+def test_a_report_on_one_day_names_it_once(sample):
+    [title] = read(sample, "/reports?since=1h").all("h1")
+    assert title.text == "Scheduling report, 2026-03-01"

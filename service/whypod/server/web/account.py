@@ -1,10 +1,11 @@
 """What a page says about who is signed in, and about the part of the fleet that they see."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from starlette.requests import Request
 
-from whypod.advice.text.phrases import listed
+from whypod.advice.text.phrases import agree, listed
 from whypod.server.auth.callers import caller_of, fleet_of, is_authenticated
 from whypod.settings.scopes import WHOLE_FLEET, ScopeSettings
 
@@ -37,6 +38,11 @@ def account_of(request: Request) -> Account | None:
 
 
 def _coverage(scope: ScopeSettings) -> str:
-    namespaces = "every namespace" if "*" in scope.namespaces else listed(scope.namespaces, _MOST_NAMES)
-    clusters = "every cluster" if "*" in scope.clusters else listed(scope.clusters, _MOST_NAMES)
-    return f"{namespaces} in {clusters}" + (f" with {scope.cluster_selector}" if scope.cluster_selector else "")
+    selected = f" with {scope.cluster_selector}" if scope.cluster_selector else ""
+    return f"{_named('namespace', scope.namespaces)} in {_named('cluster', scope.clusters)}{selected}"
+
+
+def _named(noun: str, names: Sequence[str]) -> str:
+    if "*" in names:
+        return f"every {noun}"
+    return f"the {agree(len(names), noun, f'{noun}s')} {listed(names, _MOST_NAMES)}"

@@ -30,7 +30,7 @@ async def _sign_in(request: Request) -> Response:
     if not fleet_of(request).settings.access.tokens:
         return _redirect("/")
     if request.method != "POST":
-        return render(request, "signin.html", destination=destination, problem=None)
+        return render(request, "signin.html", destination=destination, problem=await _problem_of_cookie(request))
     try:
         token = await _token_in(request)
         await authenticate(request, token)
@@ -43,6 +43,16 @@ async def _sign_in(request: Request) -> Response:
     # Lax, so that a link from a chat message opens signed in.
     response.set_cookie(COOKIE, token, _SESSION_SECONDS, secure=_has_tls(request), httponly=True, samesite="lax")
     return response
+
+
+async def _problem_of_cookie(request: Request) -> str | None:
+    """Says why somebody who was signed in is asked to sign in again, such as that the token has expired."""
+    try:
+        if token := request.cookies.get(COOKIE):
+            await authenticate(request, token)
+    except WhypodError as error:
+        return Failure.of(error).message
+    return None
 
 
 async def _sign_out(request: Request) -> Response:
