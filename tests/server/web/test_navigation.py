@@ -61,3 +61,10 @@ def test_a_report_lists_its_sections_and_names_the_teams_if_one_is_mistyped(samp
 def test_a_report_on_one_day_names_it_once(sample):
     [title] = read(sample, "/reports?since=1h").all("h1")
     assert title.text == "Scheduling report, 2026-03-01"
+
+
+def test_another_moment_of_a_wait_keeps_the_list_of_its_workloads_waits(sample):
+    page = read(sample, links.wait("prod-eu", 1))
+    pinned = read(sample, page.link("Link to this moment"))
+    assert pinned.part("waits").text == page.part("waits").text
+    assert pinned.part("waits").link("All") == page.part("waits").link("All")

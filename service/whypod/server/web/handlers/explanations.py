@@ -9,6 +9,7 @@ from whypod.advice.summary import summary_lines
 from whypod.advice.summary.not_waiting import describe_status, status_if_not_waiting, status_without_waiting_pod
 from whypod.advice.why_not import WhyNot
 from whypod.core.errors import InvalidInputError, NotFoundError
+from whypod.core.time import Millis
 from whypod.fleet.questions.capacity import headroom_of
 from whypod.fleet.questions.stages import find_stages
 from whypod.fleet.questions.waits import WaitView, find_wait, find_waits
@@ -63,7 +64,7 @@ def workload(request_context: RequestContext, page_request: PageRequest) -> WebP
     key = WorkloadKey(
         kind_named(page_request.require("kind")), page_request.require("namespace"), page_request.require("name")
     )
-    found, waits = cluster.workload(*key), _recent_waits(request_context, page_request, cluster.name, key)
+    found, waits = cluster.workload(*key), _recent_waits(request_context, cluster.name, key, page_request.at)
     held = StageFilter(
         clusters=[cluster.name],
         namespaces=[key.namespace],
@@ -102,7 +103,7 @@ def pod(request_context: RequestContext, page_request: PageRequest) -> WebPage:
         "key": found.workload_key,
         "pod": found.pod,
         "answer": explained(found.explanation(), page_request),
-        "waits": _recent_waits(request_context, page_request, cluster.name, found.workload_key),
+        "waits": _recent_waits(request_context, cluster.name, found.workload_key, page_request.at),
     }
     return WebPage("pod.html", values, page_request.moment_of(cluster))
 
@@ -121,19 +122,20 @@ def wait(request_context: RequestContext, page_request: PageRequest) -> WebPage:
         "key": found.pod.workload,
         "view": view,
         "answer": explained(explanation, page_request),
-        "waits": _recent_waits(request_context, page_request, cluster, found.pod.workload),
+        # Here `at` only chooses a moment of this wait, so the list stays the same from one moment to the next.
+        "waits": _recent_waits(request_context, cluster, found.pod.workload, None),
     }
     return WebPage("wait.html", values, explanation.review.context.moment if explanation else None)
 
 
 def _recent_waits(
-    request_context: RequestContext, page_request: PageRequest, cluster: str, key: WorkloadKey
+    request_context: RequestContext, cluster: str, key: WorkloadKey, until: Millis | None
 ) -> Page[WaitView]:
     wanted = WaitFilter(
         clusters=[cluster],
         namespaces=[key.namespace],
         workload_kind=key.kind,
         workload_name=key.name,
-        until=page_request.at,
+        until=until,
     )
     return find_waits(request_context, wanted, _RECENT_WAITS, None).page
