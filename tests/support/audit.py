@@ -70,9 +70,9 @@ def _google(event):
     }
 
 
-def _csv(header, rows):
+def csv_text(header, rows, separator=","):
     text = io.StringIO()
-    csv.writer(text).writerows([header, *rows])
+    csv.writer(text, delimiter=separator).writerows([header, *rows])
     return text.getvalue()
 
 
@@ -114,7 +114,7 @@ FORMATS = {
         f"EVENTS\t38\t1772366400000\tkube-apiserver-audit-0a\t{json.dumps(each)}\t1772366400000\n" for each in events
     ),
     "EKS Logs Insights": lambda events: json.dumps(_insights(events), indent=4),
-    "EKS console": lambda events: _csv(["timestamp", "message"], ([1, json.dumps(each)] for each in events)),
+    "EKS console": lambda events: csv_text(["timestamp", "message"], ([1, json.dumps(each)] for each in events)),
     "GKE YAML": lambda events: yaml.dump_all(
         ({"insertId": "a", **_google(each)} for each in events), Dumper=yaml.CSafeDumper, explicit_start=True
     ),
@@ -124,7 +124,7 @@ FORMATS = {
     "AKS query": lambda events: json.dumps(
         [{"TableName": "PrimaryResult", "log_s": json.dumps(each) + "\n"} for each in events], indent=2
     ),
-    "AKS portal": lambda events: _csv(
+    "AKS portal": lambda events: csv_text(
         ["TimeGenerated [UTC]", "log_s", "Type"],
         (["3/1/2026, 1:00 PM", json.dumps(each) + "\n", ""] for each in events),
     ),

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.audit import FORMATS, aks_row, event, lines, read
+from tests.support.audit import FORMATS, aks_row, csv_text, event, lines, read
 from whypod.ingest.audit import entries, other_formats
 from whypod.ingest.audit.events import PassedOver
 from whypod.kube import audit
@@ -152,6 +152,14 @@ def test_a_damaged_entry_of_yaml_or_csv_costs_only_itself(name, damage):
 
     assert found == ["ana", "cy"]
     assert len(problems) == 1
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+def test_csv_may_have_been_saved_by_a_spreadsheet(separator):
+    table = csv_text(["Time", " @Message ", "Type"], ([1, json.dumps(each) + "\n", "a"] for each in EVENTS), separator)
+    found, problems = users(f"Title\n{table}{table}")
+
+    assert (found, len(problems)) == (["ana", "ops", "cy"] * 2, 1)
 
 
 def test_an_event_within_the_request_of_a_cut_off_line_is_not_read():

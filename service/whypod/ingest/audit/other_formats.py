@@ -11,10 +11,11 @@ from whypod.core.errors import InvalidInputError
 from whypod.ingest.audit.entries import LONGEST_ENTRY
 from whypod.kube.yaml.documents import read_yaml
 
-_EVENT_COLUMNS = ("message", "@message", "log_s")
-_CSV_HEADER = re.compile(rb'(?:[^{\n]*,)?"?(?:%s)"?[,\r\n]' % "|".join(_EVENT_COLUMNS).encode())
+# The name of the column with the events. A spreadsheet may have saved the file with another separator, or a title.
+_EVENT_COLUMN = re.compile(rb'(?:^|[,;\t]) *"?(?:@?message|log_s)"? *(?=[,;\t\r]|$)', re.IGNORECASE | re.MULTILINE)
+_SEPARATOR = re.compile(rb"[,;\t]")
 # Azure leaves the line break after an event in its cell, so the rest of the row is on the next line.
-_END_OF_CELL = re.compile(rb'"(?:,|\r?$)')
+_END_OF_CELL = re.compile(rb'"(?:[,;\t]|\r?$)')
 _YAML_START = re.compile(rb"(?:#[^\n]*+|\s)*+(?:---\s++)?insertId: ")
 
 
@@ -29,7 +30,7 @@ class OtherFormatScanner:
 
     @staticmethod
     def reads(head: bytes) -> bool:
-        return bool(_YAML_START.match(head) or _CSV_HEADER.match(head))
+        return bool(_YAML_START.match(head) or _EVENT_COLUMN.search(head.partition(b"{")[0]))
 
     def __iter__(self) -> Iterator[memoryview]:
         return map(memoryview, self._entries)
@@ -44,18 +45,20 @@ class OtherFormatScanner:
     def _cells(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
         """An event is on one line. Each line is read by itself, so that a stray quote does not spoil those after it."""
         csv.field_size_limit(2 * LONGEST_ENTRY)
-        column = 0
+        column, separator = 0, ","
         for text in self._split(chunks, b"\n"):
-            if not text.strip() or _END_OF_CELL.match(text):
-                continue
-            try:
-                [row] = csv.reader([text.decode(errors="surrogateescape")])
-                if named := [index for index, cell in enumerate(row) if cell in _EVENT_COLUMNS]:
-                    column = named[0]  # Exports that were joined each have a header.
-                else:
+            # Exports that were joined each have a header.
+            if b"{" not in text and (name := _EVENT_COLUMN.search(text)):
+                separator = next(iter(_SEPARATOR.findall(text)), b",").decode()
+                column = text.count(separator.encode(), 0, name.end())
+            elif text.strip() and not _END_OF_CELL.match(text):
+                try:
+                    [row] = csv.reader(
+                        [text.decode(errors="surrogateescape")], delimiter=separator, skipinitialspace=True
+                    )
                     yield row[column].encode(errors="surrogateescape")
-            except (csv.Error, IndexError):
-                self._on_bad_line(self.line, "not valid CSV")
+                except (csv.Error, IndexError):
+                    self._on_bad_line(self.line, "not valid CSV")
 
     def _split(self, chunks: Iterable[bytes], separator: bytes) -> Iterator[bytes]:
         """Yield the parts between separators, which each hold one line break, and keep `line` at the current part."""
