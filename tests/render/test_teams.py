@@ -55,6 +55,10 @@ def test_rest_and_csv_have_the_figures_of_the_window_before(client):
         "'(unknown),TOLERATE_TAINT,1,97200,97200,97200,1,10800,10800,10800",
         "'(unknown),UNKNOWN,0,0,,,3,3630,20,3600",
     ]
+    assert "(unknown), Tolerate the taint, or take it off: Pod-hours 27 (before: 3), Waits 1 (before: 1)" in (
+        client.request("GET", path.format("") + "&format=text").text
+    )
+    assert "No namespace had the label teem." in client.request("GET", path.format("") + "&team_label=teem").text
     whole = client.request("GET", "/api/v1/reports/waits?compare=true").json()
     assert whole["items"][0]["previous"] is None
     assert "the history does not cover it" in whole["notes"][-1]

@@ -91,7 +91,10 @@ _COLUMNS = {
         "node_hours",
         {"Node-hours": lambda row: amount(row["node_hours"]), "Times added": lambda row: amount(row["additions"])},
     ),
-    Report.FLAPPING: _Columns("additions", {"Times added": lambda row: amount(row["additions"])}),
+    Report.FLAPPING: _Columns(
+        "additions",
+        {"Times added": lambda row: amount(row["additions"]), "Nodes": lambda row: amount(row["node_count"])},
+    ),
     Report.EVICTIONS: _Columns("count", {"Evictions": lambda row: amount(row["count"])}),
     Report.DEVICE_TAINTS: _Columns(
         "device_hours",
@@ -123,6 +126,14 @@ _COLUMNS = {
         },
     ),
 }
+
+
+def figures_text(report: Report, row: Row) -> str:
+    """A row's figures in one line, in the units of the document's tables, each with that of the window before."""
+    return ", ".join(
+        f"{heading} {cell(row)}{f' (before: {cell(row.previous)})' if row.previous else ''}"
+        for heading, cell in _COLUMNS[report].cells.items()
+    )
 
 
 _DAILY = {
@@ -274,7 +285,8 @@ class ReportReader:
         columns = _COLUMNS[report]
         shown = [name for name in names if name != Dimension.CLUSTER or len(self._reports.clusters) > 1] or names
         shown = [*shown, "resource"] if report is Report.USAGE else shown
-        cells = {name: cell for name, cell in columns.cells.items() if name != "Workloads" or "workload" not in names}
+        # A table by workload or by node needs no column that counts them.
+        cells = {name: cell for name, cell in columns.cells.items() if name.lower().removesuffix("s") not in names}
         cells = dict(islice(cells.items(), 1)) | (_comparing_cells(columns) if page.items[0].previous else {}) | cells
         sizes = [row[columns.ranked_by] for row in page.items]
         full = 1 if columns.ranked_by.endswith("share") else max(sizes, default=0) or 1

@@ -196,18 +196,26 @@ class Reports:
             notes.append(f"The window was cut to begin at {self.time_of(self.since)}: nothing earlier is kept.")
         if self._asked.until is not None and self._asked.until > self.until:
             notes.append(f"The window was cut to end now, at {self.time_of(self.until)}.")
+        return notes + self.data_notes
+
+    @property
+    def data_notes(self) -> list[str]:
+        """Those of the `notes` that are about the data, for a page that shows the window itself."""
+        notes = []
         if (rolled_up_until := self.rolled_up_until) is not None:
             notes.append(
                 f"Before {self.time_of(rolled_up_until)} only sums of UTC days are kept. Each counts whole, in the"
                 " window and on the day that hold its middle, and its waits' percentiles are within 5%."
             )
+        if self.team_label != self.request.team_label and not self._teams_seen():
+            notes.append(f"No namespace had the label {self.team_label}.")
         if self.chosen_teams is not None:
             notes.append(
                 f"Waits, stages and evictions are only those of namespaces whose label {self.team_label} was"
                 f" {' or '.join(self.chosen_teams) or 'in an empty list'} at the time. The other figures are"
                 " not limited to teams."
             )
-            seen = {team for changes in self.teams.changes.values() for _, team in changes} - {NO_TEAM, UNKNOWN_TEAM}
+            seen = self._teams_seen()
             if unseen := [team for team in self.chosen_teams if team not in {*seen, NO_TEAM, UNKNOWN_TEAM}]:
                 choices = f" The teams are {listed(sorted(seen), 10)}." if seen else ""
                 notes.append(f"No namespace had {listed(unseen, 5)} as its label {self.team_label}.{choices}")
@@ -234,6 +242,9 @@ class Reports:
             if names:
                 notes.append(f"{listed(names, 5)} {agree(len(names), 'is', 'are')} {remark}.")
         return notes + self.estimate_notes
+
+    def _teams_seen(self) -> set[str]:
+        return {team for changes in self.teams.changes.values() for _, team in changes} - {NO_TEAM, UNKNOWN_TEAM}
 
     @property
     def estimate_notes(self) -> list[str]:

@@ -28,9 +28,9 @@ from whypod.questions.base import (
     paging,
     time_or_null,
 )
+from whypod.render.document_tables import figures_text
 from whypod.render.html import to_html
 from whypod.render.markdown import to_markdown
-from whypod.render.numbers import amount
 from whypod.render.spreadsheet import write_csv
 from whypod.server.rest.operation import Call, Format, Operation, text_response
 
@@ -154,18 +154,13 @@ def _rows(call: Call[RowParameters]) -> Response:
     window = f"from {reports.time_of(reports.since)} until {reports.time_of(reports.until)}"
     headline = f"{asked.report.capitalize()} {window}{'' if page.total_count else ': none recorded'}."
     notes = (Line(note, Style.PARAGRAPH) for note in result.notes)
-    lines = map(_line, page.items)
+    lines = (_line(asked.report, row) for row in page.items)
     return call.answer(result, lambda: [Line(headline, Style.HEADLINE), *lines, *notes], result.page_info)
 
 
-def _line(row: Row) -> Line:
-    def figure(name: str, value: float) -> str:
-        earlier = row.previous.values[name] if row.previous else None
-        return f"{name.replace('_', ' ')} {amount(value)}{'' if earlier is None else f' (before: {amount(earlier)})'}"
-
+def _line(report: Report, row: Row) -> Line:
     group = ", ".join(filter(None, row.words.values()))
-    figures = (figure(name, value) for name, value in row.values.items() if value is not None)
-    return Line(f"{group}{': ' if group else ''}{', '.join(figures)}", Style.DETAIL)
+    return Line(f"{group}{': ' if group else ''}{figures_text(report, row)}", Style.DETAIL)
 
 
 def _csv(reports: Reports, asked: CsvParameters) -> Response:
