@@ -11,8 +11,8 @@ def test_the_docs_list_exactly_the_codes_in_the_source():
         path
         for package in ("advice", "placement", "kube/manifests")
         for path in (ROOT / "service/whypod" / package).rglob("*.py")
-        # Its codes are the reports' remedies and causes, which are no findings.
-        if path.name != "prevention.py"
+        # Their codes are remedies, causes and stages, which are no findings.
+        if path.name not in ("prevention.py", "code_words.py")
     ]
     finding_code = re.compile(r'(?<!cause_code=)"([A-Z]+(?:_[A-Z]+)+)"')
     in_source = {code for path in sources for code in finding_code.findall(path.read_text())}
