@@ -127,7 +127,8 @@ class Catalog:
 
     def find(self, kind: str, namespace: str, name: str) -> Fact | None:
         facts = self._kinds.get(kind, {}).get(namespace, {})
-        return _decode_in_place(facts, name) if name in facts else None
+        entry = facts.get(name)
+        return _decode_in_place(facts, name) if isinstance(entry, LazyFact) else entry
 
     def of_kind(self, kind: str, namespace: str | None = None) -> Iterator[Fact]:
         namespaces = self._kinds.get(kind, {})

@@ -123,17 +123,21 @@ def _content_ids(stored: list[_Stored]) -> list[int]:
 def _fact(contents: Contents, kind: str, namespace: str, name: str, uid: str, body: bytes, parts: _Parts) -> Fact:
     fact_type = ClusterInfo if kind == CLUSTER_INFO else KINDS[kind].fact_type
     fields = _fields(fact_type)
-    small = {
-        field.name: contents.shared(msgspec.convert(value, field.type))
-        for key, value in encoding.decode(body).items()
-        if (field := fields.get(key))
-    }
+    inline = msgspec.structs.asdict(encoding.decode(body, _body_type(fact_type)))
+    small = {field: contents.shared(value) for field, value in inline.items() if value is not msgspec.UNSET}
     bulky = {
         field.name: contents.get(content_id, field.type)
         for key, content_id in parts.items()
         if (field := fields.get(key))
     }
     return fact_type(uid=uid, name=name, namespace=namespace, **small, **bulky)
+
+
+@cache
+def _body_type(fact_type: type[Fact]) -> type[msgspec.Struct]:
+    """A struct with a fact's fields, of which any may be absent. One call then decodes all that are in a body."""
+    fields = [(each.name, each.type, msgspec.UNSET) for each in _fields(fact_type).values()]
+    return msgspec.defstruct("Body", fields, rename={each.name: key for key, each in _fields(fact_type).items()})
 
 
 @cache
