@@ -64,7 +64,10 @@ def _answers(main: Figures, base: Figures, base_nodes: int) -> Iterator[Row | No
         yield _share(f"All rules, grouped: devices by {family}", value, "ms", 1 / 25, attempt, "1/25 of the attempt")
     yield at_most("All rules, grouped: 13 of 12 devices", main.get("devices.too_many_ms"), "ms", 10)
     for family in HEADROOM_FAMILIES:
-        yield at_most(f"Headroom: {family}", main.get(f"engine.headroom.{family}.median_ms"), "ms", 50)
+        name = f"engine.headroom.{family}"
+        yield _plain(f"Any first question after loading: {family}", main.get(f"{name}.loaded_ms"), "ms")
+        yield at_most(f"Headroom, the first time: {family}", main.get(f"{name}.first_ms"), "ms", 50)
+        yield at_most(f"Headroom: {family}", main.get(f"{name}.median_ms"), "ms", 50)
     yield at_most("What-if: NoExecute on 5% of the nodes", main.get("what_if.median_s"), "s", 2)
 
 

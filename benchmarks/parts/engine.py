@@ -16,8 +16,7 @@ from whypod.store.store import Store
 
 
 def measure(run: Run) -> None:
-    with Store.open(url_of(run.database())) as store:
-        state = ClusterState.of(store.load(NAME).entries)
+    state = _load(run)
     warm_ups, first, second = waiting_pods(run.cluster)
     run.note("engine.warm_up_ms", sum(_time(state, waiting) for waiting in warm_ups))
     times = defaultdict(list)
@@ -25,7 +24,12 @@ def measure(run: Run) -> None:
         times[waiting.family].append(_time(state, waiting))
     for family, each in times.items():
         run.note(f"engine.{family}.median_ms", statistics.median(each))
-    headroom.measure(run, state)
+    headroom.measure(run, lambda: _load(run))
+
+
+def _load(run: Run) -> ClusterState:
+    with Store.open(url_of(run.database())) as store:
+        return ClusterState.of(store.load(NAME).entries)
 
 
 def _time(state: ClusterState, waiting: WaitingPod) -> float:

@@ -1,6 +1,6 @@
 """Adds claims to a hypothetical state and binds them, as the volume controller and the provisioners would."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -22,10 +22,13 @@ from whypod.placement.state.cluster_state import ClusterState
 _HYPOTHETICAL_UID = "supposed volume "
 
 
-def with_new_claims(state: ClusterState, claims: Iterable[PersistentVolumeClaim]) -> ClusterState:
+def with_new_claims(
+    state: ClusterState, claims: Iterable[PersistentVolumeClaim], taken: Container[str] = ()
+) -> ClusterState:
     """Return the state with these claims admitted, and bound unless they wait for a pod.
 
-    A claim that exists already stays as it is. Raises `AdmissionRefusedError`.
+    A claim that exists already stays as it is, and none gets a volume whose name is in `taken`. Raises
+    `AdmissionRefusedError`.
     """
     new: dict[tuple[str, str], PersistentVolumeClaim] = {}
     for written in claims:
@@ -35,7 +38,7 @@ def with_new_claims(state: ClusterState, claims: Iterable[PersistentVolumeClaim]
     if not new:
         return state
     immediate = [claim for claim in new.values() if claim.spec.volume_name or not waits_for_consumer(state, claim)]
-    return state.changed([*new.values(), *_bindings(state, immediate, None)])
+    return state.changed([*new.values(), *_bindings(state, immediate, None, taken)])
 
 
 def with_pod_placed(state: ClusterState, pod: Pod, node_name: str) -> ClusterState:
@@ -61,9 +64,12 @@ def waits_for_consumer(state: ClusterState, claim: PersistentVolumeClaim) -> boo
     return storage_class is not None and storage_class.waits_for_consumer
 
 
-def _bindings(state: ClusterState, claims: Sequence[PersistentVolumeClaim], node_name: str | None) -> Iterator[Fact]:
+def _bindings(
+    state: ClusterState, claims: Sequence[PersistentVolumeClaim], node_name: str | None, taken: Container[str] = ()
+) -> Iterator[Fact]:
     """Yield each claim that gets a volume, and that volume, as they are once they are bound."""
-    free = {each.name: each for each in volumes_open_to(state, claims) if each.phase != "Bound"} if claims else {}
+    volumes = volumes_open_to(state, claims) if claims else []
+    free = {each.name: each for each in volumes if each.phase != "Bound" and each.name not in taken}
     for claim in claims:
         if volume := _free_volume(state, free.values(), claim, node_name) or _provisioned(state, claim):
             free.pop(volume.name, None)

@@ -315,6 +315,40 @@ def test_a_rollout_too_large_to_play_is_not_in_doubt_if_each_old_pod_frees_a_pla
     assert rollout_of(nodes, [str(number) for number in range(202)], **spec) == (True, False, False)
 
 
+@pytest.mark.parametrize(("spare_zones", "expected"), [("ab", (True, False, False)), ("a", (True, True, True))])
+def test_a_large_rollout_is_played_on_counts(spare_zones, expected):
+    """Zone b is full. Without a spare node there, an old pod must happen to stop in b whenever a new one needs b."""
+    full = [node(f"n{number}", zone="ab"[number % 2], cpu="1") for number in range(250)]
+    spare = [node(f"{zone}{number}", zone=zone, cpu="1") for zone in spare_zones for number in range(60)]
+    constraints = [spread(APP, matchLabelKeys=["pod-template-hash"])]
+    names = [f"n{number}" for number in range(250)]
+
+    assert rollout_of([*full, *spare], names, topologySpreadConstraints=constraints) == expected
+
+
+def test_kept_claims_are_counted_up_to_the_first_whose_zone_is_full():
+    """The claims are in a and b in turn. Zone b has room for 110 pods, so the 222nd replica is the first to wait."""
+    nodes = [node(name, zone=name[0], cpu="200") for name in ("a1", "a2", "b1")]
+    volumes = [local(f"v{number}", ZONE_LABEL, "ab"[number % 2]) for number in range(230)]
+    claims = [claim(f"data0-app-{number}", volume=f"v{number}") for number in range(230)]
+
+    room = headroom_of(with_claims("ssd"), storage_class("ssd"), *nodes, *volumes, *claims).present
+
+    assert (room.replicas, room.is_exact) == (221, True)
+    assert str(room.limited_by) == "the kubelet's limit on pods is reached (on 1 node)"
+
+
+def test_devices_are_counted_on_a_node_that_a_spread_closes_at_first():
+    """Each node has one matching pair. Zone a is ahead by one pod, so it opens only after b has got a replica."""
+    subject = app(resourceClaims=devices.claiming(templates=["gpus"]), topologySpreadConstraints=[spread(APP)])
+    slices = [devices.resource_slice(name, devices.gpus(2, numa=0)) for name in ("a1", "b1", "b2", "b3")]
+    template = devices.claim_template("gpus", devices.request(count=2), constraints=SAME_NUMA)
+    nodes = [node(name, zone=name[0]) for name in ("a1", "b1", "b2", "b3")]
+    others = devices.device_class(), template, pod("other", on="a1", labels=APP)
+
+    assert headroom_of(subject, *others, *slices, *nodes).present.replicas == 4
+
+
 TWO_SPREADS = {"topologySpreadConstraints": [spread(APP), spread(APP, HOSTNAME_LABEL)]}
 ESTIMATED = "They were counted in an order that its rules permit"
 

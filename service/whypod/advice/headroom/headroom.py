@@ -1,6 +1,7 @@
 """A workload's headroom: how many more replicas would run, and whether that suffices to scale and to surge."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from whypod.advice.autoscaling.pools import pools_of
@@ -17,7 +18,9 @@ from whypod.kube.replicas import Replica, next_replica
 from whypod.kube.storage import PersistentVolumeClaim
 from whypod.kube.workloads import WORKLOAD_KINDS, Workload, WorkloadKey
 from whypod.placement.filters import Unchecked
-from whypod.placement.headroom.count import MOST_STEPS, ReplicaCount, count_replicas
+from whypod.placement.headroom.allowances import NotCountableError
+from whypod.placement.headroom.count import MOST_STEPS, ReplicaCount, can_score, count_replicas
+from whypod.placement.headroom.rolling_update import RollingUpdate
 from whypod.placement.profiles import profile_of
 from whypod.placement.replica_fit import MOST_PLACED_SINGLY
 from whypod.placement.rollout import Applied, Rollouts, rolling_bounds, without_pods_and_claims
@@ -169,15 +172,28 @@ class Headroom:
         each_frees_a_place = are_places_alike and freed == self.placed_replicas
         if len(steps) == 1 or each_frees_a_place or pod.spec.scheduling_gates:
             return False, False, False
-        if replicas > MOST_PLACED_SINGLY:
-            return False, False, True
         # There is room at the start and at the end, but an old pod may hold the only place for the next new one.
-        applied = Applied(self.first, self.workload, self.state.pods_of(self.key))
+        return self._play(steps[-1][0].state, replicas)
+
+    def _play(self, emptied: ClusterState, replicas: int) -> tuple[bool, bool, bool]:
+        """The same as `_stall`, from playing the rollout in several orders. `emptied` lacks the old pods."""
         plays = min(max(_REPLICAS_IN_ALL_PLAYS // replicas, _FEWEST_PLAYS), _MOST_PLAYS)
-        ends = {Rollouts(self.state, [applied], seed).all_run for seed in range(plays)}
+        applied, counted = Applied(self.first, self.workload, self.state.pods_of(self.key)), None
+        if not can_score(self.state, replicas * plays):
+            with suppress(NotCountableError):
+                counted = RollingUpdate(self.state, emptied, applied)
+        if not counted and replicas > MOST_PLACED_SINGLY:
+            return False, False, True
+        ends = set[bool]()
+        for seed in range(plays):
+            ends.add(counted.ends(seed) if counted else Rollouts(self.state, [applied], seed).all_run)
+            if len(ends) > 1:
+                break
         if True in ends:
             return False, False, False in ends
-        return True, not self.growth or self.growth.room.holds(self.present.replicas + 1) is False, False
+        with_growth = not self.growth or self.growth.room.holds(self.present.replicas + 1) is False
+        # The scheduler's scores may lead to an order that was not played on the counts.
+        return True, with_growth, counted is not None
 
     def _without_pods(self) -> "Headroom":
         """The headroom once all the workload's present pods have gone."""

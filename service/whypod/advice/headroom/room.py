@@ -13,7 +13,8 @@ from whypod.kube.quotas import describe_entry
 from whypod.kube.replicas import next_replica
 from whypod.placement.devices.claims import device_charges, pod_device_claims
 from whypod.placement.filters import Rule
-from whypod.placement.headroom.count import ReplicaCount, with_kept_claims
+from whypod.placement.headroom.count import ReplicaCount
+from whypod.placement.headroom.upcoming import with_kept_claims
 from whypod.placement.quotas import QuotaCharge, claim_charges, quota_charges
 from whypod.placement.state.cluster_state import ClusterState
 

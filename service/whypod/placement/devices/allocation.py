@@ -5,8 +5,9 @@ the claims cannot tell apart.
 """
 
 import dataclasses
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -332,6 +333,44 @@ class Allocator:
             return None
         [(_, option)] = self.options
         return (self.candidates[0].available, option.size) if option.size and not option.is_admin else None
+
+    @lazy
+    def free_whole_devices(self) -> Mask | None:
+        """The devices that the claims could get. None unless each request takes a number of whole ones for itself."""
+        unusual = np.logical_or.reduce([each.unusual for each in self.candidates]) & self._relevant
+        if has_any(unusual | self._irregular) or any(each.is_admin or not each.size for _, each in self.options):
+            return None
+        free: Mask = np.logical_or.reduce([each.available for each in self.candidates])
+        return free
+
+    def choose(self, free: Iterable[int]) -> list[int] | None:
+        """Some of these `free_whole_devices` that serve the claims together, or None.
+
+        It looks no further than it must, so among many devices its choice may differ from the allocator's.
+        """
+        [(_, option), *others] = self.options
+        if not others and not any(is_distinct for _, is_distinct in option.constraints):
+            matching: dict[tuple[int, ...], list[int]] = {}
+            for row in free:
+                if search.MISSING not in (values := self._matched_values[row]):
+                    matching.setdefault(values, []).append(row)
+                    if len(matching[values]) == option.size:
+                        return matching[values]
+            return None
+        # A later alternative may be taken only if no devices at all serve an earlier one.
+        step = 2 * sum(each.size or 0 for _, each in self.options) if len(self.options) == len(self.requests) else None
+        remaining, seen = iter(free), list[int]()
+        while more := list(islice(remaining, step and max(step, len(seen)))):
+            seen += more
+            if picks := self._search(np.array(seen), _STEPS_PER_SEARCH)[0].picks:
+                return [seen[pick.unit] for pick in picks]
+        return None
+
+    @lazy
+    def _matched_values(self) -> list[tuple[int, ...]]:
+        """For each device, the attributes that the only request's constraints compare."""
+        columns = [1 + column for column, _ in self.options[0][1].constraints]
+        return list(zip(*self._matrix[:, columns].T.tolist(), strict=True)) or [()] * len(self._table)
 
     def copies_per_node(self, nodes: Mask, most: int) -> Numbers | None:
         """How often each of these nodes can serve such claims, one after another. None if nodes share devices."""

@@ -1,17 +1,19 @@
 """Works out how many replicas each rule allows on each node, or in each group of nodes."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import combinations
+from functools import partial
+from itertools import chain, combinations
 
 import numpy as np
 
 from whypod.core.caches import cached
 from whypod.core.grouping import grouped
 from whypod.kube.nodes import HOSTNAME_LABEL
-from whypod.kube.quantity import amount, describe_amount
+from whypod.kube.quantity import amount, describe_amount, thousandths
 from whypod.kube.selectors import LabelSelector, NodeSelector
-from whypod.kube.storage import NO_PROVISIONER, PersistentVolume, PersistentVolumeClaim
+from whypod.kube.storage import NO_PROVISIONER, PersistentVolume, PersistentVolumeClaim, StorageClass
+from whypod.placement import reasons
 from whypod.placement.affinity_terms import term_matches
 from whypod.placement.claims import PodClaim, pod_claims
 from whypod.placement.default_spread import spread_constraints
@@ -19,7 +21,8 @@ from whypod.placement.devices.claims import MOST_CONSUMERS, extended_resources, 
 from whypod.placement.devices.demands import demands
 from whypod.placement.devices.table import DevicesOnNodes
 from whypod.placement.evaluation import Evaluation
-from whypod.placement.filters import FilterInput, Rule
+from whypod.placement.filters import FilterInput, Rejection, Rule
+from whypod.placement.headroom.supply import Supply
 from whypod.placement.requests import host_ports
 from whypod.placement.rules import RULES
 from whypod.placement.rules import pod_topology_spread as spread
@@ -32,11 +35,12 @@ from whypod.placement.rules.volume_binding import (
     volumes_open_to,
 )
 from whypod.placement.rules.volume_restrictions import inline_mounts
-from whypod.placement.state.columns import Indexes, Mask, Numbers, has_any, mask_key
+from whypod.placement.state.columns import Indexes, Mask, Numbers, has_any, mask_key, rows, totals
 from whypod.placement.state.node_table import NodeTable
 
 UNLIMITED = 2**31
 STORAGE_CAPACITY = "storage capacity"
+_VOLUME_RULES = (Rule.VOLUME_BINDING, Rule.VOLUME_ZONE, Rule.NODE_VOLUME_LIMITS)
 
 
 class NotCountableError(Exception):
@@ -61,6 +65,19 @@ class Allowance:
     counted: Mask | None = None
     """For a spread constraint, the nodes whose domains count when the emptiest is looked for."""
     min_domains: int = 1
+    disks_in_use: Collection[str] = ()
+    """For a driver's limit, the ids of the disks that would not count against it on some node."""
+    supply: Supply | None = None
+    """The volumes or devices, if their number does not say how many replicas get some. `left` is then no bound."""
+
+    def after(self, placed: Numbers) -> "Allowance":
+        """What is left once each node has got that many replicas. They must have taken from a supply already."""
+        if self.supply:
+            return replace(self, left=self.supply.open_nodes * UNLIMITED)
+        placed = placed if self.counted is None else placed * self.counted
+        if self.domains is not None:
+            placed = totals(self.domains, placed, len(placed) + self.domains.max(initial=0))[self.domains]
+        return replace(self, left=np.where(self.left < UNLIMITED, self.left - placed, self.left))
 
     def for_rows(self, rows: Indexes, is_copy: Mask) -> "Allowance":
         """The allowance in a cluster that consists of these nodes. A copy of a node has a hostname of its own."""
@@ -81,22 +98,29 @@ def allowances(evaluation: Evaluation, own_claims: Collection[str]) -> list[Allo
     found += _of_ports(filter_input)
     found += _of_neighbours(filter_input)
     found += _of_spread(filter_input)
-    found += _of_volumes(filter_input, own_claims)
-    found = [each for each in found if _is_checked(filter_input, each.rule)]
-    # The last two are slow, so they look only as far as the others leave room.
-    most = evaluation.feasible * filter_input.nodes.allocatable("pods")
+    found = [each for each in found if is_checked(filter_input, each.rule)]
+    # Volume limits and devices are slow, so they look only as far as these leave room, whatever a replica's claims.
+    lasting = (each for each in lasting_rejections(evaluation, found) if each.rule not in _VOLUME_RULES)
+    most = ~evaluation.blocked_by(lasting) * filter_input.nodes.allocatable("pods")
     for each in found:
         most = most if each.max_skew else np.minimum(most, each.left)
-    if own_claims and _is_checked(filter_input, Rule.NODE_VOLUME_LIMITS):
-        for driver, copies in attachable_copies(filter_input, own_claims, most).items():
+    found += (each for each in _of_volumes(filter_input, own_claims) if is_checked(filter_input, each.rule))
+    if own_claims and is_checked(filter_input, Rule.NODE_VOLUME_LIMITS):
+        for driver, copies, in_use in attachable_copies(filter_input, own_claims, most):
             message = f"no more volumes of driver {driver} can be attached"
-            found.append(Allowance(Rule.NODE_VOLUME_LIMITS, driver, message, copies))
-    if uses_devices(filter_input.state, filter_input.spec) and _is_checked(filter_input, Rule.DYNAMIC_RESOURCES):
+            found.append(Allowance(Rule.NODE_VOLUME_LIMITS, driver, message, copies, disks_in_use=in_use))
+    if uses_devices(filter_input.state, filter_input.spec) and is_checked(filter_input, Rule.DYNAMIC_RESOURCES):
         found += _of_devices(filter_input, most)
     return found
 
 
-def _is_checked(filter_input: FilterInput, rule: Rule) -> bool:
+def lasting_rejections(evaluation: Evaluation, found: Iterable[Allowance]) -> list[Rejection]:
+    """The rejections that further replicas cannot lift. A spread opens a node once the other domains catch up."""
+    moving = {each.cause for each in found if each.max_skew}
+    return [each for each in evaluation.rejections if not (each.reason == reasons.SPREAD and each.cause in moving)]
+
+
+def is_checked(filter_input: FilterInput, rule: Rule) -> bool:
     if filter_input.spec.node_name:
         return RULES[rule].kubelet_check is not None
     return filter_input.profile.runs(rule.value, "filter")
@@ -170,7 +194,7 @@ def _of_volumes(filter_input: FilterInput, own_claims: Collection[str]) -> Itera
     own = []
     for each in pod_claims(filter_input)[0]:
         if each.name in own_claims:
-            own.append(each)
+            own += [each] if each.waits_for_consumer else []
         elif each.waits_for_consumer:
             raise NotCountableError  # Its first pod decides where the volume is.
         elif each.claim and "ReadWriteOncePod" in each.claim.spec.access_modes:
@@ -180,41 +204,75 @@ def _of_volumes(filter_input: FilterInput, own_claims: Collection[str]) -> Itera
 
 
 def _of_storage_class(filter_input: FilterInput, own: list[PodClaim]) -> Iterator[Allowance]:
-    """The allowances for a replica's new claims of one class: its free volumes, or its driver's capacity."""
-    state, storage_class = filter_input.state, own[0].storage_class
-    claims = [each.claim for each in own if each.claim]
-    volumes = volumes_open_to(state, claims)
-    suitable = [tuple(suitable_volumes(claim, volumes)) for claim in claims]
-    provisions = storage_class is not None and storage_class.provisioner not in ("", NO_PROVISIONER)
-    if storage_class and provisions and not any(suitable):
-        if own[0].waits_for_consumer and is_capacity_tracked(filter_input, claims[0], storage_class):
-            yield _of_capacity(filter_input, claims)
-        return
-    is_reserved = any(volumes[indexes[0]].claim_ref for indexes in suitable if indexes)
-    overlap = any(set(one) & set(other) for one, other in combinations(set(suitable), 2))
-    if provisions or is_reserved or overlap or not own[0].waits_for_consumer:
+    """The allowances for a replica's waiting claims of one class: its free volumes, or its driver's capacity."""
+    nodes, storage_class = filter_input.nodes, own[0].storage_class
+    assert storage_class
+    claims = sorted((each.claim for each in own if each.claim), key=_size)
+    volumes = volumes_open_to(filter_input.state, claims)
+    suitable = [frozenset(suitable_volumes(claim, volumes)) for claim in claims]
+    if any(volumes[index].claim_ref for indexes in suitable for index in indexes):
         raise NotCountableError
-    for indexes in dict.fromkeys(suitable):
-        message = f"no free volume of StorageClass {own[0].class_name} is left"
-        yield _of_free_volumes(state.nodes, [volumes[index] for index in indexes], suitable.count(indexes), message)
+    if storage_class.provisioner not in ("", NO_PROVISIONER):
+        is_tracked = is_capacity_tracked(filter_input, claims[0], storage_class)
+        free = [volumes[index] for index in frozenset().union(*suitable)]
+        if free and (is_tracked or not _are_like_provisioned(nodes, free, storage_class)):
+            raise NotCountableError
+        yield from [_of_capacity(filter_input, claims)] if is_tracked else []
+        return
+    message = f"no free volume of StorageClass {storage_class.name} is left"
+    overlap = any(one & other for one, other in combinations(set(suitable), 2))
+    for alike in [suitable] if overlap else grouped(suitable, lambda indexes: indexes).values():
+        yield _of_free_volumes(nodes, volumes, alike, message)
 
 
-def _of_free_volumes(nodes: NodeTable, volumes: list[PersistentVolume], per_replica: int, message: str) -> Allowance:
-    """Nodes that reach the same volumes are a domain. If the volumes' reaches overlap, the choice of volume matters."""
-    domain_of, counts = [0] * len(nodes), [0]
-    domain_with: dict[tuple[int, ...], int] = {(): 0}
-    for volume in volumes:
-        reached = _rows_reaching(nodes, volume.node_affinity)
-        if reached not in domain_with:
-            domain_with[reached] = len(counts)
-            for row in reached:
-                if domain_of[row]:
-                    raise NotCountableError
-                domain_of[row] = len(counts)
-            counts.append(0)
-        counts[domain_with[reached]] += bool(reached)
-    domains = np.array(domain_of, np.intp)
-    return Allowance(Rule.VOLUME_BINDING, "", message, np.array(counts)[domains] // per_replica, domains)
+def _size(claim: PersistentVolumeClaim) -> int:
+    return thousandths(claim.spec.resources.requests.get("storage", 0))
+
+
+def _are_like_provisioned(nodes: NodeTable, volumes: list[PersistentVolume], storage_class: StorageClass) -> bool:
+    """Whether it makes no difference if a claim gets one of these volumes or a new one."""
+    outside = set(rows(~nodes.matching(storage_class.allowed_topologies)))
+    reaches = (_rows_reaching(nodes, each) for each in {volume.node_affinity for volume in volumes if outside})
+    drivers = {volume.disk and volume.disk.driver for volume in volumes}
+    return drivers == {storage_class.provisioner} and all(map(outside.isdisjoint, reaches))
+
+
+def _of_free_volumes(
+    nodes: NodeTable, volumes: list[PersistentVolume], suitable: list[frozenset[int]], message: str
+) -> Allowance:
+    """The allowance for claims that each need one of their `suitable` volumes. The smallest claim comes first.
+
+    Nodes that reach the same volumes are a domain, unless it matters which volume a claim gets.
+    """
+    by_reach: dict[tuple[int, ...], list[int]] = {}
+    for affinity, alike in grouped(frozenset().union(*suitable), lambda index: volumes[index].node_affinity).items():
+        by_reach.setdefault(_rows_reaching(nodes, affinity), []).extend(alike)
+    reached = list(chain.from_iterable(by_reach))
+    if len(set(suitable)) > 1 or len(set(reached)) < len(reached):
+        groups = ((reach, sorted(indexes)) for reach, indexes in by_reach.items())
+        return _of_supply(Rule.VOLUME_BINDING, message, Supply(len(nodes), groups, partial(_first_suitable, suitable)))
+    domains = np.zeros(len(nodes), np.intp)
+    domains[reached] = np.arange(1, len(by_reach) + 1).repeat(list(map(len, by_reach)))
+    counts = np.array([0, *map(len, by_reach.values())])
+    return Allowance(Rule.VOLUME_BINDING, "", message, counts[domains] // len(suitable), domains)
+
+
+def _first_suitable(suitable: list[frozenset[int]], free: Iterable[int]) -> list[int] | None:
+    """Give each claim the first free volume that suits it and that no claim before it takes."""
+    unserved, chosen = suitable.copy(), []
+    for index in free:
+        for indexes in unserved:
+            if index in indexes:
+                unserved.remove(indexes)
+                chosen.append(index)
+                break
+        if not unserved:
+            return chosen
+    return None
+
+
+def _of_supply(rule: Rule, message: str, supply: Supply) -> Allowance:
+    return Allowance(rule, "", message, supply.open_nodes * UNLIMITED, supply=supply)
 
 
 @cached(size=20_000)
@@ -244,27 +302,40 @@ def _of_devices(filter_input: FilterInput, most: Numbers) -> Iterator[Allowance]
         if each.claim:
             message = f"{each} can be reserved for at most {MOST_CONSUMERS} pods"
             yield _in_all(filter_input, rule, message, MOST_CONSUMERS - len(each.claim.reserved_for))
+    message = "too few free devices are left for another replica"
     left, domains = np.full(len(state.nodes), UNLIMITED), np.arange(len(state.nodes))
     for demand in demands(state, filter_input.pod, claims):
         allocator, nodes = demand.allocator, demand.nodes & (most > 0)
-        if allocator.interchangeable and demand.nodes.all():
-            free, size = allocator.interchangeable
-            left, domains = allocator.devices.count(free) // size, _device_domains(allocator.devices, free)
-        elif has_any(nodes):
-            if (copies := allocator.copies_per_node(nodes, int(most.max()) + 1)) is None:
-                raise NotCountableError
+        alike = allocator.interchangeable if demand.nodes.all() else None
+        if alike and (codes := _device_domains(allocator.devices, alike[0])) is not None:
+            left, domains = allocator.devices.count(alike[0]) // alike[1], codes
+        elif not has_any(nodes):
+            continue
+        elif (copies := allocator.copies_per_node(nodes, int(most.max()) + 1)) is not None:
             left[nodes] = copies[nodes]
-    message = "too few free devices are left for another replica"
+        elif demand.nodes.all() and (free := allocator.free_whole_devices) is not None:
+            groups = _device_groups(allocator.devices, free)
+            yield _of_supply(rule, message, Supply(len(state.nodes), groups, allocator.choose))
+            return
+        else:
+            raise NotCountableError
     yield Allowance(rule, "", message, left, domains if has_any(domains >= len(domains)) else None)
 
 
-def _device_domains(devices: DevicesOnNodes, free: Mask) -> Indexes:
-    """Nodes that share devices are a domain, with a code after those of the rows. They may have no others."""
+def _device_domains(devices: DevicesOnNodes, free: Mask) -> Indexes | None:
+    """Nodes that share devices are a domain, with a code after those of the rows. None if some have others too."""
     size = len(devices.nodes)
     domains, is_served = np.arange(size), devices.count(free & (devices.node_rows < size)) > 0
     reaches = {mask_key(reached): reached for reached, own in devices.shared if has_any(free[own])}
     for code, reached in enumerate(reaches.values(), start=size):
         if has_any(reached & is_served):
-            raise NotCountableError
+            return None
         domains[reached], is_served[reached] = code, True
     return domains
+
+
+def _device_groups(devices: DevicesOnNodes, free: Mask) -> Iterator[tuple[list[int], list[int]]]:
+    """Yield the rows of some nodes, with those of the free devices that just these can use."""
+    local = rows(free & (devices.node_rows < len(devices.nodes)))
+    yield from (([row], own) for row, own in grouped(local, devices.node_rows.tolist().__getitem__).items())
+    yield from ((rows(reached), own[free[own]].tolist()) for reached, own in devices.shared if has_any(free[own]))

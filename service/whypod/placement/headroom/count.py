@@ -1,11 +1,10 @@
 """Counts the replicas that a workload could add before one finds no node, and says what stops that one.
 
-A replica that differs from the later ones, or that decides where they must go, is placed as the scheduler would place
-it. All the others are counted from the rules' allowances.
+A replica that decides where the later ones must go is placed as the scheduler would place it, and so are a few for
+which the order matters. All the others are counted from the rules' allowances.
 """
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import NamedTuple
@@ -13,15 +12,17 @@ from typing import NamedTuple
 import numpy as np
 
 from whypod.core.lazy import lazy
+from whypod.kube.pods import Pod
 from whypod.kube.replicas import Replica
-from whypod.kube.storage import PersistentVolumeClaim
-from whypod.kube.workloads import Workload, WorkloadKey
+from whypod.kube.workloads import Workload
 from whypod.placement import reasons
 from whypod.placement.affinity_terms import term_matches
 from whypod.placement.evaluation import Evaluation, competing_nominated_pods, evaluate
 from whypod.placement.filters import Rejection, Rule
-from whypod.placement.headroom.allowances import STORAGE_CAPACITY, Allowance, NotCountableError, allowances
+from whypod.placement.headroom.allowances import STORAGE_CAPACITY, Allowance, NotCountableError, lasting_rejections
 from whypod.placement.headroom.filling import Filling, fill
+from whypod.placement.headroom.in_turn import place_in_turn
+from whypod.placement.headroom.upcoming import pod_names, with_kept_claims
 from whypod.placement.hypothetical_volumes import with_new_claims, with_pod_placed
 from whypod.placement.replica_fit import MOST_PLACED_SINGLY, replicas_of
 from whypod.placement.scores import rank
@@ -53,34 +54,37 @@ class ReplicaCount:
     """That of the first replica that was not placed singly."""
     placed_singly: list[str]
     """The nodes of the replicas before it."""
-    allowances: list[Allowance] | None
-    """None if the remaining replicas cannot be counted."""
+    scored: int
+    """How many of those went to a node with the best score."""
+    allowances: list[Allowance]
+    can_fill: bool
+    """Whether the allowances say how many of the remaining replicas fit, and not only whether the next one does."""
     most_steps: int
     copies: Mapping[str, int]
     """How many equal nodes some of the state's nodes stand for."""
 
     @lazy
     def _usable(self) -> Mask:
-        """The nodes that may take a replica at some point. A spread opens a node once the other domains catch up."""
-        moving = {each.cause for each in self.allowances or () if each.max_skew}
-        lasting = (
-            each for each in self.evaluation.rejections if not (each.reason == reasons.SPREAD and each.cause in moving)
-        )
-        return ~self.evaluation.blocked_by(lasting)
+        """The nodes that may take a replica at some point."""
+        return ~self.evaluation.blocked_by(lasting_rejections(self.evaluation, self.allowances))
 
     @lazy
     def _filling(self) -> Filling:
+        filling = self._fill(self.most_steps if self.can_fill else 1)
+        if self.can_fill:
+            return filling
+        return filling._replace(placed=filling.placed * 0, is_complete=not has_any(filling.placed > 0))
+
+    def _fill(self, most_steps: int) -> Filling:
         nodes = self.evaluation.filter_input.nodes
-        room, found = self._usable * nodes.allocatable("pods"), self.allowances or []
-        if self.allowances is None:
-            return Filling(room * 0, [], False, not self.evaluation.feasible_count)
+        room, found = self._usable * nodes.allocatable("pods"), self.allowances
         if not self.copies:
-            return fill(room, found, self.most_steps)
+            return fill(room, found, most_steps)
         repeats = np.ones(len(nodes), np.intp)
         repeats[[nodes.row_of[name] for name in self.copies]] = list(self.copies.values())
         rows = np.arange(len(nodes)).repeat(repeats)
         is_copy = nodes.named(self.copies)[rows]
-        filling = fill(room[rows], [each.for_rows(rows, is_copy) for each in found], self.most_steps)
+        filling = fill(room[rows], [each.for_rows(rows, is_copy) for each in found], most_steps)
         used_up = [np.bincount(rows[mask], minlength=len(nodes)) > 0 for mask in filling.used_up]
         placed = np.bincount(rows, filling.placed, len(nodes)).astype(np.int64)
         return filling._replace(placed=placed, used_up=used_up)
@@ -102,7 +106,8 @@ class ReplicaCount:
     @property
     def is_estimate(self) -> bool:
         """Whether the order matters, and some replicas were placed without regard to the scheduler's scores."""
-        return self._filling.depends_on_order and has_any(self._filling.placed > 0)
+        is_filled_in_one_order = self._filling.depends_on_order and has_any(self._filling.placed > 0)
+        return is_filled_in_one_order or self.scored < len(self.placed_singly)
 
     def can_use(self, node_name: str) -> bool:
         """Whether nothing but a spread keeps the next replica off a node."""
@@ -153,7 +158,7 @@ class ReplicaCount:
         """Yield each cause with its nodes. An allowance takes over the nodes that were rejected for the same cause."""
         rejections = [each for each in self.evaluation.rejections if not each.is_duplicate]
         if has_any(self._filling.placed > 0) or self.placed_singly:
-            for allowance, used_up in zip(self.allowances or (), self._filling.used_up, strict=False):
+            for allowance, used_up in zip(self.allowances, self._filling.used_up, strict=True):
                 is_named = allowance.rule in _WITH_CAUSES
                 same = [
                     e for e in rejections if e.rule is allowance.rule and (e.cause == allowance.cause or not is_named)
@@ -184,58 +189,68 @@ def count_replicas(
 
     `copies` names the nodes that stand for a number of equal ones, which may be zero.
     """
-    state = state.changed(nominated) if (nominated := competing_nominated_pods(state, first.pod)) else state
+    state = with_nominated_pods(state, first.pod)
     count = _count(state, first, workload, most_steps, copies or {}, scores_all=False)
-    is_affordable = count.replicas * (1 + len(state.nodes) / _NODES_PER_SCORING) < MOST_PLACED_SINGLY
     # Placing replicas singly would not use up a storage capacity.
-    has_capacity = any(each.cause == STORAGE_CAPACITY for each in count.allowances or ())
-    has_unscored = count.depends_on_order and count.replicas > len(count.placed_singly)
-    if has_unscored and is_affordable and not (copies or has_capacity):
+    has_capacity = any(each.cause == STORAGE_CAPACITY for each in count.allowances)
+    has_unscored = count.depends_on_order and count.replicas > count.scored
+    if has_unscored and can_score(state, count.replicas) and not (copies or has_capacity):
         return _count(state, first, workload, most_steps, {}, scores_all=True)
     return count
 
 
+def with_nominated_pods(state: ClusterState, pod: Pod) -> ClusterState:
+    """The state in which the pods whose nominations this one must respect are on their nodes."""
+    return state.changed(nominated) if (nominated := competing_nominated_pods(state, pod)) else state
+
+
+def can_score(state: ClusterState, replicas: int) -> bool:
+    """Whether there is time to evaluate and score each of that many replicas."""
+    return replicas * (1 + len(state.nodes) / _NODES_PER_SCORING) < MOST_PLACED_SINGLY
+
+
 def next_replicas(state: ClusterState, first: Replica, workload: Workload) -> Iterator[Replica]:
     """Yield `first` and the replicas that the workload would create after it."""
-    return chain([first], islice(replicas_of(first.pod, workload, _pod_names(state, workload)), 1, None))
+    return chain([first], islice(replicas_of(first.pod, workload, pod_names(state, workload)), 1, None))
 
 
 def _count(
     state: ClusterState, first: Replica, workload: Workload, steps: int, copies: Mapping[str, int], *, scores_all: bool
 ) -> ReplicaCount:
     placed, single_nodes = list[str](), ~state.nodes.named(copies)
-    to_place_singly = with_kept_claims(state, workload) | ({first.pod.name} if _seeks_itself(state, first) else set())
+    kept = with_kept_claims(state, workload)
+
+    def with_the_rest(state: ClusterState, replica: Replica) -> ReplicaCount | None:
+        if not placed and seeks_itself(state, first):
+            return None
+        try:
+            rows, evaluation, found, can_fill = place_in_turn(state, replica, workload, single_nodes, steps)
+        except NotCountableError:
+            return None
+        names = [*placed, *(state.nodes[row].name for row in rows)]
+        return ReplicaCount(evaluation, names, len(placed), found, can_fill, steps, copies)
+
+    next_attempt = 0
     for replica in next_replicas(state, first, workload):
-        state = with_new_claims(state, replica.claims)
-        evaluation, found = evaluate(state, replica.pod), None
-        is_last = len(placed) == MOST_PLACED_SINGLY or not has_any(evaluation.feasible & single_nodes)
-        if not to_place_singly and (is_last or not scores_all):
-            with suppress(NotCountableError):
-                found = allowances(evaluation, {claim.name for claim in replica.claims})
-        if found is not None or is_last:
+        is_scored = scores_all or (bool(kept) and can_score(state, len(placed) + len(kept)))
+        if not is_scored and len(placed) >= next_attempt:
+            if count := with_the_rest(state, replica):
+                return count
+            # An attempt may read all the claims, so those that fail must become rarer.
+            next_attempt = 2 * len(placed) + 1
+        with_claims = with_new_claims(state, replica.claims)
+        evaluation = evaluate(with_claims, replica.pod)
+        if len(placed) == MOST_PLACED_SINGLY or not has_any(evaluation.feasible & single_nodes):
             break
         ranking = rank(evaluation)
         assert ranking
         placed.append(state.nodes[int(ranking.rows[single_nodes[ranking.rows].argmax()])].name)
-        state = with_pod_placed(state, replica.pod, placed[-1])
-        to_place_singly.discard(replica.pod.name)
-    return ReplicaCount(evaluation, placed, found, steps, copies)
+        state = with_pod_placed(with_claims, replica.pod, placed[-1])
+        kept.discard(replica.pod.name)
+    return with_the_rest(state, replica) or ReplicaCount(evaluation, placed, len(placed), [], False, steps, copies)
 
 
-def _pod_names(state: ClusterState, workload: Workload) -> set[str]:
-    return {pod.name for pod in state.pods_of(WorkloadKey(workload.kind, workload.namespace, workload.name))}
-
-
-def with_kept_claims(state: ClusterState, workload: Workload) -> set[str]:
-    """The names of a StatefulSet's absent pods whose claims exist, as they do after it has been scaled down."""
-    claims = (state.catalog.section(PersistentVolumeClaim.__name__) or {}).get(workload.namespace, ())
-    prefixes = [f"{volume}-{workload.name}-" for volume in workload.claim_templates]
-    ordinals = (name.removeprefix(prefix) for prefix in prefixes for name in claims if name.startswith(prefix))
-    names = {f"{workload.name}-{ordinal}" for ordinal in ordinals if ordinal.isdecimal()}
-    return names and names - _pod_names(state, workload)
-
-
-def _seeks_itself(state: ClusterState, first: Replica) -> bool:
+def seeks_itself(state: ClusterState, first: Replica) -> bool:
     """Whether the replicas have an affinity for each other, so that the first may decide where all of them go."""
     pod, terms = first.pod, first.pod.spec.affinity.pod_affinity.required
     return bool(terms) and all(term_matches(state, term, pod.namespace, pod) for term in terms)

@@ -26,7 +26,7 @@ class Filling(NamedTuple):
     """False if it stopped after the most steps that it may take."""
 
 
-class _Domains:
+class Domains:
     """What is left of one allowance in each of its domains."""
 
     def __init__(self, allowance: Allowance) -> None:
@@ -59,11 +59,11 @@ class _Domains:
 
 def fill(room: Numbers, allowances: Sequence[Allowance], most_steps: int) -> Filling:
     """Place replicas until no node takes another. `room` is the most that each node may get."""
-    every = [_Domains(each) for each in allowances]
+    every = [Domains(each) for each in allowances]
     for each in every:
         room = np.minimum(room, each.left[each.codes]) if each.is_fixed else room
     rows = (room > 0).nonzero()[0]
-    per_node, shared = list[_Domains](), list[_Domains]()
+    per_node, shared = list[Domains](), list[Domains]()
     for each in every:
         limited = each.codes[rows][each.left[each.codes[rows]] < UNLIMITED]
         if np.bincount(limited).max(initial=0) > 1:
@@ -102,7 +102,7 @@ def fill(room: Numbers, allowances: Sequence[Allowance], most_steps: int) -> Fil
     return Filling(placed, used_up, len(shared) + len(per_node) > 1, steps_left > 0)
 
 
-def _fill_cells(room: Numbers, first_rows: Indexes, shared: list[_Domains], most_steps: int) -> Numbers:
+def _fill_cells(room: Numbers, first_rows: Indexes, shared: list[Domains], most_steps: int) -> Numbers:
     """Return how many replicas each cell gets, and take those from the allowances."""
     if not shared:
         return room

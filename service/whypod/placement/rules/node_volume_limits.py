@@ -1,6 +1,6 @@
 """NodeVolumeLimits: a CSI driver can attach only so many volumes to a node, and may have to be installed there."""
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Collection, Container, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,6 +37,7 @@ _IN_TREE_LIMITS = {
     f"kubernetes.io/{name}": f"attachable-volumes-{name}" for name in ("aws-ebs", "gce-pd", "azure-disk")
 }
 _LOWEST_DEFAULT_LIMIT = 16
+_DisksByClaim = dict[tuple[str, str], Disk | None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,15 +133,27 @@ def _in_tree_limits(filter_input: FilterInput, disks: set[Disk]) -> Iterator[Unc
 def _usage(filter_input: FilterInput, driver: str, room: Numbers) -> "_Usage":
     """Count a driver's volumes, but only on the nodes that might have more than `room`, since counting is slow."""
     state, pods = filter_input.state, filter_input.pods_on_nodes
-    near_limit = pods.used(DISKS) + _attachments_per_node(state) > room
-    return (
-        _actual_usage(state, driver, near_limit) if pods is state.pods else _Usage.of(state, pods, driver, near_limit)
-    )
+    near_limit = _may_exceed(state, pods, room)
+    if pods is state.pods:
+        return _actual_usage(state, driver, near_limit, False)
+    return _Usage.of(state, pods, driver, near_limit, {})
 
 
-@cached(key=lambda driver, nodes: (driver, mask_key(nodes)))
-def _actual_usage(state: ClusterState, driver: str, nodes: Mask) -> "_Usage":
-    return _Usage.of(state, state.pods, driver, nodes)
+def _may_exceed(state: ClusterState, pods: PodTable, room: Numbers) -> Mask:
+    return pods.used(DISKS) + _attachments_per_node(state) > room
+
+
+@cached(key=lambda driver, nodes, by_volumes: (driver, mask_key(nodes), by_volumes))
+def _actual_usage(state: ClusterState, driver: str, nodes: Mask, by_volumes: bool) -> "_Usage":
+    """With `by_volumes`, it reads all the volumes and few claims, which is less work if there are many nodes."""
+    return _Usage.of(state, state.pods, driver, nodes, _disks_by_claim(state.observed) if by_volumes else {})
+
+
+@cached_per_kind(PersistentVolume)
+def _disks_by_claim(state: ClusterState) -> _DisksByClaim:
+    """The disks of the bound volumes. Their claims need not be read, since one that a pod uses cannot be replaced."""
+    bound = (each for each in state.catalog.all(PersistentVolume) if each.phase == "Bound")
+    return {(claim.namespace, claim.name): each.disk for each in bound if (claim := each.claim_ref)}
 
 
 @cached_per_kind(VolumeAttachment)
@@ -150,27 +163,27 @@ def _attachments_per_node(state: ClusterState) -> Numbers:
     return np.bincount(np.array(rows, np.intp), minlength=len(row_of))
 
 
-def attachable_copies(filter_input: FilterInput, own_claims: Container[str], most: Numbers) -> dict[str, Numbers]:
-    """For each driver, how many replicas' volumes each node can attach. It is exact up to the node's `most`.
+def attachable_copies(
+    filter_input: FilterInput, own_claims: Container[str], most: Numbers
+) -> Iterator[tuple[str, Numbers, Collection[str]]]:
+    """Yield each driver, how many replicas' volumes each node can attach, and the ids of the disks in use there.
 
-    Each replica has claims like `own_claims` to itself, and shares its other volumes with the others.
+    Each replica has claims like `own_claims` to itself, and shares its other volumes with the others. The count is
+    exact up to the node's `most`.
     """
-    catalog, pod = filter_input.catalog, filter_input.pod
+    state, catalog, pod = filter_input.state, filter_input.catalog, filter_input.pod
     disks = _disks(catalog, pod)
     own_volumes = tuple(each for each in pod.spec.volumes if (pod.claim_name(each) or "") in own_claims)
     own_disks = _disks(catalog, replace(pod, spec=replace(pod.spec, volumes=own_volumes)))
-    copies = {}
     for driver in sorted({disk.driver for disk in own_disks if _handles({disk}, disk.driver)}):
-        own, limits = _handles(own_disks, driver), _limits(filter_input.state, driver)
+        own, limits = _handles(own_disks, driver), _limits(state, driver)
         shared = _handles(disks, driver) - own
-        in_use = _usage(
-            filter_input, driver, np.where(most > 0, limits - len(shared) - len(own) * (most + 1), _NO_LIMIT)
-        )
+        near_limit = (most > 0) & _may_exceed(state, state.pods, limits - len(shared) - len(own) * (most + 1))
+        in_use = _actual_usage(state, driver, near_limit, has_any(near_limit))
         free = limits - in_use.count - len(shared)
         for handle in shared:
             free[list(in_use.nodes_with.get(handle, ()))] += 1
-        copies[driver] = free // len(own)
-    return copies
+        yield driver, free // len(own), in_use.nodes_with
 
 
 def _rejection(filter_input: FilterInput, driver: str, limits: Numbers, handles: set[str]) -> Rejection:
@@ -196,13 +209,13 @@ class _Usage:
     count: Numbers
 
     @classmethod
-    def of(cls, state: ClusterState, pods: PodTable, driver: str, nodes: Mask) -> "_Usage":
+    def of(cls, state: ClusterState, pods: PodTable, driver: str, nodes: Mask, known: _DisksByClaim) -> "_Usage":
         if not has_any(nodes):
             return cls({}, np.zeros(len(nodes), np.int64))
         row_of = state.nodes.row_of
         nodes_with: dict[str, set[int]] = {}
         for pod, node_row in pods.select(lambda batch: batch.with_disks).on(nodes).located():
-            for handle in _handles(_disks(state.catalog, pod), driver):
+            for handle in _handles(_disks(state.catalog, pod, known), driver):
                 nodes_with.setdefault(handle, set()).add(node_row)
         attached = {(handle, row) for handle, rows in nodes_with.items() for row in rows}
         # A volume stays attached for a while after its pod has gone.
@@ -219,10 +232,19 @@ class _Usage:
         return cls(nodes_with, np.bincount(rows, minlength=len(row_of)).astype(np.int64))
 
 
-def _disks(catalog: Catalog, pod: Pod) -> set[Disk]:
-    claims = (catalog.get(PersistentVolumeClaim, name, pod.namespace) for name in pod.claim_names)
-    disks = [*(_disk_of(catalog, claim) for claim in claims if claim), *map(migrated_disk, pod.spec.volumes)]
-    return {disk for disk in disks if disk}
+def _disks(catalog: Catalog, pod: Pod, known: _DisksByClaim | None = None) -> set[Disk]:
+    disks = set()
+    for volume in pod.spec.volumes:
+        if (name := pod.claim_name(volume)) is None:
+            disk = migrated_disk(volume)
+        elif known and (pod.namespace, name) in known:
+            disk = known[pod.namespace, name]
+        else:
+            claim = catalog.get(PersistentVolumeClaim, name, pod.namespace)
+            disk = _disk_of(catalog, claim) if claim else None
+        if disk:
+            disks.add(disk)
+    return disks
 
 
 def _disk_of(catalog: Catalog, claim: PersistentVolumeClaim) -> Disk | None:

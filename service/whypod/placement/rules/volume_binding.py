@@ -134,17 +134,23 @@ def _check_bound(filter_input: FilterInput, claims: list[PodClaim]) -> Iterator[
             missing = reasons.VOLUMES_MISSING
             yield claim_rejection(filter_input, _RULE, claim, ClaimProblem.VOLUME_MISSING, missing, in_prefilter=False)
             continue
-        elsewhere = ~nodes_reaching(filter_input.state, claim.volume)
-        if filter_input.release in releases.LOCAL_VOLUMES_NARROW and (hosts := _hosts_named(claim.volume)):
-            # These releases take the hostname label's values for node names.
+        if hosts := _hosts_named(filter_input.state, claim.volume):
             yield Narrowing(_RULE, hosts)
-            elsewhere |= ~filter_input.nodes.named(hosts)
+        elsewhere = ~nodes_for_bound(filter_input.state, claim.volume)
         yield _rejection(claim, BindingProblem.VOLUME_ELSEWHERE, elsewhere, reason)
 
 
-def _hosts_named(volume: PersistentVolume) -> frozenset[str]:
+def nodes_for_bound(state: ClusterState, volume: PersistentVolume) -> Mask:
+    """Return the nodes that this rule allows for a pod with this bound volume."""
+    reaching, hosts = nodes_reaching(state, volume), _hosts_named(state, volume)
+    return reaching & state.nodes.named(hosts) if hosts else reaching
+
+
+def _hosts_named(state: ClusterState, volume: PersistentVolume) -> frozenset[str]:
+    """The values of the hostname label in a volume's node affinity, in the releases that take them for node names."""
     hosts: frozenset[str] = frozenset()
-    for term in volume.node_affinity.node_selector_terms if volume.node_affinity else ():
+    affinity = volume.node_affinity if state.release in releases.LOCAL_VOLUMES_NARROW else None
+    for term in affinity.node_selector_terms if affinity else ():
         lists = [set(r.values) for r in term.match_expressions if r.key == HOSTNAME_LABEL and r.operator == "In"]
         hosts |= set.intersection(*lists) if lists else set()
     return hosts
@@ -208,13 +214,13 @@ def _size(claim: PersistentVolumeClaim) -> Quantity:
 def volumes_open_to(state: ClusterState, claims: Sequence[PersistentVolumeClaim]) -> list[PersistentVolume]:
     """Return the volumes that are free or reserved for one of the claims, smallest first. Most volumes are neither."""
 
-    index = _volumes_by_claim(state)
+    index = volumes_by_claim(state)
     found = [each for key in {None, *((each.namespace, each.name) for each in claims)} for each in index.get(key, ())]
     return [volume for _, volume in sorted(found, key=lambda each: (thousandths(each[1].capacity), each[0]))]
 
 
 @cached_per_kind(PersistentVolume)
-def _volumes_by_claim(state: ClusterState) -> dict[tuple[str, str] | None, list[tuple[int, PersistentVolume]]]:
+def volumes_by_claim(state: ClusterState) -> dict[tuple[str, str] | None, list[tuple[int, PersistentVolume]]]:
     """Index the volumes, with their positions, by the claim that they are reserved for. Free ones are under None."""
     index: dict[tuple[str, str] | None, list[tuple[int, PersistentVolume]]] = {}
     for position, volume in enumerate(state.catalog.all(PersistentVolume)):

@@ -62,25 +62,34 @@ def _problem(claim: PodClaim) -> tuple[ClaimProblem, str]:
 
 
 def _zone_rejections(nodes: NodeTable, claim: PodClaim, volume: PersistentVolume) -> Iterator[Rejection]:
+    return (_zone_rejection(nodes, claim, label, allowed) for label, allowed in zone_labels(volume))
+
+
+def zone_labels(volume: PersistentVolume) -> Iterator[tuple[str, tuple[str, ...]]]:
+    """Yield each of a volume's labels that names zones or regions, with those."""
     for label in _FALLBACK_LABELS:
-        allowed = tuple(zone.strip() for zone in volume.labels.get(label, "").split("__"))
-        if all(allowed):
-            yield _zone_rejection(nodes, claim, label, allowed)
+        if label in volume.labels and all(allowed := tuple(map(str.strip, volume.labels[label].split("__")))):
+            yield label, allowed
 
 
-def _zone_rejection(nodes: NodeTable, claim: PodClaim, label: str, allowed: tuple[str, ...]) -> Rejection:
+def nodes_outside(nodes: NodeTable, label: str, allowed: tuple[str, ...]) -> Mask:
+    """Return the nodes that such a label rules out."""
     zoned = nodes.nowhere()
     for key in _FALLBACK_LABELS:
         zoned |= nodes.labels[key].present
     own, fallback = nodes.labels[label], nodes.labels[_FALLBACK_LABELS[label]]
-    inside = own.among(allowed) | (~own.present & fallback.among(allowed))
+    return zoned & ~(own.among(allowed) | (~own.present & fallback.among(allowed)))
+
+
+def _zone_rejection(nodes: NodeTable, claim: PodClaim, label: str, allowed: tuple[str, ...]) -> Rejection:
+    own, fallback = nodes.labels[label], nodes.labels[_FALLBACK_LABELS[label]]
 
     def evidence(group: Mask) -> VolumeZoneBlocker:
         row = first_row(group)
         return VolumeZoneBlocker(claim, label, allowed, own[row] if own.present[row] else fallback[row])
 
-    reason = reasons.VOLUME_ZONE
-    return Rejection(_RULE, f"claim {claim.name}: {label}", zoned & ~inside, reason, evidence, selects_nodes=True)
+    mask = nodes_outside(nodes, label, allowed)
+    return Rejection(_RULE, f"claim {claim.name}: {label}", mask, reasons.VOLUME_ZONE, evidence, selects_nodes=True)
 
 
 SPEC = RuleSpec(

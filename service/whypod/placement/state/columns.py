@@ -36,6 +36,11 @@ def mask_key(mask: Mask) -> bytes:
     return np.packbits(mask).tobytes()
 
 
+def bits(mask: Mask) -> int:
+    """Pack a mask into an integer, whose bit n is row n. Two of those combine ten times as fast as two masks."""
+    return int.from_bytes(np.packbits(mask, bitorder="little").tobytes(), "little")
+
+
 def rows(mask: Mask) -> list[int]:
     listed: list[int] = mask.nonzero()[0].tolist()
     return listed
@@ -132,7 +137,7 @@ class Column(Indexed, Generic[V]):
         return np.array(self._tally_by_bits(mask), np.int64)
 
     def _tally_by_bits(self, mask: Mask) -> list[int]:
-        masked = _bits(mask)
+        masked = bits(mask)
         return [(masked & each).bit_count() for each in self._bits_by_code]
 
     def counts(self, mask: Mask) -> dict[V, int]:
@@ -177,11 +182,7 @@ class Column(Indexed, Generic[V]):
 
     @lazy
     def _bits_by_code(self) -> list[int]:
-        return [_bits(self.codes == code) for code in range(min(len(self.values), _MOST_COUNTED_BY_BITS))]
-
-
-def _bits(mask: Mask) -> int:
-    return int.from_bytes(mask_key(mask))
+        return [bits(self.codes == code) for code in range(min(len(self.values), _MOST_COUNTED_BY_BITS))]
 
 
 def _as_integers(column: Column[str | None]) -> tuple[Mask, Numbers]:
