@@ -71,19 +71,29 @@ class _Estimate:
         self._schema = schema
         self._fragments = fragments_of(document)
         self._variables = variables
+        self._fragment_costs: dict[str, _Cost] = {}
 
     def of(self, selections: SelectionSetNode | None, parent: Any) -> _Cost:
         once = per_item = 0
         for selection in selections.selections if selections and parent else ():
             if isinstance(selection, FieldNode):
                 cost = self._field(selection, parent)
+            elif isinstance(selection, FragmentSpreadNode):
+                cost = self._fragment(selection.name.value)
             else:
-                assert isinstance(selection, FragmentSpreadNode | InlineFragmentNode)
-                part = self._fragments[selection.name.value] if isinstance(selection, FragmentSpreadNode) else selection
-                condition = part.type_condition
-                cost = self.of(part.selection_set, self._schema.get_type(condition.name.value) if condition else parent)
+                assert isinstance(selection, InlineFragmentNode)
+                condition = selection.type_condition
+                kind = self._schema.get_type(condition.name.value) if condition else parent
+                cost = self.of(selection.selection_set, kind)
             once, per_item = once + cost.once, per_item + cost.per_item
         return _Cost(once, per_item)
+
+    def _fragment(self, name: str) -> _Cost:
+        if name not in self._fragment_costs:
+            fragment = self._fragments[name]
+            kind = self._schema.get_type(fragment.type_condition.name.value)
+            self._fragment_costs[name] = self.of(fragment.selection_set, kind)
+        return self._fragment_costs[name]
 
     def _field(self, node: FieldNode, parent: Any) -> _Cost:
         if node.selection_set is None:

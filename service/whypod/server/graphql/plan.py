@@ -5,7 +5,7 @@ each than it takes to read the value. A plan finds that out once for each query.
 """
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -91,9 +91,19 @@ class Compiler:
         self._schema = schema._schema
         self._fragments = fragments
         self._variables = variables
+        self._compiled: dict[tuple[object, ...], Step] = {}
 
-    def selection(self, kind: GraphQLObjectType, selection_sets: Iterable[SelectionSetNode | None]) -> Step:
-        """Returns the step that turns an object into the JSON of the selected fields."""
+    def selection(self, kind: GraphQLObjectType, selection_sets: Sequence[SelectionSetNode | None]) -> Step:
+        """Returns the step that turns an object into the JSON of the selected fields.
+
+        The selections inside a fragment are compiled once, however often it is spread.
+        """
+        key = kind.name, *map(id, selection_sets)
+        if key not in self._compiled:
+            self._compiled[key] = self._compile(kind, selection_sets)
+        return self._compiled[key]
+
+    def _compile(self, kind: GraphQLObjectType, selection_sets: Sequence[SelectionSetNode | None]) -> Step:
         by_key: dict[str, list[FieldNode]] = {}
         spread: set[str] = set()
         for selection_set in selection_sets:
