@@ -19,9 +19,9 @@ install: $(INSTALLED) ## Install whypod and its tools into .venv; the other targ
 run: $(INSTALLED) ## Serve the kubeconfig's cluster, or a sample fleet if there is none (ARGS="--all-contexts")
 	$(BIN)/whypod serve --or-demo $(ARGS)
 
-# One worker more than two cores, since many tests wait for a cluster.
+# Twice as many workers as two cores, since many tests wait for a cluster. tests/support/file_order.py orders the files.
 test: $(INSTALLED) ## Run the tests (ARGS="-k taint")
-	$(BIN)/pytest -n 3 --dist loadfile -ra $(ARGS)
+	$(BIN)/pytest -n 4 --dist loadfile --no-loadscope-reorder -ra $(ARGS)
 
 test-fast: $(INSTALLED) ## Run the quick tests, which need no control plane, PostgreSQL or browser
 	$(BIN)/pytest -n 2 --dist loadfile -ra -m "not slow" $(ARGS)

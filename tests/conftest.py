@@ -12,13 +12,14 @@ from pathlib import Path
 import hypothesis
 import pytest
 
-from tests.support import slow
+from tests.support import file_order, slow
 from tests.support.browser import chromium
 from tests.support.control_plane import ControlPlane
 from tests.support.databases import new_sqlite_url
 from tests.support.postgres import Postgres
 from tests.support.programs import KUBE_VERSION
 from whypod.core.gc_pause import gc_paused
+from whypod.store.db.database import default_database_url
 from whypod.store.store import Store
 
 hypothesis.settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
@@ -28,6 +29,8 @@ hypothesis.settings.load_profile("repeatable")
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "slow: needs a server or takes long, so `make test-fast` leaves it out")
     config.pluginmanager.register(slow)
+    if hasattr(config, "workerinput"):
+        config.pluginmanager.register(file_order)
     # The environment is isolated here as well as per test, to cover imports and fixtures of a wider scope.
     patch = pytest.MonkeyPatch()
     folder = tempfile.TemporaryDirectory(prefix="whypod-tests-")
@@ -48,6 +51,7 @@ def pytest_collection() -> Generator[None, object, object]:
     with gc_paused():
         result = yield
         gc.freeze()
+    gc.set_threshold(50_000, 5, 20)  # With the command's own thresholds, it takes a tenth of the tests' time.
     return result
 
 
@@ -122,6 +126,23 @@ def _postgresql_url(request: pytest.FixtureRequest, *, migrated: bool) -> Iterat
     yield url
     server.start()
     server.drop_database(url)
+
+
+@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
+def module_database_url(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Iterator[str]:
+    """Like `database_url`, but shared by a module's tests, for a history that they only read."""
+    if request.param == "sqlite":
+        yield new_sqlite_url(tmp_path_factory.mktemp("sqlite"))
+    else:
+        yield from _postgresql_url(request, migrated=True)
+
+
+@pytest.fixture
+def default_database() -> None:
+    """Give the default SQLite database its tables, which spares the first whypod process of a test the migrations."""
+    file = Path(default_database_url().removeprefix("sqlite:///"))
+    file.parent.mkdir(mode=0o700, parents=True)
+    new_sqlite_url(file.parent, file.name)
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ import yaml
 from tests.deploy.containers import ROOT
 from tests.support import plain_http, programs
 from tests.support.control_plane import write_kubeconfig
+from tests.support.databases import new_sqlite_url
 from tests.support.manual import PAGES, example
 from tests.support.objects import deployment, node, pod_of
 from tests.support.polling import eventually
@@ -86,7 +87,7 @@ def test_a_wait_alerts_its_team_and_the_usual_alerts_get_one_explanation(control
         config["access"] = {"tokens": True, "metrics_token": METRICS_TOKEN, "alerts_token": ALERTS_TOKEN}
         (tmp_path / "config.yaml").write_text(json.dumps(config | {"log_requests": True}))
         flags = "--kubeconfig", kubeconfig, "--interval=0.5", f"--config={tmp_path}/config.yaml"
-        service = stack.enter_context(Service(tmp_path / "log", *flags, f"--database-url=sqlite:///{tmp_path}/db"))
+        service = stack.enter_context(Service(tmp_path / "log", *flags, f"--database-url={new_sqlite_url(tmp_path)}"))
         alertmanager = start_alertmanager(stack, tmp_path, service, team)
         start_prometheus(stack, tmp_path, service, alertmanager)
 

@@ -13,6 +13,8 @@ from whypod.core.time import parse_time
 from whypod.store.db.database import default_database_url
 from whypod.store.store import Store
 
+pytestmark = pytest.mark.usefixtures("default_database")
+
 HOUR = 3_600_000
 SHIFTED_CLOCK = """
 import pathlib, time

@@ -2,6 +2,7 @@
 
 from tests.cli.client.asking import column, whypod
 from tests.support.control_plane import write_kubeconfig
+from tests.support.databases import new_sqlite_url
 from tests.support.device_taints import gpu_slice, taint_rule
 from tests.support.devices import (
     GATES_OF_1_36,
@@ -32,7 +33,7 @@ def test_a_driver_and_a_rule_taint_devices(control_plane, tmp_path):
     api.create(pod("trainer", resourceClaims=claiming("first")))
     eventually(lambda: api.get("Pod", "trainer")["spec"].get("nodeName"), PATIENCE)
     kubeconfig = write_kubeconfig(tmp_path / "kubeconfig", control_plane)
-    flags = "--kubeconfig", kubeconfig, "--interval=0.2", f"--database-url=sqlite:///{tmp_path}/whypod.db"
+    flags = "--kubeconfig", kubeconfig, "--interval=0.2", f"--database-url={new_sqlite_url(tmp_path)}"
 
     with Service(tmp_path / "whypod.log", *flags) as service:
 

@@ -10,6 +10,7 @@ import httpx
 from httpx_sse import connect_sse
 
 from tests.support.control_plane import write_kubeconfig
+from tests.support.databases import new_sqlite_url
 from tests.support.objects import deployment, node, pod_of
 from tests.support.polling import eventually
 from tests.support.processes import children_of
@@ -32,7 +33,7 @@ def test_a_taint_a_stuck_workload_and_its_recovery(control_plane, tmp_path):
     api.create(node("shop-1", labels={"pool": "shop"}))
     control_plane.start_scheduler()
     kubeconfig = write_kubeconfig(tmp_path / "kubeconfig", control_plane)
-    flags = "--kubeconfig", kubeconfig, "--interval=0.2", f"--database-url=sqlite:///{tmp_path}/whypod.db"
+    flags = "--kubeconfig", kubeconfig, "--interval=0.2", f"--database-url={new_sqlite_url(tmp_path)}"
     flags += ("--processes=2",)
 
     with Receiver() as receiver:
@@ -76,7 +77,7 @@ def test_a_taint_a_stuck_workload_and_its_recovery(control_plane, tmp_path):
 def test_the_process_that_collects_and_notifies_is_replaced_and_goes_on(control_plane, tmp_path):
     api, config = control_plane.api, tmp_path / "config.yaml"
     kubeconfig = write_kubeconfig(tmp_path / "kubeconfig", control_plane)
-    flags = "--kubeconfig", kubeconfig, "--interval=0.2", f"--database-url=sqlite:///{tmp_path}/whypod.db"
+    flags = "--kubeconfig", kubeconfig, "--interval=0.2", f"--database-url={new_sqlite_url(tmp_path)}"
 
     with Receiver() as receiver:
         hook = {"type": "webhook", "url": receiver.url, "secret": base64.b64encode(KEY).decode()}
@@ -96,7 +97,7 @@ def test_the_process_that_collects_and_notifies_is_replaced_and_goes_on(control_
 def test_neither_a_404_nor_a_restart_with_another_namespace_loses_a_message(control_plane, tmp_path):
     api, config = control_plane.api, tmp_path / "config.yaml"
     kubeconfig = write_kubeconfig(tmp_path / "kubeconfig", control_plane)
-    flags = "--kubeconfig", kubeconfig, "--interval=0.2", f"--database-url=sqlite:///{tmp_path}/whypod.db"
+    flags = "--kubeconfig", kubeconfig, "--interval=0.2", f"--database-url={new_sqlite_url(tmp_path)}"
 
     def serving(*namespaces):
         hook = {"type": "webhook", "url": receiver.url, "secret": base64.b64encode(KEY).decode()}

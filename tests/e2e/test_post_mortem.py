@@ -1,6 +1,7 @@
 """What happened, asked of `whypod serve` after the pods and their node are gone."""
 
 from tests.support.control_plane import write_kubeconfig
+from tests.support.databases import new_sqlite_url
 from tests.support.objects import deployment, node, pod
 from tests.support.polling import eventually
 from tests.support.service import Service
@@ -24,7 +25,7 @@ def test_stuck_rollout_and_eviction_are_found_by_workload_name(control_plane, tm
     control_plane.start_controllers()
     control_plane.start_scheduler()
     kubeconfig = write_kubeconfig(tmp_path / "kubeconfig", control_plane)
-    flags = "--kubeconfig", kubeconfig, "--interval=0.3", f"--database-url=sqlite:///{tmp_path}/whypod.db"
+    flags = "--kubeconfig", kubeconfig, "--interval=0.3", f"--database-url={new_sqlite_url(tmp_path)}"
 
     with Service(tmp_path / "whypod.log", *flags) as service:
 

@@ -8,6 +8,7 @@ from httpx_sse import connect_sse
 
 from tests.cli.client.asking import column, whypod
 from tests.support.control_plane import write_kubeconfig
+from tests.support.databases import new_sqlite_url
 from tests.support.objects import api_object, deployment, node
 from tests.support.polling import eventually
 from tests.support.receiver import Receiver
@@ -29,7 +30,7 @@ def test_a_deployment_that_its_quota_refuses(control_plane, tmp_path):
     control_plane.start_controllers(["deployment", "replicaset", "resourcequota"])
     eventually(lambda: kubectl("get", "quota", "none", "-o", "jsonpath={.status.used.pods}") == "0", PATIENCE)
     kubeconfig = write_kubeconfig(tmp_path / "kubeconfig", control_plane)
-    flags = "--kubeconfig", kubeconfig, "--interval=0.2", f"--database-url=sqlite:///{tmp_path}/whypod.db"
+    flags = "--kubeconfig", kubeconfig, "--interval=0.2", f"--database-url={new_sqlite_url(tmp_path)}"
 
     with Receiver() as receiver:
         hooks = {"hook": {"type": "webhook", "url": receiver.url, "secret": base64.b64encode(bytes(32)).decode()}}

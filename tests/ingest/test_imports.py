@@ -56,7 +56,7 @@ def load(*objects, flags=(), age=0, cluster="a"):
 
 
 @pytest.fixture
-def store():
+def store(default_database):
     with Store.open(default_database_url()) as opened:
         yield opened
 

@@ -77,8 +77,8 @@ def member(tmp_path_factory):
         yield with_index
 
 
-@pytest.fixture
-def member_on_each_database(database_url):
-    with Store.open(database_url) as store:
+@pytest.fixture(scope="module")
+def member_on_each_database(module_database_url):
+    with Store.open(module_database_url) as store:
         write_history(store)
         yield lambda *names, **options: Member(store, *names, **options)
