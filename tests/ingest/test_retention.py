@@ -15,7 +15,7 @@ from whypod.kube.pods import WaitStatus
 from whypod.settings import Settings
 from whypod.store.db.database import Database
 from whypod.store.db.migrate import alembic_config
-from whypod.store.maintenance.operations import StoredPeriod
+from whypod.store.maintenance.operations import Maintenance, StoredPeriod
 from whypod.store.store import Store
 
 pytestmark = pytest.mark.slow
@@ -119,7 +119,8 @@ def test_a_default_never_shortens_the_chosen_retention_and_a_setting_does(databa
 
 
 @pytest.mark.parametrize("was_pruned", [False, True])
-def test_an_upgraded_database_keeps_the_span_that_it_holds(database_url, was_pruned):
+def test_an_upgraded_database_keeps_the_span_that_it_holds(database_url, was_pruned, monkeypatch):
+    monkeypatch.setattr(Maintenance, "summarize", lambda *_: ())  # It deletes nothing, and would sum 517 days.
     newest = parse_time("2021-06-01T12:00:00Z")
     with Store.open(database_url) as store, closing(Database(database_url)) as database:
         write_history(store)

@@ -8,10 +8,11 @@ from whypod.store.store import Store
 
 
 def new_sqlite_url(folder: Path, name: str = "whypod.db") -> str:
-    """Make a database with tables but no data in a folder, and return its URL."""
+    """Make a database with tables but no data in a folder, unless it is there already, and return its URL."""
     file = folder / name
-    file.touch(0o600, exist_ok=False)
-    file.write_bytes(_migrated_file())
+    if not file.exists():
+        file.touch(0o600)
+        file.write_bytes(_migrated_file())
     return f"sqlite:///{file}"
 
 

@@ -46,8 +46,8 @@ def assert_same_answer(fleet, query, **variables):
 @pytest.mark.slow
 def test_every_field(fleet):
     walk = Walk(ARGUMENTS)
-    for selection in walk.selections(SCHEMA.query_type):
-        assert_same_answer(fleet, walk.document(SCHEMA.query_type, [selection]))
+    # In one document, since each has nearly all the fragments, and validating them takes longer than answering.
+    assert assert_same_answer(fleet, walk.document(SCHEMA.query_type, walk.selections(SCHEMA.query_type)))["data"]
 
 
 @pytest.mark.parametrize(
