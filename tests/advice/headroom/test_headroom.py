@@ -381,3 +381,10 @@ def test_another_teams_pod_takes_room_and_is_not_named():
 
     assert outcome(headroom.present) == (0, "NodePorts")
     assert "secret" not in text(headroom)
+
+
+def test_the_limit_of_a_resource_does_not_read_as_if_no_replica_fitted():
+    room = headroom_of(deployment("app", cpu="1"), node("a", cpu="4")).present
+
+    assert room.replicas == 4
+    assert str(room.limited_by) == "the nodes run out of room, at 1 cpu for each replica (on 1 node)"

@@ -140,7 +140,7 @@ def _of_resources(filter_input: FilterInput) -> Iterator[Allowance]:
             left = (state.nodes.allocatable(resource) - state.pods.used(resource)) // requested
             left = np.where(from_classes.get(resource, False), UNLIMITED, np.minimum(left, UNLIMITED))
             size = describe_amount(resource, requested)
-            message = f"too little {resource} is left for another replica, which requests {size}"
+            message = f"the nodes run out of room, at {size} {resource} for each replica"
             message = "the kubelet's limit on pods is reached" if resource == "pods" else message
             yield Allowance(Rule.NODE_RESOURCES_FIT, resource, message, left)
 
