@@ -44,5 +44,5 @@ def test_the_walk_through_ends_with_the_report_that_it_describes(window, has_the
     assert whypod(command.removeprefix("whypod ")).exit_code == 0
     report = Path("report.html").read_text()
     assert "shop/storefront" in report
-    assert "RESOURCES" in report
+    assert ">Resources<" in report
     assert ("payments/api" in report) == has_the_stuck_deployment
