@@ -312,10 +312,11 @@ class Allocator:
         starts = np.searchsorted(devices.node_rows[local], np.arange(len(nodes) + 1)).tolist()
         packed, width = self._matrix.take(local, axis=0).tobytes(), self._matrix[:1].nbytes
         shared = self._shared
+        reaches = np.packbits(np.stack(shared, axis=1), axis=1) if shared else None
         alike: dict[object, list[int]] = {}
         for row in rows(nodes):
             own_devices = packed[starts[row] * width : starts[row + 1] * width]
-            alike.setdefault((own_devices, *(reached[row] for reached in shared)), []).append(row)
+            alike.setdefault((own_devices, reaches is None or reaches[row].tobytes()), []).append(row)
         for node_rows in alike.values():
             check_deadline()
             first = node_rows[0]

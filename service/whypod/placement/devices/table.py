@@ -325,9 +325,14 @@ class DevicesOnNodes:
     def devices_of(self, nodes: Mask) -> Mask:
         """The devices that any of these nodes can use."""
         mask: Mask = np.append(nodes, False)[self.node_rows]
-        for reached, shared_rows in self.shared:
-            mask[shared_rows] = (reached & nodes).any()
+        for group in np.flatnonzero(self._groups_by_node[nodes].any(axis=0)) if self.shared else ():
+            mask[self.shared[group][1]] = True
         return mask
+
+    @lazy
+    def _groups_by_node(self) -> Mask:
+        """A line for each node, which says whether it reaches each group of `shared`."""
+        return np.stack([reached for reached, _ in self.shared], axis=1)
 
     @lazy
     def by_node(self) -> Indexes:
