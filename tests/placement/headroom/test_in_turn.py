@@ -51,6 +51,9 @@ def generated(seed):
             templates.append(
                 {"metadata": {"name": name}, "spec": build.claim(name, size=size, storageClassName="c")["spec"]}
             )
+            if dice.chance(0.2):
+                reference = {"namespace": "default", "name": f"{name}-{NAME}-0"}
+                objects.append(volume(f"reserved-{name}", storageClassName="c", claimRef=reference))
             for kept in (f"{name}-{NAME}-{n}" for n in range(dice.pick(0, 4, 9)) if dice.chance(0.9)):
                 is_bound = dice.chance(0.9)
                 objects.append(build.claim(kept, volume=kept if is_bound else None, size=size, storageClassName="c"))

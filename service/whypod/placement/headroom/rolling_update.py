@@ -28,18 +28,13 @@ class RollingUpdate:
 
     def __init__(self, state: ClusterState, emptied: ClusterState, applied: Applied) -> None:
         """`emptied` is the state without the old pods. Raises `NotCountableError` if those are unlike the new ones."""
-        first, workload, row_of, self._node_count = (
-            applied.first,
-            applied.workload,
-            state.nodes.row_of,
-            len(state.nodes),
-        )
+        first, workload, row_of = applied.first, applied.workload, state.nodes.row_of
         assert workload
         state = without_pods_and_claims(state, [pod for pod in applied.old_pods if pod.deletion_time])
         old_pods = [pod for pod in applied.old_pods if not pod.deletion_time]
         if seeks_itself(state, first) or any(pod.node_name not in row_of for pod in old_pods):
             raise NotCountableError
-        self._wanted = workload.replicas or 0
+        self._wanted, self._node_count = workload.replicas or 0, len(row_of)
         self._surge, self._unavailable = rolling_bounds(workload.strategy, self._wanted)
         self._old = Counter((pod.running, row_of[pod.node_name]) for pod in old_pods)
         self._admitted = UNLIMITED if (room := quota_room(emptied, first.pod)) is None else room
@@ -48,15 +43,15 @@ class RollingUpdate:
         if len(start) != len(end) or any(each.supply for each in (*start, *end)):
             raise NotCountableError
         usable, shared, only_new = _usable(at_end, end), list[Allowance](), list[Allowance]()
-        for before, after in zip(start, end, strict=True):
+        for with_old, without in zip(start, end, strict=True):
             # The allowance for a port or an anti-affinity is always one. Only its rejections show the old pods.
-            is_rejected = has_any(_rejected(at_start, before) & ~_rejected(at_end, after))
-            if is_rejected or not np.array_equal(before.left, after.left):
-                shared.append(after := after.after(old_per_node))
-            else:
-                only_new.append(after)
-            if after.max_skew and not np.array_equal(before.left[usable], after.left[usable]):
+            is_rejected = has_any(_rejected(at_start, with_old) & ~_rejected(at_end, without))
+            is_shared = is_rejected or not np.array_equal(with_old.left, without.left)
+            supposed = without.after(old_per_node) if is_shared else without
+            (shared if is_shared else only_new).append(supposed)
+            if supposed.max_skew and not np.array_equal(supposed.left[usable], with_old.left[usable]):
                 raise NotCountableError
+        # Old pods that are like the new ones leave just the room that there is now.
         if not np.array_equal(_room(usable, [*shared, *only_new]), _room(_usable(at_start, start), start)):
             raise NotCountableError
         self._usable, self._shared, self._only_new = bits(usable), _merged(shared), _merged(only_new)

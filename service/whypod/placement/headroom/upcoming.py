@@ -16,7 +16,7 @@ from whypod.core.deadlines import in_steps
 from whypod.core.lazy import lazy
 from whypod.kube.admission import admit_claim
 from whypod.kube.replicas import Replica, next_replica
-from whypod.kube.storage import PersistentVolume, PersistentVolumeClaim
+from whypod.kube.storage import NO_PROVISIONER, PersistentVolume, PersistentVolumeClaim, StorageClass
 from whypod.kube.workloads import Workload, WorkloadKey
 from whypod.placement.filters import FilterInput, Rejection, Rule
 from whypod.placement.headroom.allowances import is_checked
@@ -132,13 +132,13 @@ class UpcomingReplicas:
     def _likeness(self, name: str, position: int) -> tuple[Hashable, PersistentVolume | None]:
         """What the rules read of a claim, or None if it is like any new one, and its volume if that is known."""
         catalog, new = self._state.catalog, self._new_claims[position]
-        claim, reserved = (
-            catalog.get(PersistentVolumeClaim, name, new.namespace),
-            self._reserved.get((new.namespace, name)),
-        )
+        claim = catalog.get(PersistentVolumeClaim, name, new.namespace)
+        reserved = self._reserved.get((new.namespace, name))
         if claim is None:
             own = [volume for _, volume in reserved or () if volume.phase != "Bound"]
             suitable = suitable_volumes(replace(new, name=name), own) if own else []
+            if suitable and self._would_provision_on_node(new):
+                return name, None  # The rules let it have a new volume on a node that does not reach the reserved one.
             if volume := own[suitable[0]] if suitable else next(self._free[position], None):
                 self._bound_at_once.add(volume.name)
             return volume and ("bound at once", _driver(volume)), volume
@@ -151,6 +151,10 @@ class UpcomingReplicas:
         if is_like_new and condition == ("Pending", False, "") and not (claim.selected_node or reserved):
             return None, None
         return (condition, msgspec.json.encode(claim.spec), claim.selected_node, name if reserved else ""), None
+
+    def _would_provision_on_node(self, claim: PersistentVolumeClaim) -> bool:
+        found = self._state.catalog.get(StorageClass, claim.spec.storage_class_name or "")
+        return found is not None and found.waits_for_consumer and found.provisioner not in ("", NO_PROVISIONER)
 
     @lazy
     def _claims_in_use(self) -> set[str]:
