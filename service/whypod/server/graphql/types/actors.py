@@ -25,7 +25,8 @@ class Actor:
     client: str | None = attribute("The program that was used, as the first word of its User-Agent.")
     at: DateTime = attribute("When the API server received the request.")
     confirmed: bool = attribute(
-        "False if the request might only have repeated a change whose own request is missing from the log."
+        "Whether this request is known to have made the change. If not, it might only have repeated a change whose own"
+        " request is missing from the log."
     )
 
     @classmethod
