@@ -2,6 +2,7 @@
 
 import fcntl
 import gc
+import logging
 import os
 import tempfile
 import uuid
@@ -11,6 +12,7 @@ from pathlib import Path
 
 import hypothesis
 import pytest
+import structlog
 
 from tests.support import file_order, slow
 from tests.support.browser import chromium
@@ -61,6 +63,17 @@ def _isolated_environment(tmp_path_factory: pytest.TempPathFactory) -> Iterator[
     with pytest.MonkeyPatch.context() as patch:
         _isolate(patch, tmp_path_factory.getbasetemp() / "homes" / uuid.uuid4().hex)
         yield
+
+
+@pytest.fixture(autouse=True)
+def _logging_as_it_was() -> Iterator[None]:
+    """A command points the log at its own standard error, which CliRunner then closes."""
+    configuration, handlers = structlog.get_config(), logging.root.handlers[:]
+    yield
+    structlog.configure(**configuration)
+    logging.root.handlers[:] = handlers
+    logging.getLogger("whypod").setLevel(logging.NOTSET)
+    logging.captureWarnings(False)
 
 
 def _isolate(patch: pytest.MonkeyPatch, home: Path) -> None:

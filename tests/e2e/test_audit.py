@@ -16,6 +16,7 @@ from tests.e2e.test_live_clusters import PATIENCE, catch_up
 from tests.support.audit import FORMATS, read
 from tests.support.certificates import write_certificates
 from tests.support.control_plane import write_kubeconfig
+from tests.support.databases import new_sqlite_url
 from tests.support.kube_api import Api, ApiError
 from tests.support.manual import example
 from tests.support.objects import node
@@ -94,7 +95,7 @@ def work_on_a_shared_node(api, user):
 
 def test_every_change_is_credited_to_whoever_made_it(control_plane, tmp_path):
     plane, port, log = control_plane, free_port(), tmp_path / "audit.log"
-    database = f"--database-url=sqlite:///{tmp_path}/whypod.db"
+    database = f"--database-url={new_sqlite_url(tmp_path)}"
     token = run_whypod("token", "create", "audit", "--audit=test", database, check=True).stdout.strip()
     write_certificates(*(tmp_path / name for name in ("ca.crt", "proxy.crt", "proxy.key")))
     webhook = example("audit.md", "webhook").replace("TOKEN", token)

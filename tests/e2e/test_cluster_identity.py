@@ -5,12 +5,13 @@ import shutil
 import pytest
 import yaml
 
+from tests.cli.client.asking import whypod
 from tests.support.control_plane import ControlPlane
 from tests.support.objects import deployment, node, pod
 from tests.support.polling import eventually
 from tests.support.service import Service, run_whypod
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("default_database")]
 
 CLUSTER = "{ clusters { uid stale replacedAt nodes { items { name } } gaps { items { reason } } } }"
 MANIFEST = yaml.safe_dump(deployment("web", cpu="2"))
@@ -44,16 +45,16 @@ def test_a_server_does_not_answer_for_another_cluster_of_the_same_name(planes, t
     with Service(tmp_path / "log", f"--kubeconfig={first.kubeconfig}", "--interval=0.3") as service:
         cluster_with(service, "roomy")
         monkeypatch.setenv("KUBECONFIG", str(first.kubeconfig))
-        own = run_whypod("check", "-", input=MANIFEST)
+        own = whypod("check -", input=MANIFEST)
         monkeypatch.setenv("KUBECONFIG", str(second.kubeconfig))
-        other = run_whypod("check", "-", input=MANIFEST)
-        patch = run_whypod("why", "stuck", "--all-clusters", f"--server={service.url}")
+        other = whypod("check -", input=MANIFEST)
+        patch = whypod("why stuck --all-clusters", f"--server={service.url}")
         second_server = run_whypod("serve", "--port=0")
 
-        assert (own.returncode, own.stderr) == (0, "")
-        assert other.returncode == 1
+        assert (own.exit_code, own.stderr) == (0, "")
+        assert other.exit_code == 1
         assert "read directly" in other.stderr
-        assert (patch.returncode, patch.stdout) == (2, "")
+        assert (patch.exit_code, patch.stdout) == (2, "")
         assert "another cluster than your kubeconfig's" in patch.stderr
         assert second_server.returncode == 1
         assert "has the name kind for another cluster" in second_server.stderr
@@ -63,13 +64,13 @@ def test_a_server_does_not_answer_for_another_cluster_of_the_same_name(planes, t
 def test_without_namespaces_the_nodes_tell_them_apart(planes, monkeypatch):
     first, second = planes
     dump = first.kubectl("get", "nodes,pods", "-A", "-o", "json")
-    run_whypod("import", "-", "--cluster=kind", "--whole-cluster", input=dump, check=True)
+    assert whypod("import - --cluster=kind --whole-cluster", input=dump).exit_code == 0
     monkeypatch.setenv("KUBECONFIG", str(second.kubeconfig))
 
-    assert "another cluster than your kubeconfig's" in run_whypod("pending", "--at=0s").stderr
-    assert "another cluster than your kubeconfig's" in run_whypod("report", "--context=kind").stderr
+    assert "another cluster than your kubeconfig's" in whypod("pending --at=0s").stderr
+    assert "another cluster than your kubeconfig's" in whypod("report --context=kind").stderr
     monkeypatch.setenv("KUBECONFIG", str(first.kubeconfig))
-    assert run_whypod("report", "--context=kind").stdout.startswith("# Scheduling report")
+    assert whypod("report --context=kind").stdout.startswith("# Scheduling report")
 
 
 def test_a_rebuilt_cluster_is_recorded_as_replaced(planes, tmp_path):

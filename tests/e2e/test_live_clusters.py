@@ -8,11 +8,12 @@ import subprocess
 
 import pytest
 
+from tests.cli.client.asking import whypod
 from tests.ingest.live.test_access import grant
 from tests.support.control_plane import write_kubeconfig
 from tests.support.objects import IMAGE, claim, container, deployment, node, pod, storage_class
 from tests.support.polling import eventually
-from tests.support.service import Service, run_whypod
+from tests.support.service import Service
 from whypod.core.clock import now
 from whypod.core.time import parse_time
 
@@ -147,8 +148,8 @@ def test_env_value_never_reaches_the_database(control_plane, serve, tmp_path):
     with serve(control_plane.kubeconfig, *database) as service:
         catch_up(service, "test")
         control_plane.api.create(pod("watched", containers=leaky))
-        assert run_whypod("import", "-", "--cluster=dumped", *database, input=dump).returncode == 0
-        assert run_whypod("import", manifest, "--cluster=written", *database).returncode == 0
+        assert whypod("import - --cluster=dumped", *database, input=dump).exit_code == 0
+        assert whypod("import --cluster=written", manifest, *database).exit_code == 0
         eventually(lambda: sum(item["pendingPodCount"] for item in waiting(service)["items"]) == 4, PATIENCE)
         stored = b"".join(path.read_bytes() for path in (tmp_path / "data").iterdir())
 
@@ -210,8 +211,8 @@ def test_scores_of_a_placed_pod_are_from_before_its_binding(control_plane, serve
 
 def test_collector_holds_its_cluster_is_restarted_and_dies_with_its_parent(control_plane, serve):
     def collector_id():
-        refusal = run_whypod("import", "-", "--cluster=test", input=json.dumps(node("imported")))
-        assert refusal.returncode == 1
+        refusal = whypod("import - --cluster=test", input=json.dumps(node("imported")))
+        assert refusal.exit_code == 1
         return int(re.search(r"being written by a collector \(process (\d+)", refusal.stderr)[1])
 
     def is_alive(process_id):

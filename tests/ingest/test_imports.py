@@ -16,6 +16,8 @@ from whypod.kube.snapshot import Listing, Snapshot
 from whypod.store.db.database import default_database_url
 from whypod.store.store import Store
 
+pytestmark = pytest.mark.usefixtures("default_database")
+
 HOUR, DAY = 3_600_000, 86_400_000
 NODE = node("worker", cpu="4")
 MINE = pod("mine", "shop", on="worker", cpu="1")
@@ -56,7 +58,7 @@ def load(*objects, flags=(), age=0, cluster="a"):
 
 
 @pytest.fixture
-def store(default_database):
+def store():
     with Store.open(default_database_url()) as opened:
         yield opened
 

@@ -1,22 +1,8 @@
-import logging
-
 import pytest
-import structlog
 
 from tests.support.local_server import serving
 from tests.support.service import NOW
 from whypod.store.store import Store
-
-
-@pytest.fixture(autouse=True)
-def _logging_as_it_was():
-    """A command points the log at its own standard error, which CliRunner then closes."""
-    configuration, handlers = structlog.get_config(), logging.root.handlers[:]
-    yield
-    structlog.configure(**configuration)
-    logging.root.handlers[:] = handlers
-    logging.getLogger("whypod").setLevel(logging.NOTSET)
-    logging.captureWarnings(False)
 
 
 @pytest.fixture(scope="package")
