@@ -16,6 +16,7 @@ from whypod.advice.context import AdviceContext
 from whypod.advice.headroom.headroom import Headroom
 from whypod.advice.pod_under_review import PodUnderReview
 from whypod.kube.nodes import HOSTNAME_LABEL, ZONE_LABEL, Node
+from whypod.kube.quantity import amount
 from whypod.kube.storage import NO_PROVISIONER, StorageClass
 from whypod.kube.workloads import WorkloadKey
 from whypod.placement.rules.volume_binding import volumes_by_claim
@@ -42,9 +43,16 @@ def _stateful_set(state: ClusterState, class_name: str = "ssd") -> list[Json]:
     return [workload]
 
 
+def _roomy(state: ClusterState) -> list[Node]:
+    """The nodes without taints that have room for two more small pods."""
+    least = {"cpu": amount("cpu", "200m"), "memory": amount("memory", "256Mi"), "pods": 2}
+    left = [state.nodes.allocatable(each) - state.pods.used(each) >= size for each, size in least.items()]
+    return [node for node, *has in zip(state.nodes.nodes, *left, strict=True) if all(has) and not node.taints]
+
+
 def _homes(state: ClusterState) -> list[Node]:
-    """A node without taints for each replica."""
-    return [node for node in state.nodes.nodes if not node.taints][::3][: len(state.nodes) // _NODES_PER_REPLICA]
+    """A node for each replica."""
+    return _roomy(state)[::2][: len(state.nodes) // _NODES_PER_REPLICA]
 
 
 def _volumes(state: ClusterState, keys: list[str], class_name: str) -> Iterator[Json]:
@@ -89,9 +97,9 @@ def _devices(state: ClusterState, count: int, key: str = "") -> list[Json]:
 def _rollout(state: ClusterState) -> list[Json]:
     """One replica at a time is replaced, with one on a node, a spread for each revision, and few spare nodes."""
     homes = _homes(state)
-    names = [node.name for node in (*homes, *[node for node in state.nodes.nodes if not node.taints][1::60])]
+    names = [node.name for node in (*homes, *_roomy(state)[1::40])]
     affinity = build.anti_affinity(_LABELS) | build.node_affinity(build.node_term(HOSTNAME_LABEL, "In", *names))
-    constraint = _spread(matchLabelKeys=["pod-template-hash"], maxSkew=len(homes) // 10)
+    constraint = _spread(matchLabelKeys=["pod-template-hash"], maxSkew=len(homes) // 2)
     [workload] = _deployment(state, replicas=len(homes), affinity=affinity, topologySpreadConstraints=[constraint])
     workload["spec"]["strategy"] = {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}}
     return [workload, *(build.pod_of(workload, f"scaled-old{n}", on=node.name) for n, node in enumerate(homes))]
@@ -117,9 +125,9 @@ FAMILIES: dict[str, Family] = {
 
 def measure(run: Run, load: Callable[[], ClusterState]) -> None:
     """`load` reads the cluster anew, since the first question decodes facts and builds indexes."""
+    model = load()
     for family, make in FAMILIES.items():
-        state = load()
-        loaded, first, *later = times(state, make(state))
+        loaded, first, *later = times(load(), make(model))
         run.note(f"engine.headroom.{family}.loaded_ms", loaded)
         run.note(f"engine.headroom.{family}.first_ms", first)
         run.note(f"engine.headroom.{family}.median_ms", statistics.median(later))
@@ -144,5 +152,7 @@ def times(state: ClusterState, objects: list[Json]) -> Iterator[float]:
         assert headroom
         replicas, rollout = headroom.placed_replicas + headroom.present.replicas, headroom.rollout
         yield (time.process_time() - start) * 1000
-        if replicas < len(state.nodes) // _NODES_PER_REPLICA or (rollout and rollout.depends_on_order):
+        if replicas < len(state.nodes) // _NODES_PER_REPLICA or (
+            rollout and (rollout.stalls or rollout.depends_on_order)
+        ):
             raise WrongAnswerError(f"{replicas} replicas were counted, with {headroom.present.limited_by}, {rollout}")
