@@ -7,7 +7,7 @@ the claims cannot tell apart.
 import dataclasses
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import islice, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -84,6 +84,7 @@ class Allocator:
         self.candidates: list[Candidates] = []
         """The candidates of every option, in the order of the options' columns."""
         self.requests: list[Request] = []
+        self._picks_by_fits: dict[Hashable, list[Pick] | None] = {}
         for index, claim in enumerate(claims):
             for request in claim.requests:
                 own = [Candidates(usage, request.name, each) for each in self._as_read(request)]
@@ -349,15 +350,8 @@ class Allocator:
 
         It looks no further than it must, so among many devices its choice may differ from the allocator's.
         """
-        [(_, option), *others] = self.options
-        if not others and not any(is_distinct for _, is_distinct in option.constraints):
-            matching: dict[tuple[int, ...], list[int]] = {}
-            for row in free:
-                if search.MISSING not in (values := self._matched_values[row]):
-                    matching.setdefault(values, []).append(row)
-                    if len(matching[values]) == option.size:
-                        return matching[values]
-            return None
+        if self._must_all_match:
+            return self._first_matching(free)
         # A later alternative may be taken only if no devices at all serve an earlier one.
         step = 2 * sum(each.size or 0 for _, each in self.options) if len(self.options) == len(self.requests) else None
         remaining, seen = iter(free), list[int]()
@@ -368,10 +362,37 @@ class Allocator:
         return None
 
     @lazy
-    def _matched_values(self) -> list[tuple[int, ...]]:
-        """For each device, the attributes that the only request's constraints compare."""
-        columns = [1 + column for column, _ in self.options[0][1].constraints]
-        return list(zip(*self._matrix[:, columns].T.tolist(), strict=True)) or [()] * len(self._table)
+    def _must_all_match(self) -> bool:
+        """Whether no request has alternatives, and every constraint asks all of the devices for one value."""
+        matches = tuple((column, False) for column in range(len(self.constraints)))
+        return len(self.options) == len(self.requests) and all(each.constraints == matches for _, each in self.options)
+
+    def _first_matching(self, free: Iterable[int]) -> list[int] | None:
+        """Sort the devices by their values, until those with one value serve the claims."""
+        needed, by_values = (
+            sum(each.size or 0 for _, each in self.options),
+            dict[Hashable, tuple[list[int], list[Hashable]]](),
+        )
+        for row in free:
+            fit, values = self._fits_and_values[row]
+            alike, fits = by_values.setdefault(values, ([], []))
+            if search.MISSING in values or fits.count(fit) == needed:
+                continue
+            alike.append(row)
+            fits.append(fit)
+            if len(alike) >= needed:
+                if (key := tuple(fits)) not in self._picks_by_fits:
+                    self._picks_by_fits[key] = self._search(np.array(alike), _STEPS_PER_SEARCH)[0].picks
+                if picks := self._picks_by_fits[key]:
+                    return [alike[pick.unit] for pick in picks]
+        return None
+
+    @lazy
+    def _fits_and_values(self) -> list[tuple[tuple[int, ...], tuple[int, ...]]]:
+        """For each device, how it suits each option, and the attributes that the constraints compare."""
+        columns, first_value = self._matrix.T.tolist(), len(self.candidates)
+        values = zip(*columns[first_value:-1], strict=True) if self.constraints else repeat(())
+        return list(zip(zip(*columns[:first_value], strict=True), values, strict=False))
 
     def copies_per_node(self, nodes: Mask, most: int) -> Numbers | None:
         """How often each of these nodes can serve such claims, one after another. None if nodes share devices."""

@@ -31,7 +31,7 @@ class Remainder:
         self._max_skew = 0 if domains.is_fixed else allowance.max_skew
         if self._max_skew and allowance.counted is not None:
             self._counted, self._emptiest = bits(allowance.counted), int(allowance.left[allowance.counted].max())
-            values = np.unique(allowance.left).tolist()
+            values = set(self._left)
             self._nodes_by_left = defaultdict(int, {left: bits(allowance.left == left) for left in values})
 
     def add(self, row: int, count: int) -> None:
