@@ -34,6 +34,7 @@ def test_the_fleet_lists_what_has_waited_longest_first(sample):
         "Taint dedicated=payments:NoSchedule is not tolerated (on 12 nodes).",
     ]
     assert "9 stuck workloads 11 waiting pods 3 of 3 clusters with current data" in page.text
+    assert sum(int(row[2]) for row in page.part("stuck").rows if not row[2].endswith(" missing")) == 11
     assert page.link("payments/api") == API
 
 
