@@ -195,6 +195,18 @@ def test_a_cluster_whose_changes_are_pruned_is_read_from_its_rows(store, writer)
     assert (pending(reader), list(index.current(["prod"]))) == ([("new", 1)], ["prod"])
 
 
+def test_an_index_is_built_anew_after_a_large_list(store, writer, monkeypatch):
+    monkeypatch.setattr("whypod.store.present.cluster_index._MOST_NEW_ROWS", 10)
+    writer.commit(listed(1000, pod("old")))
+    index = indexed(store)
+    writer.commit(listed(2000, *(pod(f"new-{number}") for number in range(11))))
+    reader = HistoryReader(store.database, None, index)
+
+    assert (len(pending(reader)), index.current(["prod"])) == (11, {})
+    index.refresh()
+    assert (len(pending(reader)), list(index.current(["prod"]))) == (11, ["prod"])
+
+
 def test_a_history_that_was_replaced_is_not_followed(store):
     with store.writer("prod", interval=None) as writer:
         writer.commit(listed(1000, pod("old")))

@@ -32,6 +32,8 @@ from whypod.store.present.words import WordIndex
 from whypod.store.snapshots.clusters import published, to_record
 
 _SPARE_LABELS = 1000
+# Advancing holds all the changed rows in memory, and a request may be waiting for it.
+_MOST_NEW_ROWS = 20_000
 
 
 def _changed(index: sa.Index, query: Query) -> Query:
@@ -116,9 +118,11 @@ class ClusterIndex:
         return self.labels.has_outgrown_its_start or self.pod_names.has_outgrown_its_start
 
     def advanced(self, connection: sa.Connection, head: Row) -> "ClusterIndex | None":
-        """The index at a later head. None if the history was replaced, or some of the changes have been pruned."""
+        """The index at a later head. None if the history was replaced, or the changes are too many or were pruned."""
         old = self.head
         if head.id != old.id or old.sequence < min(head.pruned_sequence or 0, head.revision):
+            return None
+        if head.next_id - old.next_id > _MOST_NEW_ROWS:
             return None
         if head != old and not to_record(head).descends_from(to_record(old).lease_epoch, old.sequence):
             return None
