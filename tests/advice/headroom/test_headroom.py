@@ -146,6 +146,22 @@ CASES = {
         3,
         "QUOTA team",
     ),
+    "a kept claim does not help behind a replica whose claim is refused": (
+        [
+            *(with_claims("ssd"), storage_class("ssd"), quota(persistentvolumeclaims="4")),
+            *(claim(f"data0-app-{ordinal}", storageClassName="ssd") for ordinal in (0, 2, 5)),
+        ],
+        3,
+        "QUOTA team",
+    ),
+    "a replica that has kept one of its two claims is charged for the other": (
+        [
+            *(with_claims("ssd", 2), storage_class("ssd"), quota(persistentvolumeclaims="4")),
+            *(claim(f"data0-app-{ordinal}", storageClassName="ssd") for ordinal in range(3)),
+        ],
+        1,
+        "QUOTA team",
+    ),
     "a quota that demands a limit": ([app(), quota(**{"limits.cpu": "9"})], 0, "ADMISSION None"),
 }
 

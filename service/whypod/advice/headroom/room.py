@@ -9,12 +9,14 @@ from whypod.advice.refusals.decision import refusal
 from whypod.advice.refusals.quotas import describe_unspecified, quota_refusal
 from whypod.advice.text.phrases import counted
 from whypod.kube.admission import admit_claim
-from whypod.kube.quotas import describe_entry
+from whypod.kube.pods import Pod
+from whypod.kube.quotas import claim_cost, describe_entry
 from whypod.kube.replicas import next_replica
+from whypod.kube.workloads import Workload
 from whypod.placement.devices.claims import device_charges, pod_device_claims
 from whypod.placement.filters import Rule
 from whypod.placement.headroom.count import ReplicaCount
-from whypod.placement.headroom.upcoming import with_kept_claims
+from whypod.placement.headroom.upcoming import kept_templates, pod_names, with_kept_claims
 from whypod.placement.quotas import QuotaCharge, claim_charges, quota_charges
 from whypod.placement.state.cluster_state import ClusterState
 
@@ -101,11 +103,25 @@ def _charges(state: ClusterState, review: PodUnderReview) -> Iterator[tuple[int,
     for charge in (*quota_charges(state, pod), *device_charges(state, pod.namespace, generated)):
         yield charge.pods_admitted, charge
     if workload and not review.refusal:
-        # Replicas whose claims exist already need no new ones.
-        kept = with_kept_claims(state, workload)
-        taken = {*kept, *(each.name for each in state.pods_of(review.workload_key))}
-        claims = [admit_claim(claim, state.catalog) for claim in next_replica(workload, pod.own_spec, taken).claims]
-        yield from ((len(kept) + each.pods_admitted, each) for each in claim_charges(state, pod.namespace, claims))
+        yield from _claim_charges(state, workload, pod)
+
+
+def _claim_charges(state: ClusterState, workload: Workload, pod: Pod) -> Iterator[tuple[int, QuotaCharge]]:
+    """The same for claims. Replicas come in order, and each is charged only for those that do not exist yet."""
+    taken = with_kept_claims(state, workload) | pod_names(state, workload)
+    claims = [admit_claim(claim, state.catalog) for claim in next_replica(workload, pod.own_spec, taken).claims]
+    for charge in claim_charges(state, pod.namespace, claims):
+        # The claims from templates come first, and then those of ephemeral volumes.
+        costs = {
+            template: claim_cost(claim.spec).get(charge.entry, 0)
+            for template, claim in zip(workload.claim_templates, claims, strict=False)
+        }
+        left, admitted = max(charge.hard - charge.used, 0), 0
+        for kept in kept_templates(state, workload):
+            if (cost := charge.cost - sum(costs[each] for each in kept)) > left:
+                break
+            left, admitted = left - cost, admitted + 1
+        yield admitted + left // charge.cost, charge
 
 
 def _is_for_later_pods(review: PodUnderReview, reason: str) -> bool:

@@ -5,7 +5,7 @@ Replicas that differ only in where such volumes are form one group, of which one
 """
 
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from itertools import chain, count, islice, takewhile
 from typing import NamedTuple
 
@@ -181,8 +181,21 @@ def pod_names(state: ClusterState, workload: Workload) -> set[str]:
 
 def with_kept_claims(state: ClusterState, workload: Workload) -> set[str]:
     """The names of a StatefulSet's absent pods whose claims exist, as they do after it has been scaled down."""
-    claims = (state.catalog.section(PersistentVolumeClaim.__name__) or {}).get(workload.namespace, ())
+    claims = _claim_names(state, workload.namespace)
     prefixes = [f"{volume}-{workload.name}-" for volume in workload.claim_templates]
     ordinals = (name.removeprefix(prefix) for prefix in prefixes for name in claims if name.startswith(prefix))
     names = {f"{workload.name}-{ordinal}" for ordinal in ordinals if _ORDINAL.fullmatch(ordinal)}
     return names and names - pod_names(state, workload)
+
+
+def kept_templates(state: ClusterState, workload: Workload) -> Iterator[list[str]]:
+    """Yield for each next replica the templates whose claims exist already, up to the last replica that has any."""
+    claims, present = _claim_names(state, workload.namespace), pod_names(state, workload)
+    last = max((int(name.rpartition("-")[2]) for name in with_kept_claims(state, workload)), default=-1)
+    for ordinal in range(last + 1):
+        if (name := f"{workload.name}-{ordinal}") not in present:
+            yield [template for template in workload.claim_templates if f"{template}-{name}" in claims]
+
+
+def _claim_names(state: ClusterState, namespace: str) -> Collection[str]:
+    return (state.catalog.section(PersistentVolumeClaim.__name__) or {}).get(namespace, ())
